@@ -1,0 +1,77 @@
+//! A cluster's containers by group and state, so that no question about it has to scan them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::containers::{Container, ContainerState};
+use crate::ids::{ContainerId, Name};
+
+/// The containers that count towards a group's count.
+#[derive(Default)]
+pub struct Members {
+    pub waiting: BTreeSet<ContainerId>,
+    pub starting: BTreeSet<ContainerId>,
+    pub running: BTreeSet<ContainerId>,
+}
+
+static NO_MEMBERS: Members = Members { waiting: BTreeSet::new(), starting: BTreeSet::new(), running: BTreeSet::new() };
+
+impl Members {
+    pub fn count(&self) -> u32 {
+        (self.waiting.len() + self.starting.len() + self.running.len()) as u32
+    }
+
+    /// Those that would be missed least come first: the least advanced, and among them the newest.
+    pub fn by_dispensability(&self) -> impl Iterator<Item = ContainerId> {
+        [&self.waiting, &self.starting, &self.running].into_iter().flat_map(|members| members.iter().rev().copied())
+    }
+}
+
+#[derive(Default)]
+pub struct Roster {
+    pub all: BTreeSet<ContainerId>,
+    /// Dismissed, and perhaps still running.
+    pub stopping: BTreeSet<ContainerId>,
+    groups: BTreeMap<Name, Members>,
+    /// Groups whose running containers have changed since their followers last looked.
+    pub changed_leaders: BTreeSet<Name>,
+    /// Changes with the spec, so that a plan can tell when it is out of date.
+    pub revision: u64,
+    /// The state that the last event told of.
+    pub announced: &'static str,
+}
+
+impl Roster {
+    pub fn members(&self, group: &Name) -> &Members {
+        self.groups.get(group).unwrap_or(&NO_MEMBERS)
+    }
+
+    pub fn add(&mut self, id: ContainerId, container: &Container) {
+        self.all.insert(id);
+        if let Some(set) = self.set_for(container) {
+            set.insert(id);
+        }
+    }
+
+    pub fn remove(&mut self, id: ContainerId, container: &Container) {
+        self.all.remove(&id);
+        if let Some(set) = self.set_for(container) {
+            set.remove(&id);
+        }
+    }
+
+    pub fn forget_empty_groups(&mut self) {
+        self.groups.retain(|_, members| members.count() > 0);
+    }
+
+    fn set_for(&mut self, container: &Container) -> Option<&mut BTreeSet<ContainerId>> {
+        if container.state.is_leaving() {
+            return (container.state == ContainerState::Stopping).then_some(&mut self.stopping);
+        }
+        let members = self.groups.entry(container.group.clone()).or_default();
+        Some(match container.state {
+            ContainerState::Waiting => &mut members.waiting,
+            ContainerState::Running => &mut members.running,
+            _ => &mut members.starting,
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Clusters as users see them. States and reasons are worked out when asked for, so they cannot go stale.
+
+use super::{Failure, Phase};
+use crate::contract::{self, ClusterStatus, Exit, GroupStatus, Reason, to_properties};
+use crate::ids::Name;
+use crate::manager::Manager;
+
+impl Manager {
+    pub fn cluster_page(&self, after: Option<&str>, limit: usize) -> Vec<ClusterStatus> {
+        let page = self.records.clusters.after(after.map(Name::from)).take(limit);
+        page.filter_map(|(name, _)| self.cluster_status(name)).collect()
+    }
+
+    pub fn cluster_status(&self, name: &str) -> Option<ClusterStatus> {
+        let name = Name::from(name);
+        let cluster = self.records.clusters.get(&name)?;
+        let groups = cluster.groups_in_order().into_iter().map(|(group_name, group)| {
+            let members = self.rosters[&name].members(group_name);
+            GroupStatus {
+                name: group_name.to_string(),
+                count: group.count,
+                min_count: group.min_count(),
+                placed: members.count(),
+                running: members.running.len() as u32,
+                resources: group.template.resources.to_amounts(),
+                endpoint: members.running.first().and_then(|id| self.endpoint_of(*id)),
+                extensions: Vec::new(),
+            }
+        });
+        let last_death = cluster.last_death.clone().map(|death| contract::Death {
+            container: death.container,
+            at: death.at,
+            exit: Exit { code: death.exit_code, log_tail: death.log_tail },
+        });
+        Some(ClusterStatus {
+            name: name.to_string(),
+            state: self.state_of(&name).to_owned(),
+            reason: self.cluster_reason(&name),
+            created_at: cluster.created_at,
+            groups: groups.collect(),
+            last_death,
+            annotations: to_properties(cluster.annotations.clone()),
+            extensions: Vec::new(),
+        })
+    }
+
+    pub(super) fn state_of(&self, name: &Name) -> &'static str {
+        match &self.records.clusters[name].phase {
+            Phase::Queued => "queued",
+            Phase::Starting | Phase::Ran if self.is_complete(name) => "running",
+            Phase::Starting => "starting",
+            Phase::Ran => "resizing",
+            Phase::Stopping(_) => "stopping",
+            Phase::Ended { failure: None, .. } => "stopped",
+            Phase::Ended { failure: Some(_), .. } => "failed",
+        }
+    }
+
+    fn is_complete(&self, name: &Name) -> bool {
+        let roster = &self.rosters[name];
+        roster.stopping.is_empty()
+            && self.records.clusters[name].groups.iter().all(|(group_name, group)| {
+                let members = roster.members(group_name);
+                members.count() == group.count && members.running.len() == group.count as usize
+            })
+    }
+
+    pub(super) fn cluster_reason(&self, name: &Name) -> Option<Reason> {
+        let (cluster, roster) = (&self.records.clusters[name], &self.rosters[name]);
+        let as_reason = |failure: &Failure| Reason::new(&failure.code, &failure.message);
+        let laggard = match &cluster.phase {
+            Phase::Ended { failure, .. } => return failure.as_ref().map(as_reason),
+            Phase::Stopping(Some(failure)) => return Some(as_reason(failure)),
+            Phase::Stopping(None) => roster.all.iter().find(|id| self.records.containers[id].state.is_leaving()),
+            Phase::Starting | Phase::Ran if self.is_complete(name) => return None,
+            _ if self.lacks_room(name) => return Some(self.planning_reason(name)),
+            _ => {
+                let groups = cluster.groups_in_order().into_iter().map(|(group, _)| roster.members(group));
+                let mut laggards = groups.filter_map(|members| members.waiting.first().or(members.starting.first()));
+                laggards.next().or(roster.stopping.first())
+            }
+        };
+        Some(match laggard {
+            Some(id) => self.container_reason(*id),
+            None => Reason::new("unplacing", "about to stop containers"),
+        })
+    }
+}

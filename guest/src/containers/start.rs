@@ -1,0 +1,162 @@
+//! From a reservation to a running container.
+
+use super::{Container, ContainerState, Leader, variables};
+use crate::clusters::Template;
+use crate::config::describe_duration;
+use crate::contract::{ContainerRequest, Probe, to_properties};
+use crate::fleet::InstanceState;
+use crate::ids::{ContainerId, Name};
+use crate::manager::Manager;
+use crate::operations::Task;
+use crate::outbox::Request;
+use crate::work::Work;
+
+/// Ports come free without any sign, and running out of them is rare, so a timer will do.
+const PORT_RETRY_MS: u64 = 1000;
+
+impl Manager {
+    /// Only for containers that are not leaving: the others may be of an older template.
+    pub(super) fn template_of(&self, container: &Container) -> &Template {
+        &self.records.clusters[&container.cluster].groups[&container.group].template
+    }
+
+    /// If not, its cluster is about to dismiss it.
+    fn is_wanted(&self, container: &Container) -> bool {
+        self.records.clusters[&container.cluster].is_active()
+    }
+
+    pub(super) fn try_to_place(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        if !self.is_wanted(container) {
+            return;
+        }
+        if self.now < container.since {
+            return self.agenda.push_at(Work::Container(id), container.since);
+        }
+        let instance = &self.records.instances[&container.instance];
+        let (true, Some(address)) = (self.ledger.can_start(container.instance, &container.size), &instance.address)
+        else {
+            self.planner.unsettle(id, &container.size);
+            self.ledger.gains.ready = true;
+            if let InstanceState::Requested(launch) = instance.state {
+                self.pursue_launch(launch);
+            }
+            return;
+        };
+        self.planner.settle(id, &container.size);
+
+        let template = &self.records.clusters[&container.cluster].groups[&container.group].template;
+        let leader = template.after.as_ref().map(|group| self.leader_of(&container.cluster, group));
+        if matches!(leader, Some(None)) {
+            return;
+        }
+        let Some(ports) = self.ports.allocate(address, &template.ports, &container.ports) else {
+            return self.agenda.push_at(Work::Container(id), self.now + PORT_RETRY_MS);
+        };
+        self.edit_container(id, |container| {
+            container.state = ContainerState::Placing;
+            container.ports = ports;
+            container.leader = leader.flatten().map(Box::new);
+        });
+    }
+
+    /// The container that a group's followers are told about, once enough of the group runs.
+    pub(super) fn leader_of(&self, cluster: &Name, group: &Name) -> Option<Leader> {
+        let running = &self.rosters[cluster].members(group).running;
+        let enough = running.len() >= self.records.clusters[cluster].groups[group].min_count() as usize;
+        let id = *running.first().filter(|_| enough)?;
+        let container = &self.records.containers[&id];
+        Some(Leader { id, address: self.address_of(container)?, ports: container.ports.clone() })
+    }
+
+    pub(super) fn tend_active(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        if self.has_lost_its_leader(container) {
+            return self.replace(id, ContainerState::Stopping, 0);
+        }
+        let (task, goal) = match container.state {
+            ContainerState::Placing => (Task::Place(id), "start"),
+            ContainerState::Starting => (Task::AwaitReady(id), "become ready"),
+            _ => return,
+        };
+        let deadline = self.deadline(container.since, self.config.boot_timeout);
+        if self.now < deadline {
+            self.operations.ensure(task, self.now);
+            return self.agenda.push_at(Work::Container(id), deadline);
+        }
+        let limit = describe_duration(self.config.boot_timeout);
+        let trouble = self.operations.trouble(&task, self.now).unwrap_or("no reply");
+        self.container_failed(id, format!("did not {goal} within boot_timeout = {limit} ({trouble})"));
+    }
+
+    /// Only once there is a new leader, so that followers keep working for as long as they can.
+    fn has_lost_its_leader(&self, container: &Container) -> bool {
+        let Some(told) = &container.leader else { return false };
+        let Some(group) = self.template_of(container).after.as_ref() else { return false };
+        self.is_wanted(container)
+            && !self.rosters[&container.cluster].members(group).running.contains(&told.id)
+            && self.leader_of(&container.cluster, group).is_some()
+    }
+
+    pub fn place_request(&self, id: ContainerId) -> Option<Request> {
+        let container = &self.records.containers[&id];
+        if container.state != ContainerState::Placing {
+            return None;
+        }
+        let instance = self.instance_ref(container.instance)?;
+        let template = self.template_of(container);
+        let own = variables::of(container, &instance.address);
+        let fill = |text: &String| variables::fill(text, &own);
+        let command = template.command.iter().map(fill).collect();
+        let env = template.env.iter().map(|(name, value)| (name.clone(), fill(value))).chain(own.clone()).collect();
+        let request = ContainerRequest {
+            id: container.name.clone(),
+            owner: self.config.owner.clone(),
+            cluster: container.cluster.to_string(),
+            group: container.group.to_string(),
+            resources: container.size.to_amounts(),
+            command,
+            env: to_properties(env),
+            ports: super::status::to_ports(&container.ports),
+            options: to_properties(template.options.clone()),
+            extensions: Vec::new(),
+        };
+        Some(Request::Place(instance, request))
+    }
+
+    pub fn probe_request(&self, id: ContainerId) -> Option<Request> {
+        let container = &self.records.containers[&id];
+        if container.state != ContainerState::Starting {
+            return None;
+        }
+        let instance = self.instance_ref(container.instance)?;
+        let own = variables::of(container, &instance.address);
+        let fill = |text: &String| variables::fill(text, &own);
+        let probe = self.template_of(container).ready.as_ref()?;
+        let probe = Probe { url: fill(&probe.url), contains: probe.contains.as_ref().map(fill) };
+        Some(Request::AwaitReady(instance, container.name.clone(), probe))
+    }
+
+    pub fn placed(&mut self, id: ContainerId) {
+        let container = self.records.containers.edit_unstored(&id);
+        container.confirmed = self.operations.last_serial();
+        if container.state != ContainerState::Placing {
+            // Its unplace has been waiting for this.
+            return self.agenda.push(Work::Container(id));
+        }
+        if self.template_of(&self.records.containers[&id]).ready.is_some() {
+            self.edit_container(id, |container| container.state = ContainerState::Starting);
+        } else {
+            self.became_ready(id);
+        }
+    }
+
+    pub fn became_ready(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        if container.state.is_active() {
+            let (cluster, group) = (container.cluster.clone(), container.group.clone());
+            self.edit_container(id, |container| container.state = ContainerState::Running);
+            self.note_leadership(&cluster, group);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Containers as users see them.
+
+use std::ops::Bound;
+
+use super::{Container, ContainerState, PortNumbers};
+use crate::contract::{ContainerStatus, Endpoint, Port, Reason, Refusal};
+use crate::ids::ContainerId;
+use crate::manager::{Manager, counted};
+use crate::operations::Task;
+use crate::refusal;
+
+pub(super) fn to_ports(ports: &PortNumbers) -> Vec<Port> {
+    ports.iter().map(|(name, number)| Port { name: name.clone(), number: *number }).collect()
+}
+
+impl Manager {
+    pub fn container_page(
+        &self,
+        cluster: Option<&str>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<ContainerStatus>, Refusal> {
+        let parse =
+            |id| ContainerId::parse(id).ok_or_else(|| refusal::invalid(format!("{id:?} is not a valid cursor")));
+        let after = after.map(parse).transpose()?;
+        let Some(cluster) = cluster else {
+            return Ok(self
+                .records
+                .containers
+                .after(after)
+                .take(limit)
+                .map(|(id, _)| self.container_status(*id))
+                .collect());
+        };
+        let roster = self.rosters.get(cluster).ok_or_else(|| crate::clusters::unknown(cluster))?;
+        let page = roster.all.range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).take(limit);
+        Ok(page.map(|id| self.container_status(*id)).collect())
+    }
+
+    pub fn container_status(&self, id: ContainerId) -> ContainerStatus {
+        let container = &self.records.containers[&id];
+        let state = match container.state {
+            ContainerState::Waiting => "waiting",
+            ContainerState::Placing => "placing",
+            ContainerState::Starting => "starting",
+            ContainerState::Running => "running",
+            ContainerState::Stopping | ContainerState::Dead => "stopping",
+        };
+        ContainerStatus {
+            id: container.name.clone(),
+            cluster: container.cluster.to_string(),
+            group: container.group.to_string(),
+            state: state.to_owned(),
+            instance: container.instance.to_string(),
+            provider_id: self.records.instances[&container.instance].provider_id.clone(),
+            resources: container.size.to_amounts(),
+            endpoint: self.endpoint_of(id),
+            extensions: Vec::new(),
+        }
+    }
+
+    pub fn endpoint_of(&self, id: ContainerId) -> Option<Endpoint> {
+        let container = &self.records.containers[&id];
+        Some(Endpoint { address: self.address_of(container)?.to_string(), ports: to_ports(&container.ports) })
+    }
+
+    /// What a container that does not run is waiting for.
+    pub fn container_reason(&self, id: ContainerId) -> Reason {
+        let container = &self.records.containers[&id];
+        let waiting = |goal: &str| format!("waiting for container {} to {goal}", container.name);
+        match container.state {
+            ContainerState::Waiting => self.reservation_reason(container),
+            ContainerState::Placing => self.call_reason("placing", waiting("start"), &Task::Place(id)),
+            ContainerState::Starting | ContainerState::Running => {
+                self.call_reason("not-ready", waiting("become ready"), &Task::AwaitReady(id))
+            }
+            ContainerState::Stopping | ContainerState::Dead => {
+                self.call_reason("unplacing", waiting("stop"), &Task::Unplace(id))
+            }
+        }
+    }
+
+    fn reservation_reason(&self, container: &Container) -> Reason {
+        let group = &container.group;
+        if self.now < container.since {
+            let deaths = counted(container.failures as usize, "death");
+            let death = self.records.clusters[&container.cluster].last_death.as_ref();
+            let code = death.and_then(|death| death.exit_code).map(|code| format!(", the last with exit code {code}"));
+            let message = format!("restarting a container of group {group} after {deaths}{}", code.unwrap_or_default());
+            return Reason::new("back-off", message);
+        }
+        if let Some(reason) = self.instance_reason(container.instance) {
+            return reason;
+        }
+        let instance = self.records.instances[&container.instance].label(container.instance);
+        if !self.ledger.can_start(container.instance, &container.size) {
+            return Reason::new("room-being-freed", format!("waiting for containers on instance {instance} to stop"));
+        }
+        let template = self.template_of(container);
+        match &template.after {
+            Some(first) if self.leader_of(&container.cluster, first).is_none() => {
+                Reason::new("after", format!("group {group} starts once group {first} runs"))
+            }
+            _ if !template.ports.is_empty() => {
+                Reason::new("ports", format!("waiting for free ports on instance {instance}; see the setting `ports`"))
+            }
+            _ => Reason::new("placing", format!("about to start container {}", container.name)),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The variables that tell a container who and where it is.
+
+use super::Container;
+use crate::contract::Properties;
+
+pub fn of(container: &Container, address: &str) -> Properties {
+    let identity = [&*container.cluster, &container.group, &container.name];
+    let own = container.ports.iter().map(|(name, port)| (name, *port));
+    let mut variables = own_variables(identity, address, own);
+    if let Some(leader) = &container.leader {
+        let ports = leader.ports.iter().map(|(name, port)| (name, *port));
+        variables.extend(endpoint("BERTH_AFTER", &leader.address, ports));
+    }
+    variables
+}
+
+/// The variables that a template with these ports will have, with made-up values.
+pub fn example(ports: &[String], leader_ports: Option<&[String]>) -> Properties {
+    let mut variables = own_variables(["c", "g", "id"], "host", ports.iter().map(|name| (name, 1)));
+    if let Some(ports) = leader_ports {
+        variables.extend(endpoint("BERTH_AFTER", "host", ports.iter().map(|name| (name, 1))));
+    }
+    variables
+}
+
+fn own_variables<'a>(identity: [&str; 3], address: &str, ports: impl Iterator<Item = (&'a String, u16)>) -> Properties {
+    let names = ["BERTH_CLUSTER", "BERTH_GROUP", "BERTH_CONTAINER_ID"].map(str::to_owned);
+    names.into_iter().zip(identity.map(str::to_owned)).chain(endpoint("BERTH", address, ports)).collect()
+}
+
+fn endpoint<'a>(
+    prefix: &str,
+    address: &str,
+    ports: impl Iterator<Item = (&'a String, u16)>,
+) -> impl Iterator<Item = (String, String)> {
+    let host = (format!("{prefix}_HOST"), address.to_owned());
+    ports
+        .map(move |(name, port)| (format!("{prefix}_PORT_{}", name.to_ascii_uppercase()), port.to_string()))
+        .chain([host])
+}
+
+/// Replaces `${NAME}` for the given variables. Any other is left for a shell to expand.
+pub fn fill(text: &str, variables: &Properties) -> String {
+    let mut pieces = text.split("${");
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}').and_then(|(name, rest)| Some([variables.get(name)?.as_str(), rest])) {
+            Some(parts) => filled.extend(parts),
+            None => filled.extend(["${", piece]),
+        }
+    }
+    filled
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_variables_are_filled_in() {
+        let variables = example(&["ui".to_owned()], Some(&["rpc".to_owned()]));
+        let text = "${BERTH_HOST}:${BERTH_PORT_UI} ${BERTH_AFTER_PORT_RPC} ${HOME} $BERTH_HOST ${x:-${BERTH_GROUP}} ${";
+        assert_eq!(fill(text, &variables), "host:1 1 ${HOME} $BERTH_HOST ${x:-g} ${");
+    }
+}

@@ -1,0 +1,41 @@
+//! The plain data types of the WIT, under short names.
+
+#[allow(unsafe_code)]
+pub mod generated {
+    wit_bindgen::generate!({ world: "manager", additional_derives: [PartialEq], pub_export_macro: true });
+}
+
+pub use generated::berth::manager::cloud_provider::LaunchRequest;
+pub use generated::berth::manager::instance_container::{ContainerRequest, InstanceRef, Probe};
+pub use generated::berth::manager::journal::Event;
+pub use generated::berth::manager::types::{
+    Amount, Call, CallError, ErrorKind, Exit, Extension, Port, Property, Refusal,
+};
+pub use generated::exports::berth::manager::clusters::{
+    ClusterSpec, ClusterStatus, ContainerStatus, Death, Endpoint, GroupSpec, GroupStatus, Reason, Template,
+};
+pub use generated::exports::berth::manager::control::{Config, Offering, StoredRecord};
+pub use generated::exports::berth::manager::fleet::{FleetStatus, InstanceStatus};
+pub use generated::exports::berth::manager::results::{ListedContainer, ListedInstance};
+
+use std::collections::BTreeMap;
+
+/// A point in time or a length of time.
+pub type Millis = u64;
+
+/// How a list of properties is stored: their order carries no meaning.
+pub type Properties = BTreeMap<String, String>;
+
+pub fn from_properties(list: Vec<Property>) -> Properties {
+    list.into_iter().map(|property| (property.name, property.value)).collect()
+}
+
+pub fn to_properties(map: Properties) -> Vec<Property> {
+    map.into_iter().map(|(name, value)| Property { name, value }).collect()
+}
+
+impl Reason {
+    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+}

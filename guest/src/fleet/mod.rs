@@ -1,0 +1,69 @@
+//! The instances: launching them, watching over them, and letting go of the lost ones.
+
+mod instance;
+mod launch;
+mod listing;
+mod status;
+mod supply;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use instance::{Instance, InstanceState};
+pub use launch::Launch;
+use supply::Supply;
+
+use crate::config::Config;
+use crate::ids::{InstanceId, LaunchId};
+use crate::manager::Manager;
+use crate::operations::Task;
+use crate::timers::Timers;
+use crate::work::Work;
+
+/// What is known of the fleet beyond its records.
+#[derive(Default)]
+pub struct Fleet {
+    by_provider_id: BTreeMap<String, InstanceId>,
+    pub ready: BTreeSet<InstanceId>,
+    /// The last instance whose containers were listed.
+    pub inspected_last: Option<InstanceId>,
+    /// By offering.
+    supply: Vec<Supply>,
+    /// The launch, by offering, that this `advance` is still adding instances to.
+    unordered: BTreeMap<usize, LaunchId>,
+    /// Provider ids that a lagging listing may still show, until when.
+    terminated: Timers<String>,
+    orphans: BTreeSet<String>,
+    listing_error: Option<String>,
+}
+
+impl Fleet {
+    pub fn new(config: &Config) -> Self {
+        Self { supply: config.offerings.iter().map(|_| Supply::default()).collect(), ..Self::default() }
+    }
+}
+
+impl Manager {
+    pub fn resume_fleet(&mut self) {
+        for (&id, instance) in self.records.instances.iter() {
+            self.ledger.open(id, instance.capacity.clone(), instance.standing());
+            if let Some(provider_id) = &instance.provider_id {
+                self.fleet.by_provider_id.insert(provider_id.clone(), id);
+            }
+            if instance.is_ready() {
+                self.fleet.ready.insert(id);
+            }
+            if let InstanceState::Requested(launch) = instance.state {
+                self.records.launches.edit_unstored(&launch).slots.push_back(id);
+            } else if !instance.is_ready() {
+                self.agenda.push(Work::Instance(id));
+            }
+        }
+        for id in self.records.launches.keys() {
+            // A call may have been on its way when the last run ended.
+            self.records.launches.edit_unstored(&id).in_doubt = true;
+            self.operations.ensure(Task::Launch(id), self.now);
+        }
+        self.agenda.push(Work::ListInstances);
+        self.agenda.push(Work::InspectNext);
+    }
+}

@@ -1,0 +1,104 @@
+//! The fleet as users see it.
+
+use super::InstanceState;
+use crate::config::describe_duration;
+use crate::contract::{FleetStatus, InstanceStatus, Reason, Refusal};
+use crate::ids::{InstanceId, LaunchId};
+use crate::manager::Manager;
+use crate::operations::Task;
+use crate::refusal;
+
+impl Manager {
+    pub fn fleet_status(&self) -> FleetStatus {
+        FleetStatus {
+            instances: self.records.instances.len() as u32,
+            ready_instances: self.fleet.ready.len() as u32,
+            containers: self.records.containers.len() as u32,
+            max_instances: self.config.max_instances,
+            orphans: self.fleet.orphans.iter().cloned().collect(),
+            listing_error: self.fleet.listing_error.clone(),
+            extensions: Vec::new(),
+        }
+    }
+
+    pub fn instance_page(&self, after: Option<&str>, limit: usize) -> Result<Vec<InstanceStatus>, Refusal> {
+        let parse = |id| InstanceId::parse(id).ok_or_else(|| refusal::invalid(format!("{id:?} is not a valid cursor")));
+        let page = self.records.instances.after(after.map(parse).transpose()?).take(limit);
+        Ok(page.map(|(id, _)| self.instance_status(*id)).collect())
+    }
+
+    fn instance_status(&self, id: InstanceId) -> InstanceStatus {
+        let instance = &self.records.instances[&id];
+        let state = match instance.state {
+            InstanceState::Requested(_) => "requested",
+            InstanceState::Booting => "booting",
+            InstanceState::Ready => "ready",
+            InstanceState::Terminating => "terminating",
+        };
+        InstanceStatus {
+            id: id.to_string(),
+            instance_type: instance.instance_type.to_string(),
+            state: state.to_owned(),
+            reason: self.instance_reason(id),
+            token: instance.token.to_string(),
+            provider_id: instance.provider_id.clone(),
+            address: instance.address.as_deref().map(str::to_owned),
+            capacity: instance.capacity.to_amounts(),
+            used: self.ledger.used(id).to_amounts(),
+            containers: self.ledger.claims_on(id).count() as u32,
+            extensions: Vec::new(),
+        }
+    }
+
+    /// Why the instance takes no containers yet, or no longer.
+    pub fn instance_reason(&self, id: InstanceId) -> Option<Reason> {
+        let instance = &self.records.instances[&id];
+        let label = instance.label(id);
+        Some(match instance.state {
+            InstanceState::Requested(launch) => self.launch_reason(launch),
+            InstanceState::Booting => {
+                let limit = describe_duration(self.config.boot_timeout);
+                let waiting = format!("waiting for instance {label} to boot, for up to boot_timeout = {limit}");
+                self.call_reason("booting", waiting, &Task::AwaitInstance(id))
+            }
+            InstanceState::Ready => {
+                let stray = instance.strays.first()?;
+                let message = format!(
+                    "instance {label} takes no new containers while it runs {stray}, which is not in the journal"
+                );
+                Reason::new("stray-container", message)
+            }
+            InstanceState::Terminating => {
+                let waiting = format!("waiting for the provider to terminate instance {label}");
+                self.call_reason("terminating", waiting, &Task::Terminate(id))
+            }
+        })
+    }
+
+    fn launch_reason(&self, id: LaunchId) -> Reason {
+        let launch = &self.records.launches[&id];
+        let instance_type = &launch.instance_type;
+        if !self.operations.is_outstanding(&Task::Launch(id)) {
+            let cause = launch.given_up.as_deref().unwrap_or("nothing needs it any more");
+            let grace = describe_duration(self.config.missing_grace);
+            let message = format!(
+                "a launch of type {instance_type} may or may not have happened ({cause}); \
+                 waiting for listings to show it, or to miss it for missing_grace = {grace}"
+            );
+            return Reason::new("launch-unknown", message);
+        }
+        let mut waiting = format!("waiting for the provider to launch instances of type {instance_type}");
+        if let Some(failure) = self.config.offering_of(instance_type).and_then(|index| self.fleet.last_failure(index)) {
+            waiting += &format!(" (last time: {failure})");
+        }
+        self.call_reason("launching", waiting, &Task::Launch(id))
+    }
+
+    /// A wait for a call, with the provider's message if the call is in trouble.
+    pub fn call_reason(&self, code: &str, waiting: String, task: &Task) -> Reason {
+        match self.operations.trouble(task, self.now) {
+            Some(trouble) => Reason::new(code, format!("{waiting}: {trouble}")),
+            None => Reason::new(code, waiting),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The durable state: one record per cluster, launch, instance and container.
+
+mod table;
+
+pub use table::{Key, Table};
+
+use crate::clusters::Cluster;
+use crate::containers::{Container, ContainerState};
+use crate::contract::{Refusal, StoredRecord};
+use crate::fleet::{Instance, InstanceState, Launch};
+use crate::ids::{ContainerId, InstanceId, LaunchId, Name, Serials};
+use crate::outbox::Outbox;
+use crate::refusal;
+
+pub struct Records {
+    pub clusters: Table<Name, Cluster>,
+    pub launches: Table<LaunchId, Launch>,
+    pub instances: Table<InstanceId, Instance>,
+    pub containers: Table<ContainerId, Container>,
+    serials: Table<(), Serials>,
+}
+
+impl Default for Records {
+    fn default() -> Self {
+        Self {
+            clusters: Table::new("cluster"),
+            launches: Table::new("launch"),
+            instances: Table::new("instance"),
+            containers: Table::new("container"),
+            serials: Table::new("serials"),
+        }
+    }
+}
+
+impl Records {
+    pub fn next_serial(&mut self, kind: impl FnOnce(&mut Serials) -> &mut u64) -> u64 {
+        if !self.serials.contains(&()) {
+            self.serials.insert((), Serials::default());
+        }
+        let serial = kind(self.serials.edit(&()));
+        *serial += 1;
+        *serial
+    }
+
+    pub fn restore(&mut self, record: &StoredRecord) -> Result<(), Refusal> {
+        let (kind, key) = record.key.split_once('/').unwrap_or_default();
+        let restored = match kind {
+            "cluster" => self.clusters.restore(key, &record.value),
+            "launch" => self.launches.restore(key, &record.value),
+            "instance" => self.instances.restore(key, &record.value),
+            "container" => self.containers.restore(key, &record.value),
+            "serials" => self.serials.restore(key, &record.value),
+            _ => Err("it is of a kind that only a newer version of Berth knows".to_owned()),
+        };
+        restored.map_err(|cause| refusal::invalid(format!("cannot read the record {:?}: {cause}", record.key)))
+    }
+
+    pub fn flush(&mut self, outbox: Outbox) {
+        self.clusters.flush(outbox);
+        self.launches.flush(outbox);
+        self.instances.flush(outbox);
+        self.containers.flush(outbox);
+        self.serials.flush(outbox);
+    }
+
+    /// The rest of the manager follows references without checking, so a partial journal must be caught here.
+    pub fn check_references(&self) -> Result<(), Refusal> {
+        let damaged = |what: String| Err(refusal::invalid(format!("the journal is incomplete: it lacks {what}")));
+        if !self.serials.contains(&()) && self.clusters.len() + self.instances.len() > 0 {
+            return damaged("the serial numbers".to_owned());
+        }
+        for (id, instance) in self.instances.iter() {
+            if matches!(instance.state, InstanceState::Requested(launch) if !self.launches.contains(&launch)) {
+                return damaged(format!("the launch of instance {id}"));
+            }
+        }
+        for (_, container) in self.containers.iter() {
+            let name = &container.name;
+            let Some(cluster) = self.clusters.get(&container.cluster) else {
+                return damaged(format!("the cluster of container {name}"));
+            };
+            if !container.state.is_leaving() && !cluster.groups.contains_key(&container.group) {
+                return damaged(format!("the group of container {name}"));
+            }
+            let usable = |instance: &Instance| container.state == ContainerState::Waiting || instance.is_ready();
+            if !self.instances.get(&container.instance).is_some_and(usable) {
+                return damaged(format!("the instance of container {name}"));
+            }
+        }
+        Ok(())
+    }
+}

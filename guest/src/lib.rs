@@ -1,0 +1,25 @@
+//! Every decision that Berth makes, as a deterministic state machine.
+//!
+//! Commands and results record facts and queue [`work`]. `Manager::advance` then does that work, plans
+//! for whatever lacks room, issues the calls that are due, and writes the changed records.
+
+mod backoff;
+mod clusters;
+mod component;
+mod config;
+mod containers;
+mod contract;
+mod fleet;
+mod ids;
+mod journal;
+mod ledger;
+mod manager;
+mod operations;
+mod outbox;
+mod planning;
+mod refusal;
+mod resources;
+mod timers;
+mod work;
+
+pub use component::Component;

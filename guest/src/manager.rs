@@ -1,0 +1,121 @@
+//! The state machine: its parts, its start, and the order in which it works.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::clusters::Roster;
+use crate::config::Config;
+use crate::containers::Ports;
+use crate::contract::{Event, Millis, Refusal};
+use crate::fleet::Fleet;
+use crate::ids::{Name, Nonce};
+use crate::journal::Records;
+use crate::ledger::Ledger;
+use crate::operations::Operations;
+use crate::outbox::{Outbox, Output};
+use crate::planning::Planner;
+use crate::work::{Agenda, Budget, Work};
+
+/// Enough to decide 10,000 containers in one call, and little enough to keep a call to tens of milliseconds.
+const STEPS_PER_ADVANCE: usize = 50_000;
+
+/// Only `records` is durable. Everything else is derived from it at the start, or safe to forget.
+pub struct Manager {
+    pub config: Config,
+    pub now: Millis,
+    started_at: Millis,
+    pub nonce: Nonce,
+    pub records: Records,
+    pub ledger: Ledger,
+    pub operations: Operations,
+    pub agenda: Agenda,
+    pub planner: Planner,
+    pub fleet: Fleet,
+    pub rosters: BTreeMap<Name, Roster>,
+    /// Clusters whose state may differ from the one that was last announced.
+    pub unannounced: BTreeSet<Name>,
+    pub ports: Ports,
+    events: Vec<Event>,
+}
+
+impl Manager {
+    pub fn start(records: Records, config: Config, now: Millis, nonce: u64) -> Result<Self, Refusal> {
+        records.check_references()?;
+        let nonce = Nonce::new(nonce);
+        let mut manager = Self {
+            now,
+            started_at: now,
+            records,
+            ledger: Ledger::default(),
+            operations: Operations::new(nonce.value),
+            agenda: Agenda::default(),
+            planner: Planner::default(),
+            fleet: Fleet::new(&config),
+            rosters: BTreeMap::new(),
+            unannounced: BTreeSet::new(),
+            ports: Ports::new(config.ports.clone(), nonce.value),
+            events: Vec::new(),
+            nonce,
+            config,
+        };
+        manager.resume_fleet();
+        manager.resume_containers();
+        manager.resume_clusters();
+        Ok(manager)
+    }
+
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = self.now.max(now);
+    }
+
+    /// Returns when to call it again.
+    pub fn advance(&mut self, outbox: Outbox) -> Millis {
+        self.expire_calls();
+        let mut budget = Budget::new(STEPS_PER_ADVANCE);
+        // Each stage waits for the ones before it, so that a plan sees all the room that is being freed.
+        while budget.remains() && (self.tend_next(&mut budget) || self.relocate(&mut budget) || self.plan(&mut budget))
+        {
+        }
+        self.order_launches();
+        self.issue_calls(&mut Budget::new(STEPS_PER_ADVANCE), outbox);
+        self.announce_clusters();
+        self.records.flush(outbox);
+        self.events.drain(..).for_each(|event| outbox(Output::Event(event)));
+
+        if !budget.remains() || self.planner_has_news() {
+            return self.now;
+        }
+        let deadlines = [self.agenda.next(self.now), self.operations.next_deadline()];
+        deadlines.into_iter().flatten().min().unwrap_or(Millis::MAX).max(self.now)
+    }
+
+    fn tend_next(&mut self, budget: &mut Budget) -> bool {
+        let Some(work) = self.agenda.pop(self.now) else { return false };
+        budget.spend(1);
+        match work {
+            Work::ListInstances => self.list_instances(),
+            Work::InspectNext => self.inspect_next(),
+            Work::Offering(offering) => self.reopen_offering(offering),
+            Work::Instance(id) => self.tend_instance(id),
+            Work::Cluster(name) => self.tend_cluster(&name, budget),
+            Work::Container(id) => self.tend_container(id),
+        }
+        true
+    }
+
+    /// When something that began at `since` has run out of time.
+    ///
+    /// Downtime counts for nothing: after a start, whatever seems overdue first gets the time for one call.
+    pub fn deadline(&self, since: Millis, limit: Millis) -> Millis {
+        since.saturating_add(limit).max(self.started_at.saturating_add(limit.min(self.config.call_timeout)))
+    }
+
+    pub fn log_event(&mut self, code: &str, cluster: Option<&str>, message: String) {
+        let cluster = cluster.map(str::to_owned);
+        self.events.push(Event { at: self.now, code: code.to_owned(), cluster, message, extensions: Vec::new() });
+    }
+}
+
+/// `1 instance`, `2 instances`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

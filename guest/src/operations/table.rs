@@ -1,0 +1,231 @@
+//! The table of outstanding operations, which owns every retry, back-off, throttle and timeout.
+
+use std::collections::BTreeMap;
+
+use crate::backoff::Backoff;
+use crate::contract::{Call, CallError, ErrorKind, Millis};
+use crate::ids::{ContainerId, InstanceId, LaunchId, Name, scramble};
+use crate::timers::Timers;
+
+const RETRY: Backoff = Backoff { first: 250, longest: 30_000 };
+
+/// A provider that asks for a longer pause than this is more likely wrong than serious.
+const LONGEST_THROTTLE: Millis = 24 * 3_600_000;
+
+/// Something that takes a provider or runtime call. Its arguments come from the records at each attempt.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    Launch(LaunchId),
+    AwaitInstance(InstanceId),
+    Terminate(InstanceId),
+    ListInstances,
+    Unplace(ContainerId),
+    RemoveStray(InstanceId, Name),
+    Place(ContainerId),
+    AwaitReady(ContainerId),
+    Inspect(InstanceId),
+}
+
+impl Task {
+    /// A throttle holds back every task of one method.
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Launch(_) => "launch",
+            Self::AwaitInstance(_) => "await_instance",
+            Self::Terminate(_) => "terminate",
+            Self::ListInstances => "list_instances",
+            Self::Unplace(_) | Self::RemoveStray(..) => "unplace",
+            Self::Place(_) => "place",
+            Self::AwaitReady(_) => "await_ready",
+            Self::Inspect(_) => "list_containers",
+        }
+    }
+}
+
+/// One call. A listing speaks only for what was confirmed before its `serial` was given out.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub task: Task,
+    pub serial: u64,
+    pub at: Millis,
+}
+
+#[derive(Default)]
+struct Operation {
+    in_flight: Option<u64>,
+    failures: u32,
+    last_error: Option<String>,
+}
+
+pub struct Operations {
+    /// Added to serials, so that a result meant for an earlier start matches nothing.
+    id_offset: u64,
+    last_serial: u64,
+    outstanding: BTreeMap<Task, Operation>,
+    attempts: BTreeMap<u64, Attempt>,
+    due: Timers<Task>,
+    timeouts: Timers<u64>,
+    /// Until when each method is held back, and the provider's message.
+    throttles: BTreeMap<&'static str, (Millis, String)>,
+}
+
+impl Operations {
+    pub fn new(id_offset: u64) -> Self {
+        Self {
+            id_offset,
+            last_serial: 0,
+            outstanding: BTreeMap::new(),
+            attempts: BTreeMap::new(),
+            due: Timers::default(),
+            timeouts: Timers::default(),
+            throttles: BTreeMap::new(),
+        }
+    }
+
+    /// Calls with a higher serial than this are made after this moment.
+    pub fn last_serial(&self) -> u64 {
+        self.last_serial
+    }
+
+    /// Makes the task due, unless it is already outstanding.
+    pub fn ensure(&mut self, task: Task, now: Millis) {
+        if !self.is_outstanding(&task) {
+            self.outstanding.insert(task.clone(), Operation::default());
+            self.due.set(task, now);
+        }
+    }
+
+    /// Ends the task. The result of a call that is in flight will be ignored.
+    pub fn finish(&mut self, task: &Task) {
+        match self.outstanding.remove(task) {
+            Some(Operation { in_flight: Some(serial), .. }) => {
+                self.attempts.remove(&serial);
+                self.timeouts.cancel(&serial);
+            }
+            Some(_) => self.due.cancel(task),
+            None => {}
+        }
+    }
+
+    pub fn is_outstanding(&self, task: &Task) -> bool {
+        self.outstanding.contains_key(task)
+    }
+
+    pub fn is_in_flight(&self, task: &Task) -> bool {
+        self.outstanding.get(task).is_some_and(|operation| operation.in_flight.is_some())
+    }
+
+    /// What is holding the task up, in the provider's words.
+    pub fn trouble(&self, task: &Task, now: Millis) -> Option<&str> {
+        let operation = self.outstanding.get(task)?;
+        let throttle = self.throttles.get(task.method()).filter(|(until, _)| *until > now);
+        let held_back = throttle.filter(|_| operation.in_flight.is_none()).map(|(_, message)| message.as_str());
+        operation.last_error.as_deref().or(held_back)
+    }
+
+    /// The next task to [`Self::begin`] or [`Self::finish`].
+    pub fn pop_due(&mut self, now: Millis) -> Option<Task> {
+        loop {
+            let task = self.due.pop_due(now)?;
+            match self.throttles.get(task.method()) {
+                Some((until, _)) if *until > now => self.due.set(task, *until),
+                _ => return Some(task),
+            }
+        }
+    }
+
+    pub fn begin(&mut self, task: Task, now: Millis, timeout: Millis) -> Call {
+        self.last_serial += 1;
+        let serial = self.last_serial;
+        self.outstanding.entry(task.clone()).or_default().in_flight = Some(serial);
+        self.attempts.insert(serial, Attempt { task, serial, at: now });
+        self.timeouts.set(serial, now.saturating_add(timeout));
+        Call { id: serial.wrapping_add(self.id_offset), timeout }
+    }
+
+    pub fn attempt(&self, call: u64) -> Option<&Attempt> {
+        self.attempts.get(&call.wrapping_sub(self.id_offset))
+    }
+
+    /// The id of a call that has gone unanswered for too long.
+    pub fn pop_timed_out(&mut self, now: Millis) -> Option<u64> {
+        self.timeouts.pop_due(now).map(|serial| serial.wrapping_add(self.id_offset))
+    }
+
+    /// Schedules another attempt after a failed one.
+    pub fn retry(&mut self, attempt: &Attempt, error: &CallError, now: Millis) {
+        self.attempts.remove(&attempt.serial);
+        self.timeouts.cancel(&attempt.serial);
+        let operation = self.outstanding.entry(attempt.task.clone()).or_default();
+        operation.in_flight = None;
+        operation.failures += 1;
+        operation.last_error = Some(error.message.clone());
+
+        // Up to a quarter shorter, so that calls that failed together do not all come back together.
+        let wait = RETRY.after(operation.failures);
+        let wait = wait - scramble(attempt.serial.wrapping_add(self.id_offset)) % (wait / 4);
+        self.due.set(attempt.task.clone(), now.saturating_add(wait));
+
+        if error.kind == ErrorKind::Throttled {
+            // The clock counts whole milliseconds, so one more makes sure of "no sooner".
+            let until = now.saturating_add(error.retry_after.min(LONGEST_THROTTLE) + 1);
+            let throttle = self.throttles.entry(attempt.task.method()).or_default();
+            *throttle = (until.max(throttle.0), error.message.clone());
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Millis> {
+        [self.due.next(), self.timeouts.next()].into_iter().flatten().min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: Task = Task::Place(ContainerId(1));
+    const SECOND: Task = Task::Place(ContainerId(2));
+
+    fn fail(operations: &mut Operations, call: Call, kind: ErrorKind, retry_after: Millis) {
+        let attempt = operations.attempt(call.id).unwrap().clone();
+        operations.retry(&attempt, &CallError { kind, message: "no".into(), retry_after }, 0);
+    }
+
+    #[test]
+    fn a_throttle_holds_back_its_whole_method_and_no_other() {
+        let mut operations = Operations::new(9);
+        let call = operations.begin(FIRST, 0, 60_000);
+        fail(&mut operations, call, ErrorKind::Throttled, 5000);
+        operations.ensure(SECOND, 0);
+        operations.ensure(Task::ListInstances, 0);
+
+        assert_eq!([operations.pop_due(5000), operations.pop_due(5000)], [Some(Task::ListInstances), None]);
+        assert_eq!(operations.trouble(&SECOND, 5000), Some("no"));
+        assert_eq!([operations.pop_due(5001), operations.pop_due(5001)], [Some(FIRST), Some(SECOND)]);
+    }
+
+    #[test]
+    fn retries_start_within_a_second_and_slow_down_to_a_cap() {
+        let mut operations = Operations::new(9);
+        let mut waits = Vec::new();
+        for _ in 0..12 {
+            let call = operations.begin(FIRST, 0, 60_000);
+            fail(&mut operations, call, ErrorKind::Unknown, 0);
+            waits.push(operations.next_deadline().unwrap());
+        }
+        assert!(waits[0] <= 1000 && waits[..8].is_sorted(), "{waits:?}");
+        assert!((22_500..=30_000).contains(&waits[11]), "{waits:?}");
+    }
+
+    #[test]
+    fn a_result_counts_only_for_the_attempt_in_flight() {
+        let mut operations = Operations::new(9);
+        let superseded = operations.begin(FIRST, 0, 100);
+        fail(&mut operations, superseded, ErrorKind::Unknown, 0);
+        let current = operations.begin(FIRST, 0, 100);
+        let of_another_start = Operations::new(1 << 40).begin(FIRST, 0, 100);
+
+        assert!(operations.attempt(superseded.id).is_none() && operations.attempt(of_another_start.id).is_none());
+        assert_eq!((operations.pop_timed_out(99), operations.pop_timed_out(100)), (None, Some(current.id)));
+    }
+}

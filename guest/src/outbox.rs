@@ -1,0 +1,28 @@
+//! What the manager asks of its host.
+
+use crate::contract::{Call, ContainerRequest, Event, InstanceRef, LaunchRequest, Probe};
+
+/// One use of an imported function.
+#[derive(Debug)]
+pub enum Output {
+    Put(String, Vec<u8>),
+    Delete(String),
+    Event(Event),
+    Call(Call, Box<Request>),
+}
+
+/// The arguments of a provider or runtime call.
+#[derive(Debug)]
+pub enum Request {
+    Launch(LaunchRequest),
+    AwaitInstance(String),
+    Terminate(String),
+    ListInstances { owner: String },
+    Place(InstanceRef, ContainerRequest),
+    AwaitReady(InstanceRef, String, Probe),
+    Unplace(InstanceRef, String),
+    Inspect { instance: InstanceRef, owner: String },
+}
+
+/// Receives the outputs of one `advance`.
+pub type Outbox<'a> = &'a mut dyn FnMut(Output);

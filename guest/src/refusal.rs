@@ -1,0 +1,47 @@
+//! The ways to say no to a command.
+
+use crate::contract::{Extension, Refusal};
+
+fn refusal(code: &str, message: impl Into<String>) -> Refusal {
+    Refusal { code: code.to_owned(), message: message.into() }
+}
+
+pub fn invalid(message: impl Into<String>) -> Refusal {
+    refusal("invalid", message)
+}
+
+pub fn never_fits(message: String) -> Refusal {
+    refusal("never-fits", message)
+}
+
+pub fn template_changed(message: String) -> Refusal {
+    refusal("template-changed", message)
+}
+
+pub fn stopping(message: String) -> Refusal {
+    refusal("stopping", message)
+}
+
+pub fn not_found(message: String) -> Refusal {
+    refusal("not-found", message)
+}
+
+pub fn limit(message: String) -> Refusal {
+    refusal("limit", message)
+}
+
+/// Ignoring an extension would silently drop something that the caller asked for.
+pub fn no_extensions(extensions: &[Extension]) -> Result<(), Refusal> {
+    match extensions.first() {
+        Some(unknown) => Err(invalid(format!("this component does not know the extension {:?}", unknown.name))),
+        None => Ok(()),
+    }
+}
+
+impl Refusal {
+    /// Says where in the input the cause lies.
+    pub(crate) fn within(mut self, place: impl std::fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}

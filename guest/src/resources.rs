@@ -1,0 +1,196 @@
+//! Vectors of resource amounts, and the one fit check.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Amount, Refusal};
+use crate::refusal;
+
+/// Keeps sums over a million containers far from overflow.
+const MAX_AMOUNT: u64 = 1 << 40;
+
+/// The `cpus` of an instance type that names none.
+const UNLIMITED: u64 = u64::MAX;
+
+/// Sorts by memory first, which the index of free room relies on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Resources {
+    pub memory: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    cpus: u64,
+    /// Holds no zeros, so that equal vectors compare equal.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    others: BTreeMap<String, u64>,
+}
+
+fn is_zero(amount: &u64) -> bool {
+    *amount == 0
+}
+
+impl Resources {
+    pub fn of_memory(memory: u64) -> Self {
+        Self { memory, ..Self::default() }
+    }
+
+    /// What a container asks for.
+    pub fn request(amounts: &[Amount]) -> Result<Self, Refusal> {
+        let mut resources = Self::default();
+        let mut seen = BTreeSet::new();
+        for Amount { name, value } in amounts {
+            if name.is_empty() || !seen.insert(name) {
+                return Err(refusal::invalid(format!("the resource name {name:?} is empty or given twice")));
+            }
+            if *value > MAX_AMOUNT {
+                return Err(refusal::invalid(format!("the amount of {name} is too large")));
+            }
+            resources.set(name, *value);
+        }
+        if resources.memory == 0 {
+            return Err(refusal::invalid("memory must be at least 1MiB"));
+        }
+        Ok(resources)
+    }
+
+    /// What an instance has.
+    pub fn capacity(amounts: &[Amount]) -> Result<Self, Refusal> {
+        let mut resources = Self::request(amounts)?;
+        if amounts.iter().all(|amount| amount.name != "cpus") {
+            resources.cpus = UNLIMITED;
+        }
+        Ok(resources)
+    }
+
+    pub fn to_amounts(&self) -> Vec<Amount> {
+        let limited = self.iter().filter(|(_, value)| *value != UNLIMITED);
+        limited.map(|(name, value)| Amount { name: name.to_owned(), value }).collect()
+    }
+
+    /// The amounts that are not zero.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
+        let others = self.others.iter().map(|(name, value)| (name.as_str(), *value));
+        [("memory", self.memory), ("cpus", self.cpus)].into_iter().filter(|(_, value)| *value > 0).chain(others)
+    }
+
+    pub fn get(&self, name: &str) -> u64 {
+        match name {
+            "memory" => self.memory,
+            "cpus" => self.cpus,
+            _ => self.others.get(name).copied().unwrap_or(0),
+        }
+    }
+
+    fn set(&mut self, name: &str, value: u64) {
+        match name {
+            "memory" => self.memory = value,
+            "cpus" => self.cpus = value,
+            _ if value == 0 => drop(self.others.remove(name)),
+            _ => drop(self.others.insert(name.to_owned(), value)),
+        }
+    }
+
+    /// How many containers of `size` fit in this much room.
+    pub fn count_of(&self, size: &Self) -> u32 {
+        let count = size.iter().map(|(name, wanted)| self.get(name) / wanted).min().unwrap_or(u64::MAX);
+        count.try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn fits(&self, size: &Self) -> bool {
+        self.count_of(size) > 0
+    }
+
+    pub fn add(&mut self, size: &Self, times: u32) {
+        for (name, value) in size.iter() {
+            self.set(name, self.get(name).saturating_add(value.saturating_mul(times.into())));
+        }
+    }
+
+    /// Stops at zero.
+    pub fn subtract(&mut self, size: &Self, times: u32) {
+        for (name, value) in size.iter() {
+            let held = self.get(name);
+            if held != UNLIMITED {
+                self.set(name, held.saturating_sub(value.saturating_mul(times.into())));
+            }
+        }
+    }
+
+    pub fn minus(mut self, size: &Self) -> Self {
+        self.subtract(size, 1);
+        self
+    }
+
+    /// Raises each amount to at least that of `other`.
+    pub fn cover(&mut self, other: &Self) {
+        for (name, value) in other.iter() {
+            self.set(name, self.get(name).max(value));
+        }
+    }
+
+    /// The largest fraction of `whole` that this takes of any resource, in millionths.
+    pub fn dominant_share(&self, whole: &Self) -> u64 {
+        self.iter().map(|(name, value)| value.saturating_mul(1_000_000) / whole.get(name).max(1)).max().unwrap_or(0)
+    }
+}
+
+/// An amount as a person would write it: `30GiB`, `1.5`.
+pub fn describe_amount(name: &str, value: u64) -> String {
+    match name {
+        "memory" | "disk" if value.is_multiple_of(1024) => format!("{}GiB", value / 1024),
+        "memory" | "disk" => format!("{value}MiB"),
+        _ => format!("{}.{:03}", value / 1000, value % 1000).trim_end_matches('0').trim_end_matches('.').to_owned(),
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    pub fn amounts(pairs: &[(&str, u64)]) -> Vec<Amount> {
+        pairs.iter().map(|&(name, value)| Amount { name: name.into(), value }).collect()
+    }
+
+    fn request(pairs: &[(&str, u64)]) -> Resources {
+        Resources::request(&amounts(pairs)).unwrap()
+    }
+
+    #[test]
+    fn the_scarcest_resource_decides_how_many_fit() {
+        let room = Resources::capacity(&amounts(&[("memory", 60), ("cpus", 4000), ("gpus", 1000)])).unwrap();
+        assert_eq!(room.count_of(&request(&[("memory", 10)])), 6);
+        assert_eq!(room.count_of(&request(&[("memory", 10), ("cpus", 1000)])), 4);
+        assert_eq!(room.count_of(&request(&[("memory", 10), ("gpus", 500)])), 2);
+    }
+
+    #[test]
+    fn a_type_that_names_no_cpus_does_not_limit_them_but_lacks_anything_else() {
+        let size = request(&[("memory", 1), ("cpus", MAX_AMOUNT)]);
+        let room = Resources::capacity(&amounts(&[("memory", 60)])).unwrap().minus(&size);
+        assert_eq!(room.count_of(&size), 59);
+        assert_eq!(room.to_amounts(), amounts(&[("memory", 59)]));
+        assert!(!room.fits(&request(&[("memory", 1), ("gpus", 1)])));
+    }
+
+    #[test]
+    fn a_resource_that_is_used_up_equals_one_that_was_never_there() {
+        let left = request(&[("memory", 2), ("gpus", 1)]).minus(&request(&[("memory", 1), ("gpus", 1)]));
+        assert_eq!(left, Resources::of_memory(1));
+    }
+
+    #[test]
+    fn bad_amounts_are_refused_with_their_cause() {
+        for (pairs, cause) in [
+            (&[("cpus", 1)][..], "memory"),
+            (&[("memory", 1), ("memory", 2)], "twice"),
+            (&[("memory", 1), ("gpus", u64::MAX)], "gpus"),
+        ] {
+            assert!(Resources::request(&amounts(pairs)).unwrap_err().message.contains(cause));
+        }
+    }
+
+    #[test]
+    fn amounts_read_as_people_write_them() {
+        let texts = [("memory", 30720), ("disk", 1536), ("cpus", 1500), ("gpus", 10_000), ("gpus", 0)];
+        assert_eq!(texts.map(|(name, value)| describe_amount(name, value)), ["30GiB", "1536MiB", "1.5", "10", "0"]);
+    }
+}

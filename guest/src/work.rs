@@ -1,0 +1,66 @@
+//! What needs another look, now or at a deadline.
+//!
+//! An item names a thing, not an action: whoever tends it works out the action from its state. So queueing
+//! one twice is harmless, and a restart needs only to queue everything.
+
+use std::collections::BTreeSet;
+
+use crate::contract::Millis;
+use crate::ids::{ContainerId, InstanceId, Name};
+use crate::timers::Timers;
+
+/// In the order in which it is done.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    ListInstances,
+    InspectNext,
+    Offering(usize),
+    Instance(InstanceId),
+    Cluster(Name),
+    Container(ContainerId),
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    queued: BTreeSet<Work>,
+    later: Timers<Work>,
+}
+
+impl Agenda {
+    pub fn push(&mut self, work: Work) {
+        self.queued.insert(work);
+    }
+
+    pub fn push_at(&mut self, work: Work, at: Millis) {
+        self.later.set(work, at);
+    }
+
+    pub fn cancel_deadline(&mut self, work: &Work) {
+        self.later.cancel(work);
+    }
+
+    pub fn pop(&mut self, now: Millis) -> Option<Work> {
+        self.queued.pop_first().or_else(|| self.later.pop_due(now))
+    }
+
+    pub fn next(&self, now: Millis) -> Option<Millis> {
+        if self.queued.is_empty() { self.later.next() } else { Some(now) }
+    }
+}
+
+/// Bounds the work of one call. It counts steps, never time, so that decisions are reproducible.
+pub struct Budget(usize);
+
+impl Budget {
+    pub fn new(steps: usize) -> Self {
+        Self(steps)
+    }
+
+    pub fn spend(&mut self, steps: usize) {
+        self.0 = self.0.saturating_sub(steps);
+    }
+
+    pub fn remains(&self) -> bool {
+        self.0 > 0
+    }
+}
