@@ -1,0 +1,54 @@
+//! Reads the parts of a request. Unlike axum's own extractors, these refuse with a problem document.
+
+use axum::body::Bytes;
+use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use super::problem::Problem;
+
+pub const LARGEST_BODY: usize = 4 << 20;
+
+/// JSON, whatever the content type says: `curl -d` calls it a form.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Problem::new(status, "too-large", format!("the body is larger than {} MiB", LARGEST_BODY >> 20))
+            }
+            _ => Problem::malformed(rejection.body_text()),
+        })?;
+        let not_json = |error: &serde_json::Error| Problem::malformed(format!("the body is not valid JSON: {error}"));
+        let mut json =
+            serde_json::Deserializer::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            if error.inner().is_data() { Problem::invalid(&error) } else { not_json(error.inner()) }
+        })?;
+        json.end().map_err(|error| not_json(&error))?;
+        Ok(Self(value))
+    }
+}
+
+macro_rules! with_problems {
+    ($($extractor:ident),*) => {$(
+        pub struct $extractor<T>(pub T);
+
+        impl<T: DeserializeOwned + Send, S: Sync + Send> FromRequestParts<S> for $extractor<T> {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+                match extract::$extractor::from_request_parts(parts, state).await {
+                    Ok(extract::$extractor(value)) => Ok(Self(value)),
+                    Err(rejection) => Err(Problem::malformed(rejection.body_text())),
+                }
+            }
+        }
+    )*};
+}
+
+with_problems!(Path, Query);

@@ -1,0 +1,81 @@
+//! The paged lists.
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+
+use super::extract::Query;
+use super::{Answer, Problem, Shared};
+use crate::store::EventQuery;
+use crate::views::{Cluster, Container, Event, Instance, Page};
+
+const LARGEST_PAGE: u32 = 1000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListOptions {
+    cursor: Option<String>,
+    limit: Option<u32>,
+    cluster: Option<String>,
+    /// For events: the latest ones, in place of the first.
+    #[serde(default)]
+    latest: bool,
+}
+
+impl ListOptions {
+    /// Refuses a filter that this list lacks, rather than answer as if it had been applied.
+    fn checked(mut self, has_cluster: bool, has_latest: bool) -> Result<(Self, u32), Problem> {
+        self.cursor.take_if(|cursor| cursor.is_empty());
+        self.cluster.take_if(|cluster| cluster.is_empty());
+        let extra = [("cluster", self.cluster.is_some() && !has_cluster), ("latest", self.latest && !has_latest)];
+        if let Some((name, _)) = extra.into_iter().find(|(_, is_extra)| *is_extra) {
+            return Err(Problem::malformed(format!("this list does not take `{name}`")));
+        }
+        match self.limit.unwrap_or(LARGEST_PAGE) {
+            limit @ 1..=LARGEST_PAGE => Ok((self, limit)),
+            _ => Err(Problem::malformed(format!("limit must be from 1 to {LARGEST_PAGE}"))),
+        }
+    }
+}
+
+/// `found` may hold one more than the limit, which shows that there is a next page.
+fn page<T>(found: Vec<impl Into<T>>, limit: u32, cursor_of: impl Fn(&T) -> String) -> Json<Page<T>> {
+    let has_more = found.len() > limit as usize;
+    let items: Vec<T> = found.into_iter().take(limit as usize).map(Into::into).collect();
+    Json(Page { next: items.last().filter(|_| has_more).map(cursor_of), items })
+}
+
+pub async fn clusters(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Cluster>> {
+    let (ListOptions { cursor, .. }, limit) = options.checked(false, false)?;
+    let found = api.manager.read(move |session| session.guest.list_clusters(cursor.as_deref(), limit + 1)).await?;
+    Ok(page(found, limit, |cluster: &Cluster| cluster.name.clone()))
+}
+
+pub async fn containers(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Container>> {
+    let (ListOptions { cursor, cluster, .. }, limit) = options.checked(true, false)?;
+    let found = api
+        .manager
+        .read(move |session| session.guest.list_containers(cluster.as_deref(), cursor.as_deref(), limit + 1));
+    Ok(page(found.await??, limit, |container: &Container| container.id.clone()))
+}
+
+pub async fn instances(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Instance>> {
+    let (ListOptions { cursor, .. }, limit) = options.checked(false, false)?;
+    let found = api.manager.read(move |session| session.guest.list_instances(cursor.as_deref(), limit + 1)).await??;
+    Ok(page(found, limit, |instance: &Instance| instance.id.clone()))
+}
+
+pub async fn events(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Event>> {
+    let (ListOptions { cursor, cluster, latest, .. }, limit) = options.checked(true, true)?;
+    let query = match cursor {
+        Some(_) if latest => return Err(Problem::malformed("give either `cursor` or `latest`, not both")),
+        None if latest => EventQuery { cluster, after: None, limit },
+        cursor => {
+            let after = cursor.as_deref().unwrap_or("0").parse();
+            let after = after.map_err(|_| Problem::malformed("cursor must be the number of an event"))?;
+            EventQuery { cluster, after: Some(after), limit: limit + 1 }
+        }
+    };
+    let found = api.manager.read(move |session| Ok(session.store.events(&query))).await?.map_err(Problem::internal)?;
+    Ok(page(found, limit, |event: &Event| event.number.to_string()))
+}

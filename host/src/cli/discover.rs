@@ -1,0 +1,163 @@
+//! Finds the server that a command is for, and starts a local one for `up` if there is none.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::args::Global;
+use super::client::Client;
+use super::serve::LISTEN_VARIABLE;
+use crate::config::{ConfigFile, DEFAULT_LISTEN};
+use crate::server::{DataDir, TOKEN_VARIABLE, token_from_environment, url_of};
+
+/// The first start compiles the component, which is slow in a debug build on a busy machine.
+const START_PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(20);
+
+impl Global {
+    /// The configuration file, or an empty one, with `--data-dir` applied.
+    pub fn config_file(&self) -> Result<ConfigFile> {
+        let mut file = match &self.config {
+            Some(path) => ConfigFile::read(path)?,
+            None => {
+                ConfigFile { folder: std::env::current_dir().unwrap_or_else(|_| "/".into()), ..ConfigFile::default() }
+            }
+        };
+        if let Some(path) = &self.data_dir {
+            file.data_dir = Some(std::path::absolute(path).context("--data-dir is not a valid path")?);
+        }
+        Ok(file)
+    }
+
+    pub fn data_dir(&self) -> Result<DataDir> {
+        Ok(DataDir(self.config_file()?.resolved_data_dir()?))
+    }
+
+    /// A `berth` command line that reaches the same server as this one.
+    pub fn command(&self, words: &str) -> String {
+        let paths = [("--config", &self.config, "BERTH_CONFIG"), ("--data-dir", &self.data_dir, "BERTH_DATA_DIR")];
+        let paths =
+            paths.map(|(flag, path, variable)| (flag, path.as_ref().map(|path| path.to_string_lossy()), variable));
+        let server = ("--server", self.server.as_deref().map(Into::into), "BERTH_SERVER");
+        let mut line = format!("berth {words}");
+        for (flag, value, variable) in paths.into_iter().chain([server]) {
+            if let Some(value) = value.filter(|value| std::env::var(variable).ok().as_deref() != Some(value)) {
+                line += &format!(" {flag} {}", shlex::try_quote(&value).unwrap_or_default());
+            }
+        }
+        line
+    }
+}
+
+pub async fn connect(global: &Global) -> Result<Client> {
+    find(global).await?.with_context(|| not_running(global))
+}
+
+/// Also says whether the server was started just now.
+pub async fn connect_or_start(global: &Global) -> Result<(Client, bool)> {
+    match find(global).await? {
+        Some(client) => Ok((client, false)),
+        None if global.config.is_some() => bail!(not_running(global)),
+        None => {
+            let data_dir = global.data_dir()?;
+            let is_ours = start(&data_dir).await?;
+            Ok((connect(global).await?, is_ours))
+        }
+    }
+}
+
+fn not_running(global: &Global) -> String {
+    let place = global.data_dir().map(|data_dir| format!(" on {}", data_dir.0.display())).unwrap_or_default();
+    format!("no server is running{place}; start one with `{}`", global.command("serve"))
+}
+
+pub async fn find(global: &Global) -> Result<Option<Client>> {
+    let given_token = token_from_environment()?;
+    if let Some(url) = &global.server {
+        // A data directory's token goes only to that directory's server, unless the user named both.
+        let data_dir = global.data_dir().ok();
+        let is_named = global.config.is_some() || global.data_dir.is_some();
+        let at_url = |data_dir: &DataDir| data_dir.url().is_some_and(|own| own.ends_with(url.trim_end_matches('/')));
+        let token = given_token.or_else(|| data_dir.filter(|data_dir| is_named || at_url(data_dir))?.token());
+        return Ok(Some(Client::new(
+            url,
+            token.with_context(|| format!("set {TOKEN_VARIABLE} to the token of {url}"))?,
+        )?));
+    }
+
+    let data_dir = global.data_dir()?;
+    if let Some(url) = await_url(&data_dir).await? {
+        let token = given_token.or_else(|| data_dir.token());
+        let token =
+            token.with_context(|| format!("the server at {url} was started with {TOKEN_VARIABLE}; set it here too"))?;
+        return Ok(Some(Client::new(&url, token)?));
+    }
+    if global.config.is_some() || global.data_dir.is_some() || std::env::var_os(LISTEN_VARIABLE).is_some() {
+        return Ok(None);
+    }
+
+    // Nothing was named, so a server on the default address is the one that is meant, wherever its data is.
+    let client = Client::new(&url_of(DEFAULT_LISTEN), given_token.clone().unwrap_or_default())?;
+    match (client.answers_as_berth().await, given_token) {
+        (false, _) => Ok(None),
+        (true, Some(_)) => Ok(Some(client)),
+        (true, None) => bail!(
+            "a server is running at {}, with another data directory than {}; \
+             name it with --config or --data-dir, or set {TOKEN_VARIABLE}",
+            client.url(),
+            data_dir.0.display()
+        ),
+    }
+}
+
+/// Waits for a server that holds the lock but does not take requests yet.
+async fn await_url(data_dir: &DataDir) -> Result<Option<String>> {
+    let give_up_at = Instant::now() + START_PATIENCE;
+    while data_dir.is_in_use() {
+        if let Some(url) = data_dir.url() {
+            return Ok(Some(url));
+        }
+        if Instant::now() > give_up_at {
+            bail!("the server on {} is not taking requests; look at its log", data_dir.0.display());
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(None)
+}
+
+/// Returns false if another `up` got there first.
+async fn start(data_dir: &DataDir) -> Result<bool> {
+    data_dir.create()?;
+    // Whoever holds this is the one to start it; the others find it running afterwards.
+    let turn = File::create(data_dir.0.join("start.lock")).and_then(|file| file.lock().map(|()| file));
+    let _turn = turn.with_context(|| format!("cannot use the data directory {}", data_dir.0.display()))?;
+    if data_dir.is_in_use() {
+        return Ok(false);
+    }
+
+    let _ = fs::rename(data_dir.log(), data_dir.log().with_extension("log.old"));
+    let log = File::create(data_dir.log()).with_context(|| format!("cannot write {}", data_dir.log().display()))?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["serve", "--detach", "--data-dir"]).arg(&data_dir.0).current_dir("/");
+    if std::env::var_os(LISTEN_VARIABLE).is_none() && TcpListener::bind(DEFAULT_LISTEN).is_err() {
+        // Clients find the address in the data directory, so any port will do.
+        command.args(["--listen", "127.0.0.1:0"]);
+    }
+    let mut server =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().context("cannot start a server")?;
+
+    while await_url(data_dir).await?.is_none() {
+        if server.try_wait()?.is_some() {
+            let log = fs::read_to_string(data_dir.log()).unwrap_or_default();
+            bail!(
+                "cannot start a local server: {}",
+                log.rsplit_once("error: ").map_or(&*log, |(_, cause)| cause).trim()
+            );
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(true)
+}

@@ -1,0 +1,61 @@
+//! The `berth` command.
+
+mod args;
+mod change;
+mod client;
+mod discover;
+mod logs;
+mod print;
+mod progress;
+mod serve;
+mod show;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use args::{Cli, Command, Global};
+use clap::Parser;
+
+use crate::runtimes::process;
+
+/// The request stands, but we stopped waiting for it.
+const EXIT_UNFINISHED: u8 = 3;
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    match run(command, &global) {
+        Ok(status) => status,
+        // The reader has seen enough, as in `berth logs etl | head`.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            print::note(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, global: &Global) -> Result<ExitCode> {
+    let done = |()| ExitCode::SUCCESS;
+    match command {
+        Command::Serve(arguments) => serve::serve(arguments, global).map(done),
+        Command::Supervise { folder } => Ok(process::supervise(&folder).map(done)?),
+        Command::Up(arguments) => block_on(change::up(*arguments, global)),
+        Command::Scale(arguments) => block_on(change::scale(arguments, global)),
+        Command::Down(arguments) => block_on(change::down(arguments, global)),
+        Command::Status { cluster } => block_on(show::status(cluster, global)).map(done),
+        Command::Instances => block_on(show::instances(global)).map(done),
+        Command::Events(arguments) => block_on(show::events(arguments, global)).map(done),
+        Command::Logs(arguments) => block_on(logs::logs(arguments, global)).map(done),
+        Command::Stop => block_on(serve::stop(global)).map(done),
+    }
+}
+
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}

@@ -1,0 +1,76 @@
+//! Writing to the terminal. Results go to stdout, and everything else to stderr.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::views::Cluster;
+
+/// Messages quote providers and containers, whose escape codes must not reach the terminal.
+fn harmless(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\n' && character != '\t', "\u{fffd}")
+}
+
+pub fn line(text: &str) -> Result<()> {
+    raw(&format!("{}\n", harmless(text)))
+}
+
+/// For a container's own output.
+pub fn raw(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())?;
+    Ok(out.flush()?)
+}
+
+pub fn note(text: &str) {
+    // With stderr gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    raw(&format!("{}\n", serde_json::to_string_pretty(value)?))
+}
+
+/// For streams: one value a line.
+pub fn json_line(value: &impl Serialize) -> Result<()> {
+    raw(&format!("{}\n", serde_json::to_string(value)?))
+}
+
+pub fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+) -> Result<()> {
+    let mut table = tabwriter::TabWriter::new(Vec::new());
+    writeln!(table, "{}", header.join("\t"))?;
+    for row in rows {
+        writeln!(table, "{}", row.map(|cell| first_line(&cell)).join("\t"))?;
+    }
+    let text = String::from_utf8(table.into_inner()?)?;
+    line(&text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
+}
+
+pub fn first_line(text: &str) -> String {
+    let mut lines = text.lines();
+    let first = harmless(lines.next().unwrap_or_default()).replace('\t', " ");
+    if lines.next().is_some() { format!("{first} …") } else { first }
+}
+
+pub fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// How many of a cluster's containers run, and how many should.
+pub fn totals(cluster: &Cluster) -> (u32, u32) {
+    (cluster.groups.iter().map(|group| group.running).sum(), cluster.groups.iter().map(|group| group.count).sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_is_one_line_with_no_escape_codes() {
+        assert_eq!(first_line("a\tb\x1b[2J\nmore"), "a b\u{fffd}[2J …");
+    }
+}

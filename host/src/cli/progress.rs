@@ -1,0 +1,107 @@
+//! Waits for a cluster: with a live bar on a terminal, and with plain lines elsewhere.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::client::Client;
+use super::print;
+use crate::views::Cluster;
+
+const POLL: &str = "250ms";
+
+/// So that a log does not get a line for each of ten thousand containers.
+const BETWEEN_COUNT_LINES: Duration = Duration::from_secs(2);
+
+pub enum Outcome {
+    Reached,
+    /// It has come to rest in another state.
+    Ended,
+    TimedOut,
+    Interrupted,
+}
+
+pub struct Interrupt(Signal);
+
+impl Interrupt {
+    pub fn listen() -> io::Result<Self> {
+        signal(SignalKind::interrupt()).map(Self)
+    }
+}
+
+/// Keeps `cluster` up to date. A server that restarts meanwhile is waited for.
+pub async fn follow(
+    client: &Client,
+    cluster: &mut Cluster,
+    goal: &str,
+    timeout: Duration,
+    mut interrupt: Interrupt,
+) -> Result<Outcome> {
+    let mut display = Display::new()?;
+    let watch = async {
+        loop {
+            let has_ended = matches!(cluster.state.as_str(), "failed" | "stopped");
+            let was_revived = goal == "stopped" && cluster.state != "stopping";
+            match cluster.state == goal {
+                true => return Ok(Outcome::Reached),
+                false if has_ended || was_revived => return Ok(Outcome::Ended),
+                false => display.show(cluster),
+            }
+            match client.get(&["clusters", &cluster.name], &[("wait", goal), ("timeout", POLL)]).await {
+                Ok(current) => *cluster = current,
+                Err(error) if error.is_passing() => {
+                    cluster.reason = Some(format!("{error}; trying again"));
+                    cluster.reason_code = None;
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = watch => outcome,
+        () = tokio::time::sleep(timeout) => Ok(Outcome::TimedOut),
+        _ = interrupt.0.recv() => Ok(Outcome::Interrupted),
+    };
+    display.bar.finish_and_clear();
+    outcome
+}
+
+struct Display {
+    /// Hidden unless stderr is a terminal.
+    bar: ProgressBar,
+    last_stage: (String, Option<String>),
+    last_line: String,
+    printed_at: Instant,
+}
+
+impl Display {
+    fn new() -> Result<Self> {
+        let style =
+            ProgressStyle::with_template("{spinner} {prefix} {bar:20} {pos}/{len} running  {elapsed}\n  {wide_msg}")?;
+        let bar = ProgressBar::new(0).with_style(style);
+        Ok(Self { bar, last_stage: Default::default(), last_line: String::new(), printed_at: Instant::now() })
+    }
+
+    fn show(&mut self, cluster: &Cluster) {
+        let (running, count) = print::totals(cluster);
+        let reason = print::first_line(cluster.reason.as_deref().unwrap_or_default());
+        if !self.bar.is_hidden() {
+            self.bar.set_length(count.into());
+            self.bar.set_position(running.into());
+            self.bar.set_prefix(format!("{} {}", cluster.name, cluster.state));
+            self.bar.set_message(reason);
+            return self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        let stage = (cluster.state.clone(), cluster.reason_code.clone());
+        let line = format!("{}: {}, {running}/{count} running: {reason}", cluster.name, cluster.state);
+        if stage != self.last_stage || line != self.last_line && self.printed_at.elapsed() >= BETWEEN_COUNT_LINES {
+            print::note(&line);
+            (self.last_stage, self.last_line, self.printed_at) = (stage, line, Instant::now());
+        }
+    }
+}

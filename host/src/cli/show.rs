@@ -1,0 +1,179 @@
+//! `berth status`, `instances` and `events`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::{Events, Format, Global};
+use super::client::Client;
+use super::{discover, print};
+use crate::units::Resources;
+use crate::views::{Cluster, Container, Endpoint, Event, Instance, Page, Status};
+
+/// A cluster's page shows this many containers; JSON has all of them.
+const CONTAINERS_SHOWN: &str = "50";
+
+pub async fn status(cluster: Option<String>, global: &Global) -> Result<()> {
+    let client = discover::connect(global).await?;
+    let status: Status = client.get(&["status"], &[]).await?;
+    match (cluster, global.output) {
+        (Some(name), Format::Json) => {
+            let mut cluster = serde_json::to_value(client.cluster(&name).await?)?;
+            cluster["containers"] = json!(client.list::<Container>("containers", &[("cluster", &name)]).await?);
+            return print::json(&cluster);
+        }
+        (None, Format::Json) => {
+            let mut status = serde_json::to_value(status)?;
+            status["clusters"] = json!(client.list::<Cluster>("clusters", &[]).await?);
+            return print::json(&status);
+        }
+        (Some(name), Format::Text) => one_cluster(&client, &name).await?,
+        (None, Format::Text) => overview(&client, &status).await?,
+    }
+    let orphans = (!status.orphans.is_empty()).then(|| {
+        format!("these instances carry our owner but are not ours, and are left alone: {}", status.orphans.join(", "))
+    });
+    let warnings: Vec<_> =
+        status.warnings.into_iter().chain(orphans).map(|warning| format!("Warning: {warning}")).collect();
+    if warnings.is_empty() { Ok(()) } else { print::line(&format!("\n{}", warnings.join("\n"))) }
+}
+
+async fn overview(client: &Client, status: &Status) -> Result<()> {
+    let limit = status.max_instances.map(|limit| format!(", at most {limit}")).unwrap_or_default();
+    print::line(&format!(
+        "Server {}, provider {}, runtime {}: {} on {} ({} ready{limit})\n",
+        client.url(),
+        status.provider,
+        status.runtime,
+        print::counted(status.containers, "container"),
+        print::counted(status.instances, "instance"),
+        status.ready_instances,
+    ))?;
+    let clusters: Vec<Cluster> = client.list("clusters", &[]).await?;
+    if clusters.is_empty() {
+        return print::line("No clusters. Create one with `berth up`.");
+    }
+    let row = |cluster: Cluster| {
+        let (running, count) = print::totals(&cluster);
+        [cluster.name, cluster.state, format!("{running}/{count}"), cluster.reason.unwrap_or_default()]
+    };
+    print::table(["CLUSTER", "STATE", "RUNNING", "REASON"], clusters.into_iter().map(row))
+}
+
+async fn one_cluster(client: &Client, name: &str) -> Result<()> {
+    let cluster = client.cluster(name).await?;
+    summary(&cluster)?;
+    if let Some(death) = cluster.last_death.as_ref().filter(|_| cluster.reason_code.as_deref() != Some("crash-loop")) {
+        let code = death.exit_code.map(|code| format!(", with exit code {code}")).unwrap_or_default();
+        print::line(&format!("\nLast death: {} at {}{code}", death.container, death.at))?;
+        death.log_tail.lines().try_for_each(|line| print::line(&format!("  {line}")))?;
+    }
+
+    print::line("")?;
+    let groups = cluster.groups.into_iter();
+    let rows =
+        groups.map(|group| [group.name, format!("{}/{}", group.running, group.count), resources(&group.resources)]);
+    print::table(["GROUP", "RUNNING", "EACH"], rows)?;
+
+    let page: Page<Container> = client.get(&["containers"], &[("cluster", name), ("limit", CONTAINERS_SHOWN)]).await?;
+    if !page.items.is_empty() {
+        print::line("")?;
+        let row = |container: Container| [container.id, container.state, container.instance, ports(container.endpoint)];
+        print::table(["CONTAINER", "STATE", "INSTANCE", "PORTS"], page.items.into_iter().map(row))?;
+    }
+    page.next.map_or(Ok(()), |_| print::line("… and more; -o json lists them all."))
+}
+
+/// What `up`, `scale` and `down` end with.
+pub fn summary(cluster: &Cluster) -> Result<()> {
+    let Cluster { name, state, .. } = cluster;
+    let verb = if state == "failed" { "has" } else { "is" };
+    print::line(&match &cluster.reason {
+        Some(reason) => format!("Cluster {name} {verb} {state}: {reason}"),
+        None if state == "running" => {
+            format!("Cluster {name} is running, with {}.", print::counted(print::totals(cluster).0, "container"))
+        }
+        None => format!("Cluster {name} {verb} {state}."),
+    })?;
+    let Some(spark) = cluster.spark.as_ref().filter(|_| matches!(state.as_str(), "starting" | "running" | "resizing"))
+    else {
+        return Ok(());
+    };
+    print::line(&format!("\nSpark Master: {}", spark.master_url))?;
+    spark.ui_url.iter().try_for_each(|url| print::line(&format!("Spark UI:     {url}")))?;
+    print::line(&format!("\nTo run an application, add its file to this line:\n  {}", spark.submit))
+}
+
+fn resources(resources: &Resources) -> String {
+    let written = json!(resources);
+    let amounts = written.as_object().into_iter().flatten();
+    let text =
+        |(name, amount): (&String, &serde_json::Value)| format!("{name} {}", amount.to_string().trim_matches('"'));
+    amounts.map(text).collect::<Vec<_>>().join(", ")
+}
+
+fn ports(endpoint: Option<Endpoint>) -> String {
+    let Some(Endpoint { address, ports }) = endpoint else { return String::new() };
+    ports.iter().map(|(name, port)| format!("{name}={address}:{port}")).collect::<Vec<_>>().join(" ")
+}
+
+pub async fn instances(global: &Global) -> Result<()> {
+    let instances: Vec<Instance> = discover::connect(global).await?.list("instances", &[]).await?;
+    if global.output == Format::Json {
+        return print::json(&Page { items: instances, next: None });
+    }
+    if instances.is_empty() {
+        return print::line("No instances. Berth launches them when a cluster needs room.");
+    }
+    let row = |instance: Instance| {
+        let memory = |resources: &Resources| resources.memory().map_or("0".to_owned(), |size| size.to_string());
+        [
+            instance.id,
+            instance.instance_type,
+            instance.state,
+            instance.provider_id.unwrap_or_default(),
+            instance.address.unwrap_or_default(),
+            instance.containers.to_string(),
+            format!("{} of {}", memory(&instance.used), memory(&instance.capacity)),
+            instance.reason.unwrap_or_default(),
+        ]
+    };
+    let header = ["INSTANCE", "TYPE", "STATE", "PROVIDER ID", "ADDRESS", "CONTAINERS", "MEMORY", "REASON"];
+    print::table(header, instances.into_iter().map(row))
+}
+
+pub async fn events(arguments: Events, global: &Global) -> Result<()> {
+    let client = discover::connect(global).await?;
+    let cluster = ("cluster", arguments.cluster.as_deref().unwrap_or_default());
+    let mut page: Page<Event> =
+        client.get(&["events"], &[cluster, ("latest", "true"), ("limit", &arguments.last.to_string())]).await?;
+    if let Some(name) = arguments.cluster.as_ref().filter(|_| page.items.is_empty() && !arguments.follow) {
+        // Tells a misspelt name from a quiet cluster.
+        client.cluster(name).await?;
+    }
+    if global.output == Format::Json && !arguments.follow {
+        return print::json(&page);
+    }
+    let mut last_number = 0;
+    loop {
+        for event in page.items.drain(..) {
+            last_number = event.number;
+            match global.output {
+                Format::Json => print::json_line(&event)?,
+                Format::Text => print::line(&format!("{}  {}", event.at, event.message.replace('\n', "\n    ")))?,
+            }
+        }
+        if !arguments.follow {
+            return Ok(());
+        }
+        if page.next.take().is_none() {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        match client.get(&["events"], &[cluster, ("cursor", &last_number.to_string())]).await {
+            Ok(next) => page = next,
+            Err(error) if error.is_passing() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The configuration as it is written. Every key is optional, and an unknown one is refused.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+
+use crate::units::{Resources, Size, Span};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConfigFile {
+    #[serde(deserialize_with = "listen_address")]
+    pub listen: Option<SocketAddr>,
+    pub data_dir: Option<PathBuf>,
+    pub owner: Option<String>,
+    pub container: ContainerDefaults,
+    pub provider: Option<ProviderConfig>,
+    pub runtime: Option<RuntimeConfig>,
+    pub instance_types: Vec<InstanceType>,
+    pub fleet: Fleet,
+    pub component: Component,
+    /// What relative paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl ConfigFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        Ok(Self { folder, ..read_toml(path)? })
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ContainerDefaults {
+    pub memory: Option<Size>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum ProviderConfig {
+    Local(LocalConfig),
+    Sim(SimConfig),
+    Exec(ExecConfig),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum RuntimeConfig {
+    Process(ProcessConfig),
+    Sim {},
+    Exec(ExecConfig),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LocalConfig {
+    /// Where containers listen, and are reached.
+    pub address: String,
+}
+
+impl Default for LocalConfig {
+    fn default() -> Self {
+        Self { address: "127.0.0.1".to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SimConfig {
+    pub boot_time: Option<Span>,
+    pub boot_jitter: Option<Span>,
+    pub list_lag: Option<Span>,
+    pub calls_per_second: Option<std::num::NonZeroU32>,
+    pub stock: BTreeMap<String, u32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExecConfig {
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProcessConfig {
+    pub limits: bool,
+    pub log_size: Size,
+    pub stop_grace: Span,
+}
+
+impl Default for ProcessConfig {
+    fn default() -> Self {
+        Self { limits: true, log_size: Size(8), stop_grace: Span::seconds(10) }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstanceType {
+    pub name: String,
+    pub resources: Resources,
+    pub price: Option<f64>,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fleet {
+    pub reconcile_every: Span,
+    pub missing_grace: Span,
+    pub boot_timeout: Span,
+    pub call_timeout: Span,
+    pub objective: Objective,
+    pub max_instances: Option<u32>,
+    #[serde(deserialize_with = "port_range")]
+    pub ports: RangeInclusive<u16>,
+}
+
+impl Default for Fleet {
+    fn default() -> Self {
+        Self {
+            reconcile_every: Span::seconds(10),
+            missing_grace: Span::seconds(5 * 60),
+            boot_timeout: Span::seconds(10 * 60),
+            call_timeout: Span::seconds(60),
+            objective: Objective::Count,
+            max_instances: None,
+            // Below the ports that Linux and macOS hand out to outgoing connections.
+            ports: 20_000..=29_999,
+        }
+    }
+}
+
+/// What placement minimises.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Objective {
+    Count,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Component {
+    pub path: Option<PathBuf>,
+    pub memory: Option<Size>,
+    pub deadline: Option<Span>,
+    pub cache_dir: Option<PathBuf>,
+}
+
+pub fn parse_listen_address(text: &str) -> Result<SocketAddr, String> {
+    let numeric = text.strip_prefix("localhost:").map_or_else(|| text.to_owned(), |port| format!("127.0.0.1:{port}"));
+    numeric.parse().map_err(|_| format!("{text:?} is not an address with a port, such as \"127.0.0.1:7410\""))
+}
+
+fn listen_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAddr>, D::Error> {
+    parse_listen_address(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
+}
+
+fn port_range<'de, D: Deserializer<'de>>(input: D) -> Result<RangeInclusive<u16>, D::Error> {
+    let text = String::deserialize(input)?;
+    let range =
+        text.split_once('-').and_then(|(first, last)| Some(first.trim().parse().ok()?..=last.trim().parse().ok()?));
+    let range = range.filter(|range| !range.is_empty() && *range.start() > 0);
+    range.ok_or_else(|| D::Error::custom(format!("{text:?} is not a range of ports, such as \"20000-29999\"")))
+}
+
+/// Reads a TOML file as editors save it. An error shows the line.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = decode(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    toml::from_str(&text).map_err(|error| anyhow!("{}: {}", path.display(), error.to_string().trim_end()))
+}
+
+/// Windows tools save text as UTF-16, or as UTF-8 behind a byte order mark.
+fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    Ok(match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
+            Ok(text) => text.to_owned(),
+            Err(error) => {
+                let line = rest[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+                bail!("line {line} is not valid UTF-8; save the file as UTF-8")
+            }
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_the_same_however_windows_saved_it() {
+        let utf16: Vec<u8> = "\u{feff}é = 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [&utf16, "\u{feff}é = 1".as_bytes(), "é = 1".as_bytes()] {
+            assert_eq!(decode(bytes).unwrap(), "é = 1");
+        }
+        assert!(decode(b"a = 1\n# caf\xe9").unwrap_err().to_string().contains("line 2"));
+    }
+
+    #[test]
+    fn a_mistake_is_named_wherever_it_is() {
+        for (text, cause) in [
+            ("lisen = 1", "lisen"),
+            ("listen = \"7410\"", "127.0.0.1:7410"),
+            ("[fleet]\nmax_instance = 1", "max_instance`"),
+            ("[fleet]\nboot_timeout = 600", "unit"),
+            ("[fleet]\nports = \"9-1\"", "range of ports"),
+            ("[container]\nmemory = 30", "no unit"),
+            ("[provider]\nkind = \"cloud\"", "`local`"),
+            ("[provider]\nkind = \"sim\"\nboot = \"1s\"", "boot_time"),
+            ("[runtime]\nkind = \"sim\"\ncommand = []", "command"),
+            ("[provider]\nkind = \"exec\"", "command"),
+        ] {
+            let error = toml::from_str::<ConfigFile>(text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

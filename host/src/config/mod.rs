@@ -1,0 +1,218 @@
+//! The server's settings: the file, with defaults filled in for this machine.
+
+mod file;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+pub use file::*;
+
+use crate::contract::{self, Offering, to_properties};
+use crate::engine::Limits;
+use crate::units::{Resources, Size};
+
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7410);
+
+/// On a 16 GiB laptop: three or four instances, each with room for two Spark Workers.
+const LOCAL_INSTANCE: Size = Size(4 << 10);
+const DEFAULT_CONTAINER: Size = Size(2 << 10);
+const SIM_INSTANCE: Size = Size(60 << 10);
+
+#[derive(Debug)]
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    /// What the configuration's relative paths start from.
+    pub folder: PathBuf,
+    pub owner: Option<String>,
+    /// For a group that names no memory.
+    pub container_memory: Size,
+    pub provider: ProviderConfig,
+    /// `None` when the provider serves both roles.
+    pub runtime: Option<RuntimeConfig>,
+    pub instance_types: Vec<InstanceType>,
+    pub fleet: Fleet,
+    pub component: Option<PathBuf>,
+    pub limits: Limits,
+    pub cache_dir: PathBuf,
+}
+
+impl ConfigFile {
+    /// Where the server keeps its state, and where clients find its address and token.
+    pub fn resolved_data_dir(&self) -> Result<PathBuf> {
+        let path = match &self.data_dir {
+            Some(path) => self.folder.join(path),
+            None => default_data_dir()?,
+        };
+        Ok(std::path::absolute(path)?)
+    }
+
+    /// Replaces the instance types with one of this size.
+    pub fn set_instance_memory(&mut self, memory: Size) -> Result<()> {
+        ensure!(self.instance_types.is_empty(), "give either --instance-memory or [[instance_types]], not both");
+        let resources = Resources::of_memory(memory);
+        self.instance_types.push(InstanceType {
+            name: "standard".to_owned(),
+            resources,
+            price: None,
+            parameters: [].into(),
+        });
+        Ok(())
+    }
+
+    pub fn resolve(mut self, machine_memory: Size) -> Result<Settings> {
+        let provider = self.provider.take().unwrap_or_else(|| ProviderConfig::Local(LocalConfig::default()));
+        if self.instance_types.is_empty() {
+            self.set_instance_memory(match provider {
+                ProviderConfig::Local(_) => LOCAL_INSTANCE.min(machine_memory),
+                ProviderConfig::Sim(_) => SIM_INSTANCE,
+                ProviderConfig::Exec(_) => {
+                    bail!("say what the plugin can launch: add [[instance_types]], or --instance-memory")
+                }
+            })?;
+        }
+        let largest = largest_memory(&self.instance_types)?;
+        let container_memory = self.container.memory.unwrap_or(DEFAULT_CONTAINER.min(largest));
+        ensure!(
+            (Size(1)..=largest).contains(&container_memory),
+            "the containers' memory must be above zero and fit an instance, but it is {container_memory} \
+             and the largest instance has {largest}"
+        );
+
+        let mut runtime = self.runtime.take();
+        match &provider {
+            ProviderConfig::Local(_) => {
+                runtime.get_or_insert_with(|| RuntimeConfig::Process(ProcessConfig::default()));
+                if self.fleet.max_instances.is_none() {
+                    ensure!(
+                        largest <= machine_memory,
+                        "an instance of {largest} does not fit in this machine's {machine_memory}; make it smaller, \
+                         try the sim provider, or set max_instances (--max-instances) to overcommit the machine"
+                    );
+                    self.fleet.max_instances = Some((machine_memory.0 / largest.0).try_into()?);
+                }
+            }
+            ProviderConfig::Sim(sim) => {
+                let is_known = |name: &&String| self.instance_types.iter().any(|known| known.name == **name);
+                if let Some(name) = sim.stock.keys().find(|name| !is_known(name)) {
+                    bail!("provider.stock names {name:?}, which is not one of the instance types");
+                }
+            }
+            ProviderConfig::Exec(_) => {}
+        }
+
+        let data_dir = self.resolved_data_dir()?;
+        let defaults = Limits::default();
+        Ok(Settings {
+            listen: self.listen.unwrap_or(DEFAULT_LISTEN),
+            owner: self.owner,
+            container_memory,
+            provider,
+            runtime,
+            instance_types: self.instance_types,
+            fleet: self.fleet,
+            component: self.component.path.map(|path| self.folder.join(path)),
+            limits: Limits {
+                memory_bytes: self.component.memory.map_or(defaults.memory_bytes, |size| (size.0 << 20) as usize),
+                deadline: self.component.deadline.map_or(defaults.deadline, |span| span.0),
+            },
+            cache_dir: self.component.cache_dir.map_or_else(|| data_dir.clone(), |path| self.folder.join(path)),
+            data_dir,
+            folder: self.folder,
+        })
+    }
+}
+
+impl Settings {
+    /// The part that the component needs.
+    pub fn for_component(&self, owner: String) -> contract::Config {
+        let offering = |instance_type: &InstanceType| Offering {
+            instance_type: instance_type.name.clone(),
+            resources: instance_type.resources.to_amounts(),
+            price: instance_type.price.map(|price| (price * 1e6).round() as u64),
+            parameters: to_properties(&instance_type.parameters),
+            extensions: Vec::new(),
+        };
+        contract::Config {
+            owner,
+            offerings: self.instance_types.iter().map(offering).collect(),
+            max_instances: self.fleet.max_instances,
+            reconcile_every: self.fleet.reconcile_every.millis(),
+            missing_grace: self.fleet.missing_grace.millis(),
+            boot_timeout: self.fleet.boot_timeout.millis(),
+            call_timeout: self.fleet.call_timeout.millis(),
+            first_port: *self.fleet.ports.start(),
+            last_port: *self.fleet.ports.end(),
+            extensions: Vec::new(),
+        }
+    }
+}
+
+fn largest_memory(instance_types: &[InstanceType]) -> Result<Size> {
+    let mut largest = Size(0);
+    for InstanceType { name, resources, price, .. } in instance_types {
+        ensure!(
+            price.is_none_or(|price| price.is_finite() && price >= 0.0),
+            "the price of instance type {name:?} must be 0 or more"
+        );
+        let memory = resources.memory().filter(|memory| memory.0 > 0);
+        largest = largest
+            .max(memory.with_context(|| format!("instance type {name:?} needs memory, such as memory = \"60GiB\""))?);
+    }
+    Ok(largest)
+}
+
+fn default_data_dir() -> Result<PathBuf> {
+    let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let state_home = configured.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    Ok(state_home.context("there is no home folder to keep state in; pass --data-dir")?.join("berth"))
+}
+
+/// This machine's memory, or the limit of the container that we run in if that is less.
+pub fn machine_memory() -> Size {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let total = system.total_memory();
+    Size(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)) >> 20)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LAPTOP: Size = Size(15_800);
+
+    fn resolve(text: &str) -> Result<Settings> {
+        toml::from_str::<ConfigFile>(&format!("data_dir = \"state\"\n{text}")).unwrap().resolve(LAPTOP)
+    }
+
+    #[test]
+    fn the_defaults_fit_a_laptop() {
+        let settings = resolve("").unwrap();
+        assert_eq!(settings.instance_types[0].resources.memory(), Some(Size(4096)));
+        assert_eq!((settings.container_memory, settings.fleet.max_instances), (Size(2048), Some(3)));
+        assert!(matches!(settings.runtime, Some(RuntimeConfig::Process(_))) && settings.listen.ip().is_loopback());
+    }
+
+    #[test]
+    fn this_machine_is_overcommitted_only_on_request() {
+        let large = "[[instance_types]]\nname = \"big\"\nresources = { memory = \"60g\" }\n";
+        assert!(resolve(large).unwrap_err().to_string().contains("max_instances"));
+        assert_eq!(resolve(&format!("{large}[fleet]\nmax_instances = 2")).unwrap().fleet.max_instances, Some(2));
+    }
+
+    #[test]
+    fn settings_that_contradict_each_other_are_refused() {
+        for (text, cause) in [
+            ("[container]\nmemory = \"5g\"", "largest instance has 4GiB"),
+            ("[provider]\nkind = \"exec\"\ncommand = [\"x\"]", "instance_types"),
+            ("[provider]\nkind = \"sim\"\nstock = { typo = 1 }", "typo"),
+            ("[[instance_types]]\nname = \"a\"\nresources = { cpus = 1 }", "needs memory"),
+            ("[[instance_types]]\nname = \"a\"\nresources = { memory = \"1g\" }\nprice = -1", "price"),
+        ] {
+            let error = resolve(text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

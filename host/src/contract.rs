@@ -1,0 +1,65 @@
+//! The types of the WIT, under short names.
+
+pub(crate) mod generated {
+    wasmtime::component::bindgen!({ world: "manager", additional_derives: [PartialEq] });
+}
+
+pub use generated::berth::manager::cloud_provider::LaunchRequest;
+pub use generated::berth::manager::instance_container::{ContainerRequest, InstanceRef, Probe};
+pub use generated::berth::manager::journal::Event;
+pub use generated::berth::manager::types::{
+    Amount, Call, CallError, ErrorKind, Exit, Extension, ExtensionValue, Port, Property, Refusal,
+};
+pub use generated::exports::berth::manager::clusters::{
+    ClusterSpec, ClusterStatus, ContainerStatus, Endpoint, GroupSpec, GroupStatus, Reason, Template,
+};
+pub use generated::exports::berth::manager::control::{Config, Offering, StoredRecord};
+pub use generated::exports::berth::manager::fleet::{FleetStatus, InstanceStatus};
+pub use generated::exports::berth::manager::results::{ListedContainer, ListedInstance};
+
+use std::collections::BTreeMap;
+
+/// Milliseconds: since the Unix epoch, or as a length of time.
+pub type Millis = u64;
+
+/// The outcome of a provider or runtime call.
+pub type CallResult<T> = Result<T, CallError>;
+
+impl CallError {
+    /// An error of any kind but `throttled`.
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self { kind, message: message.to_string(), retry_after: 0 }
+    }
+
+    /// The call may or may not have had its effect.
+    pub fn unknown(message: impl ToString) -> Self {
+        Self::new(ErrorKind::Unknown, message)
+    }
+
+    /// Repeating the call will not help.
+    pub fn fatal(message: impl ToString) -> Self {
+        Self::new(ErrorKind::Fatal, message)
+    }
+
+    /// The call had no effect, and its method must rest for a while.
+    pub fn throttled(message: impl ToString, retry_after: Millis) -> Self {
+        Self { retry_after, ..Self::new(ErrorKind::Throttled, message) }
+    }
+}
+
+pub(crate) fn to_properties(map: &BTreeMap<String, String>) -> Vec<Property> {
+    map.iter().map(|(name, value)| Property { name: name.clone(), value: value.clone() }).collect()
+}
+
+pub(crate) fn from_properties(list: Vec<Property>) -> BTreeMap<String, String> {
+    list.into_iter().map(|property| (property.name, property.value)).collect()
+}
+
+pub(crate) fn from_ports(list: Vec<Port>) -> BTreeMap<String, u16> {
+    list.into_iter().map(|port| (port.name, port.number)).collect()
+}
+
+/// The amount of one resource, if the list names it.
+pub fn amount_of(resources: &[Amount], name: &str) -> Option<u64> {
+    resources.iter().find(|amount| amount.name == name).map(|amount| amount.value)
+}

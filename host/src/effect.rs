@@ -1,0 +1,33 @@
+//! The calls that the component asks for, and their answers.
+
+use crate::contract::{Call, ContainerRequest, InstanceRef, LaunchRequest, ListedContainer, ListedInstance, Probe};
+
+/// A provider or runtime call to make.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Effect {
+    pub call: Call,
+    pub action: Action,
+}
+
+/// One case for each function of the `cloud-provider` and `instance-container` imports.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Launch(LaunchRequest),
+    AwaitInstance { id: String },
+    Terminate { id: String },
+    ListInstances { owner: String },
+    Place { instance: InstanceRef, container: Box<ContainerRequest> },
+    AwaitReady { instance: InstanceRef, container_id: String, probe: Probe },
+    Unplace { instance: InstanceRef, container_id: String },
+    Inspect { instance: InstanceRef, owner: String },
+}
+
+/// What a call that succeeded brings back.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Launched(Vec<String>),
+    Booted(String),
+    Listed(Vec<ListedInstance>),
+    Inspected(Vec<ListedContainer>),
+    Done,
+}

@@ -1,0 +1,136 @@
+//! One instance of the component, with a method for each export.
+
+use wasmtime::{Store, StoreLimitsBuilder};
+
+use super::imports::{HostState, Output};
+use super::{Program, TICK};
+use crate::contract::generated::Manager;
+use crate::contract::{
+    CallResult, ClusterSpec, ClusterStatus, Config, ContainerStatus, Exit, FleetStatus, InstanceStatus, Millis,
+    Refusal, StoredRecord,
+};
+use crate::effect::Answer;
+
+/// The guest crashed, or broke one of its limits. The instance cannot be used again.
+#[derive(Debug, thiserror::Error)]
+#[error("the component trapped: {cause}")]
+pub struct Trap {
+    cause: String,
+    /// With the guest's backtrace.
+    pub details: String,
+}
+
+impl From<wasmtime::Error> for Trap {
+    fn from(error: wasmtime::Error) -> Self {
+        let cause = match error.downcast_ref() {
+            Some(wasmtime::Trap::Interrupt) => "it ran past its deadline".to_owned(),
+            _ => error.root_cause().to_string(),
+        };
+        Self { cause, details: format!("{error:#}") }
+    }
+}
+
+type Refusable<T> = Result<Result<T, Refusal>, Trap>;
+
+/// The WIT documents each method.
+pub struct Guest {
+    store: Store<HostState>,
+    exports: Manager,
+    deadline_ticks: u64,
+}
+
+impl Guest {
+    pub(crate) fn new(program: &Program) -> Result<Self, Trap> {
+        let limits = StoreLimitsBuilder::new().memory_size(program.limits.memory_bytes).trap_on_grow_failure(true);
+        let mut store = Store::new(program.linked.engine(), HostState::new(limits.build()));
+        store.limiter(|state| &mut state.limits);
+        // One more, because the first tick may come at once.
+        let deadline_ticks = program.limits.deadline.div_duration_f64(TICK).ceil() as u64 + 1;
+        store.set_epoch_deadline(deadline_ticks);
+        let exports = program.linked.instantiate(&mut store)?;
+        Ok(Self { store, exports, deadline_ticks })
+    }
+
+    fn call<T>(
+        &mut self,
+        call: impl FnOnce(&Manager, &mut Store<HostState>) -> wasmtime::Result<T>,
+    ) -> Result<T, Trap> {
+        self.store.set_epoch_deadline(self.deadline_ticks);
+        Ok(call(&self.exports, &mut self.store)?)
+    }
+
+    pub(crate) fn take_output(&mut self) -> Output {
+        std::mem::take(&mut self.store.data_mut().output)
+    }
+
+    pub(crate) fn restore(&mut self, records: &[StoredRecord]) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_control().call_restore(store, records))
+    }
+
+    pub(crate) fn start(&mut self, now: Millis, nonce: u64, config: &Config) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_control().call_start(store, now, nonce, config))
+    }
+
+    pub(crate) fn advance(&mut self, now: Millis) -> Result<Millis, Trap> {
+        self.call(|exports, store| exports.berth_manager_control().call_advance(store, now))
+    }
+
+    pub(crate) fn deliver(&mut self, now: Millis, call: u64, result: &CallResult<Answer>) -> Result<(), Trap> {
+        self.call(|exports, store| {
+            let results = exports.berth_manager_results();
+            match result {
+                Ok(Answer::Launched(ids)) => results.call_launched(store, now, call, ids),
+                Ok(Answer::Booted(address)) => results.call_booted(store, now, call, address),
+                Ok(Answer::Listed(instances)) => results.call_listed(store, now, call, instances),
+                Ok(Answer::Inspected(containers)) => results.call_inspected(store, now, call, containers),
+                Ok(Answer::Done) => results.call_done(store, now, call),
+                Err(error) => results.call_failed(store, now, call, error),
+            }
+        })
+    }
+
+    pub(crate) fn container_exited(&mut self, now: Millis, id: &str, exit: &Exit) -> Result<(), Trap> {
+        self.call(|exports, store| exports.berth_manager_results().call_container_exited(store, now, id, exit))
+    }
+
+    pub fn apply(&mut self, now: Millis, spec: &ClusterSpec, replace: bool) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_apply(store, now, spec, replace))
+    }
+
+    pub fn resize(&mut self, now: Millis, cluster: &str, group: &str, count: u32) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_resize(store, now, cluster, group, count))
+    }
+
+    pub fn stop(&mut self, now: Millis, cluster: &str) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_stop(store, now, cluster))
+    }
+
+    pub fn get_cluster(&mut self, name: &str) -> Result<Option<ClusterStatus>, Trap> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_get_cluster(store, name))
+    }
+
+    pub fn list_clusters(&mut self, after: Option<&str>, limit: u32) -> Result<Vec<ClusterStatus>, Trap> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_list_clusters(store, after, limit))
+    }
+
+    pub fn get_container(&mut self, id: &str) -> Result<Option<ContainerStatus>, Trap> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_get_container(store, id))
+    }
+
+    pub fn list_containers(
+        &mut self,
+        cluster: Option<&str>,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Refusable<Vec<ContainerStatus>> {
+        self.call(|exports, store| exports.berth_manager_clusters().call_list_containers(store, cluster, after, limit))
+    }
+
+    pub fn get_fleet(&mut self) -> Result<FleetStatus, Trap> {
+        self.call(|exports, store| exports.berth_manager_fleet().call_get_fleet(store))
+    }
+
+    pub fn list_instances(&mut self, after: Option<&str>, limit: u32) -> Refusable<Vec<InstanceStatus>> {
+        self.call(|exports, store| exports.berth_manager_fleet().call_list_instances(store, after, limit))
+    }
+}

@@ -1,0 +1,86 @@
+//! Compiles the component, and runs instances of it under a memory cap and a deadline.
+
+mod guest;
+mod imports;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+pub use guest::{Guest, Trap};
+use imports::HostState;
+pub use imports::Output;
+use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::{Cache, CacheConfig, Engine};
+
+use crate::contract::generated::{Manager, ManagerPre};
+
+/// The component that `cargo xtask component` builds.
+pub const EMBEDDED_COMPONENT: &[u8] = include_bytes!("../../component/manager.wasm");
+
+/// How often a running guest's deadline is looked at.
+const TICK: Duration = Duration::from_millis(100);
+
+/// What keeps a faulty component from taking the host down with it.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub memory_bytes: usize,
+    /// For one call into the guest.
+    pub deadline: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory_bytes: 3 << 30, deadline: Duration::from_secs(30) }
+    }
+}
+
+/// A compiled component of the `manager` world. Cheap to clone.
+#[derive(Clone)]
+pub struct Program {
+    linked: ManagerPre<HostState>,
+    limits: Limits,
+}
+
+impl Program {
+    /// Compiles a component, or loads the result of an earlier compilation from `cache_dir`.
+    pub fn compile(component: &[u8], limits: Limits, cache_dir: Option<&Path>) -> Result<Self> {
+        let mut config = wasmtime::Config::new();
+        config.epoch_interruption(true);
+        config.cache(cache_dir.map(open_cache).transpose()?);
+        let engine = Engine::new(&config)?;
+        let component = Component::from_binary(&engine, component)
+            .map_err(anyhow::Error::from)
+            .context("it is not a valid WebAssembly component")?;
+
+        let mut linker = Linker::new(&engine);
+        Manager::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        // Ours imports no WASI, but most toolchains add it to a replacement. It is granted nothing.
+        wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+        let linked = (linker.instantiate_pre(&component).and_then(ManagerPre::new))
+            .map_err(anyhow::Error::from)
+            .context("it does not match the world berth:manager/manager")?;
+
+        keep_time(&engine)?;
+        Ok(Self { linked, limits })
+    }
+}
+
+fn open_cache(folder: &Path) -> Result<Cache> {
+    let mut config = CacheConfig::new();
+    // A folder of its own, because the cache's clean-up deletes whatever it does not recognise.
+    config.with_directory(std::path::absolute(folder.join("compiled-components"))?);
+    let cache = Cache::new(config).map_err(anyhow::Error::from);
+    cache.with_context(|| format!("cannot use {} as the cache folder", folder.display()))
+}
+
+/// Counts ticks for as long as the engine lives. Ticks, unlike a clock, do not pass while the machine sleeps.
+fn keep_time(engine: &Engine) -> Result<()> {
+    let engine = engine.weak();
+    std::thread::Builder::new().name("guest-deadline".into()).spawn(move || {
+        while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            std::thread::sleep(TICK);
+        }
+    })?;
+    Ok(())
+}

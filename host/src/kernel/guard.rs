@@ -1,0 +1,252 @@
+//! The host's own books, which stop a faulty component from launching past `max_instances` or overfilling
+//! an instance.
+//!
+//! They start from what the component reports after its restore, and then follow only the calls and their
+//! answers. Where they cannot know, they count less than a correct component does, so they never get in its way.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, anyhow};
+
+use crate::contract::{
+    Amount, CallError, CallResult, Config, ContainerRequest, ErrorKind, LaunchRequest, Millis, Refusal, amount_of,
+};
+use crate::effect::{Action, Answer, Effect};
+use crate::engine::{Guest, Trap};
+
+const PAGE: u32 = 2000;
+
+struct Launch {
+    capacity: Vec<Amount>,
+    /// Instances that may exist and have no id yet.
+    unseen: u32,
+    seen: HashSet<String>,
+    counted_until: Millis,
+    /// Decided before this start, perhaps under a higher limit, so it must be allowed to finish.
+    inherited: bool,
+}
+
+struct Instance {
+    capacity: Vec<Amount>,
+    containers: HashSet<String>,
+    used: HashMap<String, u64>,
+}
+
+/// The calls whose answers change the books.
+enum Awaited {
+    Launch { token: String, deadline: Millis },
+    Listing,
+    Terminate { instance: String },
+    Unplace { instance: String, container: String },
+}
+
+pub struct Guard {
+    config: Config,
+    launches: HashMap<String, Launch>,
+    instances: HashMap<String, Instance>,
+    sizes: HashMap<String, Vec<Amount>>,
+    awaited: HashMap<u64, Awaited>,
+}
+
+impl Guard {
+    pub fn new(config: &Config, guest: &mut Guest) -> Result<Self> {
+        let mut guard = Self::empty(config.clone());
+        let mut ids_by_token: HashMap<String, HashSet<String>> = HashMap::new();
+        each(
+            |after| guest.list_instances(after, PAGE),
+            |instance| &instance.id,
+            |instance| match instance.provider_id {
+                Some(id) => {
+                    ids_by_token.entry(instance.token).or_default().insert(id.clone());
+                    guard.instances.insert(id, Instance::new(instance.capacity));
+                }
+                None => {
+                    guard
+                        .launches
+                        .entry(instance.token)
+                        .or_insert_with(|| Launch::new(instance.capacity, 0, true))
+                        .unseen += 1
+                }
+            },
+        )?;
+        for (token, launch) in &mut guard.launches {
+            launch.seen = ids_by_token.remove(token).unwrap_or_default();
+        }
+        each(
+            |after| guest.list_containers(None, after, PAGE),
+            |container| &container.id,
+            |container| {
+                if let Some(instance) = container.provider_id.filter(|_| container.state != "waiting") {
+                    guard.book(&instance, container.id, container.resources);
+                }
+            },
+        )?;
+        Ok(guard)
+    }
+
+    fn empty(config: Config) -> Self {
+        Self {
+            config,
+            launches: HashMap::new(),
+            instances: HashMap::new(),
+            sizes: HashMap::new(),
+            awaited: HashMap::new(),
+        }
+    }
+
+    /// A refusal has no kind, because an earlier attempt at the same call may have had its effect.
+    pub fn admit(&mut self, now: Millis, effect: &Effect) -> CallResult<()> {
+        let refuse = |cause: String| CallError::unknown(format!("the host refused a call of the component: {cause}"));
+        let awaited = match &effect.action {
+            Action::Launch(request) => {
+                self.admit_launch(now, request).map_err(refuse)?;
+                Awaited::Launch { token: request.token.clone(), deadline: now.saturating_add(effect.call.timeout) }
+            }
+            Action::Place { instance, container } => return self.admit_place(&instance.id, container).map_err(refuse),
+            Action::ListInstances { .. } => Awaited::Listing,
+            Action::Terminate { id } => Awaited::Terminate { instance: id.clone() },
+            Action::Unplace { instance, container_id } => {
+                Awaited::Unplace { instance: instance.id.clone(), container: container_id.clone() }
+            }
+            Action::AwaitInstance { .. } | Action::AwaitReady { .. } | Action::Inspect { .. } => return Ok(()),
+        };
+        self.awaited.insert(effect.call.id, awaited);
+        Ok(())
+    }
+
+    fn admit_launch(&mut self, now: Millis, request: &LaunchRequest) -> Result<(), String> {
+        const TOKEN_LIFE: Millis = 24 * 3_600_000;
+        self.launches.retain(|_, launch| launch.inherited || now < launch.counted_until.saturating_add(TOKEN_LIFE));
+
+        let known = self.launches.get(&request.token);
+        if let Some(limit) = self.config.max_instances.filter(|_| !known.is_some_and(|launch| launch.inherited)) {
+            let others =
+                self.launches.iter().filter(|(token, launch)| **token != request.token && now < launch.counted_until);
+            let existing =
+                self.instances.len() as u64 + others.map(|(_, launch)| u64::from(launch.unseen)).sum::<u64>();
+            let wanted = known.map_or(request.count, |launch| launch.unseen);
+            if existing + u64::from(wanted) > u64::from(limit) {
+                return Err(format!("{wanted} more instances beside {existing} would pass max_instances = {limit}"));
+            }
+        }
+        if known.is_none() {
+            let offering =
+                self.config.offerings.iter().find(|offering| offering.instance_type == request.instance_type);
+            let offering = offering.ok_or_else(|| format!("no instance type is named {:?}", request.instance_type))?;
+            self.launches.insert(request.token.clone(), Launch::new(offering.resources.clone(), request.count, false));
+        }
+        if let Some(launch) = self.launches.get_mut(&request.token) {
+            launch.counted_until = now.saturating_add(self.config.missing_grace);
+        }
+        Ok(())
+    }
+
+    fn admit_place(&mut self, instance_id: &str, container: &ContainerRequest) -> Result<(), String> {
+        let instance =
+            self.instances.get(instance_id).ok_or_else(|| format!("it did not launch instance {instance_id}"))?;
+        if instance.containers.contains(&container.id) {
+            return Ok(());
+        }
+        for Amount { name, value } in &container.resources {
+            let unnamed = if name == "cpus" { u64::MAX } else { 0 };
+            let wanted = instance.used.get(name).unwrap_or(&0).saturating_add(*value);
+            if wanted > amount_of(&instance.capacity, name).unwrap_or(unnamed) {
+                return Err(format!(
+                    "container {} would overcommit the {name} of instance {instance_id}",
+                    container.id
+                ));
+            }
+        }
+        self.book(instance_id, container.id.clone(), container.resources.clone());
+        Ok(())
+    }
+
+    fn book(&mut self, instance: &str, container: String, size: Vec<Amount>) {
+        let Some(instance) = self.instances.get_mut(instance) else { return };
+        for Amount { name, value } in &size {
+            let used = instance.used.entry(name.clone()).or_default();
+            *used = used.saturating_add(*value);
+        }
+        instance.containers.insert(container.clone());
+        self.sizes.insert(container, size);
+    }
+
+    pub fn observe(&mut self, now: Millis, call: u64, result: &CallResult<Answer>) {
+        let Some(awaited) = self.awaited.remove(&call) else { return };
+        match (awaited, result.as_ref().map_err(|error| error.kind)) {
+            // The component may ignore a late answer, and repeat the token.
+            (Awaited::Launch { deadline, .. }, _) if now >= deadline => {}
+            (Awaited::Launch { token, .. }, Ok(Answer::Launched(ids))) => {
+                ids.iter().for_each(|id| self.see(&token, id));
+                self.launches.remove(&token);
+            }
+            (Awaited::Launch { token, .. }, Err(ErrorKind::NoCapacity)) => drop(self.launches.remove(&token)),
+            (Awaited::Launch { token, .. }, Err(ErrorKind::Fatal | ErrorKind::Throttled)) => {
+                self.launches.entry(token).and_modify(|launch| launch.counted_until = now);
+            }
+            (Awaited::Listing, Ok(Answer::Listed(instances))) if !self.launches.is_empty() => {
+                instances.iter().for_each(|instance| self.see(&instance.token, &instance.id));
+            }
+            (Awaited::Terminate { instance }, Ok(_) | Err(ErrorKind::NotFound)) => {
+                let containers = self.instances.remove(&instance).into_iter().flat_map(|instance| instance.containers);
+                containers.for_each(|container| drop(self.sizes.remove(&container)));
+            }
+            (Awaited::Unplace { instance, container }, Ok(_)) => self.release(&instance, &container),
+            _ => {}
+        }
+    }
+
+    fn see(&mut self, token: &str, id: &str) {
+        if let Some(launch) = self.launches.get_mut(token)
+            && launch.unseen > 0
+            && !self.instances.contains_key(id)
+            && launch.seen.insert(id.to_owned())
+        {
+            launch.unseen -= 1;
+            self.instances.insert(id.to_owned(), Instance::new(launch.capacity.clone()));
+        }
+    }
+
+    fn release(&mut self, instance: &str, container: &str) {
+        if let Some(instance) = self.instances.get_mut(instance)
+            && instance.containers.remove(container)
+        {
+            for Amount { name, value } in self.sizes.remove(container).unwrap_or_default() {
+                instance.used.entry(name).and_modify(|used| *used = used.saturating_sub(value));
+            }
+        }
+    }
+}
+
+impl Launch {
+    fn new(capacity: Vec<Amount>, unseen: u32, inherited: bool) -> Self {
+        Self { capacity, unseen, seen: HashSet::new(), counted_until: 0, inherited }
+    }
+}
+
+impl Instance {
+    fn new(capacity: Vec<Amount>) -> Self {
+        Self { capacity, containers: HashSet::new(), used: HashMap::new() }
+    }
+}
+
+/// Visits every item of a paged list.
+fn each<T>(
+    mut page_after: impl FnMut(Option<&str>) -> Result<Result<Vec<T>, Refusal>, Trap>,
+    id_of: impl Fn(&T) -> &String,
+    mut visit: impl FnMut(T),
+) -> Result<()> {
+    let mut after = None;
+    loop {
+        let page = page_after(after.as_deref())?.map_err(|refusal| anyhow!(refusal.message))?;
+        let last = page.last().map(|item| id_of(item).clone());
+        if last.is_none() || last == after {
+            return Ok(());
+        }
+        page.into_iter().for_each(&mut visit);
+        after = last;
+    }
+}
+
+#[cfg(test)]
+mod tests;

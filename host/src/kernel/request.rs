@@ -1,0 +1,102 @@
+//! Requests to the kernel, each with a typed reply.
+
+use tokio::sync::oneshot;
+
+use crate::contract::Millis;
+use crate::engine::{Guest, Trap};
+use crate::store::Store;
+
+/// Why a request got no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unanswered {
+    /// This request made the component trap. It changed nothing.
+    #[error("{0}")]
+    Trapped(String),
+    /// The kernel cannot take it now.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+/// Where a request's reply arrives.
+pub type Ticket<T> = oneshot::Receiver<Result<T, Unanswered>>;
+
+/// What a request can use.
+pub struct Session<'a> {
+    pub guest: &'a mut Guest,
+    pub store: &'a mut dyn Store,
+    pub now: Millis,
+}
+
+pub struct Request {
+    pub(super) is_write: bool,
+    job: Box<dyn Job>,
+}
+
+impl Request {
+    /// A command. It may run more than once, each time on a guest that has not seen it.
+    pub fn write<T: Send + 'static>(run: impl Fn(Session) -> Result<T, Trap> + Send + 'static) -> (Self, Ticket<T>) {
+        Self::new(true, run)
+    }
+
+    /// A query. It sees its whole batch, and only once that is committed.
+    pub fn read<T: Send + 'static>(run: impl Fn(Session) -> Result<T, Trap> + Send + 'static) -> (Self, Ticket<T>) {
+        Self::new(false, run)
+    }
+
+    fn new<T: Send + 'static>(
+        is_write: bool,
+        run: impl Fn(Session) -> Result<T, Trap> + Send + 'static,
+    ) -> (Self, Ticket<T>) {
+        let (sender, ticket) = oneshot::channel();
+        (Self { is_write, job: Box::new(TypedJob { run, value: None, sender }) }, ticket)
+    }
+
+    pub(super) fn run(&mut self, session: Session) -> Result<(), Trap> {
+        self.job.run(session)
+    }
+
+    pub(super) fn answered(self) -> Reply {
+        Reply { job: self.job, failure: None }
+    }
+
+    pub(super) fn failed(self, failure: Unanswered) -> Reply {
+        Reply { job: self.job, failure: Some(failure) }
+    }
+}
+
+/// An answer that has passed the commit gate.
+pub struct Reply {
+    job: Box<dyn Job>,
+    failure: Option<Unanswered>,
+}
+
+impl Reply {
+    pub fn send(self) {
+        self.job.finish(self.failure);
+    }
+}
+
+trait Job: Send {
+    fn run(&mut self, session: Session) -> Result<(), Trap>;
+    fn finish(self: Box<Self>, failure: Option<Unanswered>);
+}
+
+struct TypedJob<F, T> {
+    run: F,
+    value: Option<T>,
+    sender: oneshot::Sender<Result<T, Unanswered>>,
+}
+
+impl<F: Fn(Session) -> Result<T, Trap> + Send, T: Send> Job for TypedJob<F, T> {
+    fn run(&mut self, session: Session) -> Result<(), Trap> {
+        self.value = Some((self.run)(session)?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, failure: Option<Unanswered>) {
+        if let Some(reply) = failure.map(Err).or(self.value.map(Ok)) {
+            // The caller may have stopped waiting.
+            let _ = self.sender.send(reply);
+        }
+    }
+}

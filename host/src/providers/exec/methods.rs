@@ -1,0 +1,140 @@
+//! The plugin protocol's methods, with their parameters and results.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{OnTimeout, Plugin};
+use crate::contract::{
+    CallResult, ContainerRequest, Exit, InstanceRef, LaunchRequest, ListedContainer, ListedInstance, from_ports,
+    from_properties,
+};
+use crate::providers::Provider;
+use crate::runtimes::{LogChunk, LogStart, Runtime};
+
+#[derive(Deserialize)]
+struct Launched {
+    ids: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Booted {
+    address: String,
+}
+
+#[derive(Deserialize)]
+struct Instances {
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    id: String,
+    /// An instance that somebody tagged by hand has none, and is still worth reporting.
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Containers {
+    containers: Vec<Container>,
+}
+
+#[derive(Deserialize)]
+struct Container {
+    id: String,
+    state: State,
+    exit_code: Option<i32>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Running,
+    Exited,
+}
+
+fn instance_param(instance: &InstanceRef) -> Value {
+    json!({"id": instance.id, "address": instance.address})
+}
+
+impl Plugin {
+    async fn command(&self, method: &str, params: Value) -> CallResult<()> {
+        self.call(method, params, OnTimeout::Nothing).await.map(|IgnoredAny| ())
+    }
+}
+
+#[async_trait]
+impl Provider for Plugin {
+    async fn launch(&self, request: LaunchRequest) -> CallResult<Vec<String>> {
+        let params = json!({
+            "token": request.token,
+            "owner": request.owner,
+            "type": request.instance_type,
+            "count": request.count,
+            "parameters": from_properties(request.parameters),
+        });
+        self.call("launch", params, OnTimeout::Nothing).await.map(|Launched { ids }| ids)
+    }
+
+    async fn await_instance(&self, id: &str) -> CallResult<String> {
+        self.call("await_instance", json!({"id": id}), OnTimeout::Nothing).await.map(|Booted { address }| address)
+    }
+
+    async fn terminate(&self, id: &str) -> CallResult<()> {
+        self.command("terminate", json!({"id": id})).await
+    }
+
+    async fn list_instances(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
+        let Instances { instances } = self.call("list_instances", json!({"owner": owner}), OnTimeout::Restart).await?;
+        let listed =
+            |Instance { id, token }| ListedInstance { id, token: token.unwrap_or_default(), extensions: Vec::new() };
+        Ok(instances.into_iter().map(listed).collect())
+    }
+}
+
+#[async_trait]
+impl Runtime for Plugin {
+    async fn place(&self, instance: &InstanceRef, container: ContainerRequest) -> CallResult<()> {
+        let resources: BTreeMap<_, _> =
+            container.resources.into_iter().map(|amount| (amount.name, amount.value)).collect();
+        let container = json!({
+            "id": container.id,
+            "owner": container.owner,
+            "cluster": container.cluster,
+            "group": container.group,
+            "resources": resources,
+            "command": container.command,
+            "env": from_properties(container.env),
+            "ports": from_ports(container.ports),
+            "options": from_properties(container.options),
+        });
+        self.command("place", json!({"instance": instance_param(instance), "container": container})).await
+    }
+
+    async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
+        self.command("unplace", json!({"instance": instance_param(instance), "container": {"id": container_id}})).await
+    }
+
+    async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>> {
+        let params = json!({"instance": instance_param(instance), "owner": owner});
+        let Containers { containers } = self.call("list_containers", params, OnTimeout::RestartIfSilent).await?;
+        let listed = |Container { id, state, exit_code }| ListedContainer {
+            id,
+            exit: (state == State::Exited).then(|| Exit { code: exit_code, log_tail: String::new() }),
+            extensions: Vec::new(),
+        };
+        Ok(containers.into_iter().map(listed).collect())
+    }
+
+    async fn logs(&self, instance: &InstanceRef, container_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        let mut params = json!({"instance": instance_param(instance), "container": {"id": container_id}});
+        match start {
+            LogStart::Offset(offset) => params["offset"] = offset.into(),
+            LogStart::TailBytes(bytes) => params["tail_bytes"] = bytes.into(),
+        }
+        self.call("logs", params, OnTimeout::Nothing).await
+    }
+}

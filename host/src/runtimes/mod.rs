@@ -1,0 +1,86 @@
+//! What runs containers on an instance.
+
+mod probe;
+pub mod process;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{CallError, CallResult, ContainerRequest, InstanceRef, ListedContainer, Probe, Template};
+
+const TAIL_BYTES: u64 = 4096;
+const TAIL_LINES: usize = 20;
+
+/// Where to read a log from.
+#[derive(Clone, Copy, Debug)]
+pub enum LogStart {
+    /// Counted from the first byte ever written. If that part is gone, the oldest that is left.
+    Offset(u64),
+    /// This many bytes before the end.
+    TailBytes(u64),
+}
+
+/// A piece of a container's output.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LogChunk {
+    /// Empty at the end of the log.
+    pub text: String,
+    /// The offset to go on from.
+    pub next: u64,
+}
+
+/// Runs containers.
+///
+/// Many calls run at once, each is safe to repeat, and any may be dropped at its timeout.
+#[async_trait]
+pub trait Runtime: Send + Sync {
+    /// Answers once the container has started.
+    async fn place(&self, instance: &InstanceRef, container: ContainerRequest) -> CallResult<()>;
+
+    /// Answers once the container is gone, also when it never existed. No `place` of that id, in flight or
+    /// later, may start anything.
+    async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()>;
+
+    /// This owner's containers on the instance, exited ones included. It must not lag.
+    async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>>;
+
+    /// Answers once the probe passes. By default it is tried over the network, from the server.
+    async fn await_ready(&self, probe: &Probe) -> CallResult<()> {
+        probe::await_passing(probe).await
+    }
+
+    async fn logs(&self, _instance: &InstanceRef, _container_id: &str, _start: LogStart) -> CallResult<LogChunk> {
+        Err(CallError::fatal("this runtime keeps no logs"))
+    }
+
+    /// For a runtime whose containers do not end by themselves when their instance does.
+    async fn instance_terminated(&self, _instance_id: &str) -> CallResult<()> {
+        Ok(())
+    }
+
+    /// Refuses, before anything is launched, a template that could never be placed.
+    fn check(&self, _template: &Template) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Whether containers run this machine's programs, so that a path here means the same to them.
+    fn uses_local_programs(&self) -> bool {
+        false
+    }
+
+    /// What `berth status` should point out.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The last lines of a container's output, or nothing if they cannot be had.
+pub(crate) async fn log_tail(runtime: &dyn Runtime, instance: &InstanceRef, container_id: &str) -> String {
+    let chunk = runtime.logs(instance, container_id, LogStart::TailBytes(TAIL_BYTES)).await;
+    last_lines(&chunk.unwrap_or_default().text)
+}
+
+fn last_lines(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+}

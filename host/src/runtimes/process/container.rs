@@ -1,0 +1,133 @@
+//! The server's side of one container: starting its supervisor, watching it, and clearing up after it.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use tokio::time::sleep;
+
+use super::folder::{Condition, Folder, Launch};
+use super::{SUPERVISE_COMMAND, log, platform, send_signal};
+use crate::contract::{CallError, CallResult, Exit, ListedContainer};
+use crate::runtimes::{LogStart, TAIL_BYTES, last_lines};
+use crate::service::Reporter;
+
+/// While a start or a stop is waited for.
+const QUICK_POLL: Duration = Duration::from_millis(10);
+const WATCH_POLL: Duration = Duration::from_millis(200);
+
+pub struct Container {
+    pub id: String,
+    pub instance: String,
+    folder: Folder,
+    /// Held while it is started or removed. True once its removal has begun.
+    removed: Mutex<bool>,
+    watched: AtomicBool,
+}
+
+pub fn unplaced(id: &str) -> CallError {
+    CallError::fatal(format!("container {id} has been unplaced"))
+}
+
+impl Container {
+    pub fn new(id: String, instance: String, folder: Folder) -> Arc<Self> {
+        Arc::new(Self { id, instance, folder, removed: Mutex::new(false), watched: AtomicBool::new(false) })
+    }
+
+    /// Starts it, unless that has been tried before, by this server or an earlier one.
+    pub async fn start(&self, launch: &Launch, limit: impl FnOnce() -> io::Result<()>) -> CallResult<()> {
+        let removed = self.removed.lock().await;
+        if *removed {
+            return Err(unplaced(&self.id));
+        }
+        if self.folder.condition().map_err(CallError::unknown)? == Condition::Untouched {
+            let spawned = self.spawn_supervisor(launch, limit);
+            spawned.map_err(|error| {
+                CallError::unknown(format!("cannot set it up in {}: {error}", self.folder.0.display()))
+            })?;
+        }
+        loop {
+            match self.folder.condition().map_err(CallError::unknown)? {
+                Condition::Starting => sleep(QUICK_POLL).await,
+                Condition::Untouched => {
+                    return Err(CallError::unknown("its supervisor ended before it started anything"));
+                }
+                Condition::Refused(cause) => return Err(CallError::fatal(cause)),
+                Condition::Running { .. } | Condition::Exited(_) | Condition::Abandoned => return Ok(()),
+            }
+        }
+    }
+
+    fn spawn_supervisor(&self, launch: &Launch, limit: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        // The supervisor inherits the lock, so there is no moment at which it exists and seems not to.
+        let lock = self.folder.create(launch)?;
+        limit()?;
+        let mut command = Command::new(platform::own_executable()?);
+        command.arg0("berth").arg(SUPERVISE_COMMAND).arg(&self.folder.0).env_clear().current_dir("/");
+        // Tokio reaps a child that has been dropped.
+        command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    }
+
+    /// Reports its exit as soon as there is one.
+    pub fn watch(self: &Arc<Self>, reporter: Reporter) {
+        if self.watched.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let container = self.clone();
+        tokio::spawn(async move {
+            while container.folder.is_supervised().unwrap_or(true) {
+                sleep(WATCH_POLL).await;
+            }
+            if let Ok(Some(ListedContainer { id, exit: Some(exit), .. })) = container.listed() {
+                reporter.container_exited(id, exit).await;
+            }
+        });
+    }
+
+    /// `None` if it has never started.
+    pub fn listed(&self) -> io::Result<Option<ListedContainer>> {
+        let log_tail =
+            || last_lines(&log::read(&self.folder.logs(), LogStart::TailBytes(TAIL_BYTES)).unwrap_or_default().text);
+        let exit = match self.folder.condition()? {
+            Condition::Untouched | Condition::Refused(_) => return Ok(None),
+            Condition::Starting | Condition::Running { .. } => None,
+            Condition::Exited(code) => Some(Exit { code: Some(code), log_tail: log_tail() }),
+            Condition::Abandoned => Some(Exit { code: None, log_tail: log_tail() }),
+        };
+        Ok(Some(ListedContainer { id: self.id.clone(), exit, extensions: Vec::new() }))
+    }
+
+    pub async fn remove(&self) -> io::Result<()> {
+        let mut removed = self.removed.lock().await;
+        *removed = true;
+        let mut signalled = false;
+        while self.folder.is_supervised()? {
+            if let (false, Condition::Running { supervisor }) = (signalled, self.folder.condition()?) {
+                send_signal(supervisor, Signal::TERM);
+                signalled = true;
+            }
+            sleep(QUICK_POLL).await;
+        }
+
+        let cgroups = self.folder.launch().map(|launch| launch.cgroups).unwrap_or_default();
+        while self.folder.condition()? == Condition::Abandoned {
+            // Its pids may be anybody's by now, so its processes are found by what they carry.
+            let mut survivors = platform::processes_with_variable(&format!("BERTH_CONTAINER_ID={}", self.id));
+            survivors.extend(cgroups.iter().flat_map(|cgroup| cgroup.members()));
+            if survivors.is_empty() {
+                break;
+            }
+            survivors.into_iter().for_each(|pid| send_signal(pid, Signal::KILL));
+            sleep(QUICK_POLL).await;
+        }
+        cgroups.iter().try_for_each(|cgroup| cgroup.remove())?;
+        // It may hold gigabytes of shuffle files.
+        let folder = self.folder.clone();
+        tokio::task::spawn_blocking(move || folder.remove()).await?
+    }
+}

@@ -1,0 +1,169 @@
+//! A container's folder: all that the server and the container's supervisor know of each other.
+//!
+//! A supervisor lives exactly as long as the folder's lock is held, so no pid is ever trusted on its own.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::cgroups::Cgroup;
+
+/// What to run. The server writes it before it starts the supervisor.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub instance: String,
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cgroups: Vec<Cgroup>,
+    pub log_bytes: u64,
+    pub stop_grace: Duration,
+}
+
+/// How far the supervisor has got.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Starting,
+    Running {
+        supervisor: i32,
+    },
+    Refused(String),
+    /// Written once every process of the container is gone.
+    Exited(i32),
+}
+
+/// What the lock and the progress say together.
+#[derive(Debug, PartialEq)]
+pub enum Condition {
+    /// No supervisor has tried to start the command, and none is about to.
+    Untouched,
+    Starting,
+    Running {
+        supervisor: i32,
+    },
+    Refused(String),
+    Exited(i32),
+    /// The supervisor was killed, or the machine has restarted.
+    Abandoned,
+}
+
+#[derive(Clone)]
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    /// The container's working directory.
+    pub fn work(&self) -> PathBuf {
+        self.0.join("work")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    /// Returns the lock, held, for the supervisor to inherit.
+    pub fn create(&self, launch: &Launch) -> io::Result<File> {
+        fs::create_dir_all(self.work())?;
+        fs::create_dir_all(self.logs())?;
+        self.replace("launch.json", launch)?;
+        let lock = File::create(self.0.join("lock"))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    pub fn launch(&self) -> io::Result<Launch> {
+        Ok(serde_json::from_slice(&fs::read(self.0.join("launch.json"))?)?)
+    }
+
+    pub fn record(&self, progress: &Progress) -> io::Result<()> {
+        self.replace("progress.json", progress)
+    }
+
+    pub fn condition(&self) -> io::Result<Condition> {
+        // The lock first: a supervisor that is gone can write nothing more.
+        let is_supervised = self.is_supervised()?;
+        let progress = if_found(fs::read(self.0.join("progress.json")))?;
+        // A file that a power cut has left damaged still shows that a supervisor began.
+        let progress = progress.map(|json| serde_json::from_slice(&json).unwrap_or(Progress::Starting));
+        Ok(match (progress, is_supervised) {
+            (Some(Progress::Exited(code)), _) => Condition::Exited(code),
+            (Some(Progress::Refused(cause)), _) => Condition::Refused(cause),
+            (Some(Progress::Running { supervisor }), true) => Condition::Running { supervisor },
+            (Some(Progress::Starting) | None, true) => Condition::Starting,
+            (Some(_), false) => Condition::Abandoned,
+            (None, false) => Condition::Untouched,
+        })
+    }
+
+    pub fn is_supervised(&self) -> io::Result<bool> {
+        match if_found(File::open(self.0.join("lock")))?.map(|lock| lock.try_lock_shared()) {
+            Some(Err(TryLockError::WouldBlock)) => Ok(true),
+            Some(Err(TryLockError::Error(error))) => Err(error),
+            Some(Ok(())) | None => Ok(false),
+        }
+    }
+
+    /// The working directory goes first, so that a crash half-way leaves a folder that is still recognised.
+    pub fn remove(&self) -> io::Result<()> {
+        if if_found(fs::remove_dir_all(self.work())).is_err() {
+            make_writable(&self.work());
+            fs::remove_dir_all(self.work())?;
+        }
+        if_found(fs::remove_dir_all(&self.0)).map(drop)
+    }
+
+    fn replace(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        let draft = self.0.join(format!("{name}.new"));
+        fs::write(&draft, serde_json::to_vec(value)?)?;
+        fs::rename(draft, self.0.join(name))
+    }
+}
+
+/// Some programs leave read-only folders, which cannot be emptied as they are.
+fn make_writable(folder: &std::path::Path) {
+    use std::os::unix::fs::PermissionsExt;
+    if fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+        fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| make_writable(&entry.path()));
+    }
+}
+
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recorded_pid_counts_only_while_the_lock_is_held() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = Folder(root.path().join("c"));
+        assert_eq!(folder.condition().unwrap(), Condition::Untouched);
+
+        let launch = Launch {
+            instance: "i".into(),
+            command: vec![],
+            env: BTreeMap::new(),
+            cgroups: vec![],
+            log_bytes: 1,
+            stop_grace: Duration::ZERO,
+        };
+        let lock = folder.create(&launch).unwrap();
+        assert_eq!(folder.condition().unwrap(), Condition::Starting);
+
+        // This process is alive throughout, as one that reused the pid would be.
+        let supervisor = std::process::id() as i32;
+        folder.record(&Progress::Running { supervisor }).unwrap();
+        assert_eq!(folder.condition().unwrap(), Condition::Running { supervisor });
+        lock.unlock().unwrap();
+        assert_eq!(folder.condition().unwrap(), Condition::Abandoned);
+    }
+}

@@ -1,0 +1,196 @@
+//! Containers as process groups on this machine. It is a convenience, not a security boundary: they run as
+//! the server's user.
+
+mod cgroups;
+mod container;
+mod folder;
+mod log;
+mod platform;
+mod supervisor;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use cgroups::Cgroups;
+use container::Container;
+use folder::{Folder, Launch};
+use rustix::process::{Pid, Signal, kill_process};
+pub use supervisor::supervise;
+
+use super::{LogChunk, LogStart, Runtime};
+use crate::contract::{
+    CallError, CallResult, ContainerRequest, InstanceRef, ListedContainer, Template, amount_of, from_properties,
+};
+use crate::lock;
+use crate::service::Reporter;
+
+/// The argument that makes the `berth` binary run [`supervise`] on the folder that follows.
+pub const SUPERVISE_COMMAND: &str = "supervise-container";
+
+/// All that containers get of the server's environment, which may hold its token and cloud credentials.
+const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "JAVA_HOME"];
+
+/// A late place can only come from this process, so only recent unplaces need remembering.
+const UNPLACES_REMEMBERED: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Whether to use cgroups where that is permitted.
+    pub limits: bool,
+    pub log_bytes: u64,
+    /// Between SIGTERM and SIGKILL.
+    pub stop_grace: Duration,
+}
+
+#[derive(Default)]
+struct Registry {
+    containers: HashMap<String, Arc<Container>>,
+    unplaced: VecDeque<String>,
+}
+
+pub struct ProcessRuntime {
+    root: PathBuf,
+    settings: Settings,
+    cgroups: Cgroups,
+    reporter: Reporter,
+    registry: Mutex<Registry>,
+}
+
+impl ProcessRuntime {
+    /// Adopts the containers under `root`. Must be called within a Tokio runtime, in a program that answers to
+    /// [`SUPERVISE_COMMAND`].
+    pub fn open(root: &Path, settings: Settings, reporter: Reporter) -> Result<Self> {
+        let adopt_all = || -> io::Result<Registry> {
+            fs::create_dir_all(root)?;
+            let mut registry = Registry::default();
+            for entry in fs::read_dir(root)? {
+                let entry = entry?;
+                let (id, folder) = (entry.file_name().to_string_lossy().into_owned(), Folder(entry.path()));
+                // Without a launch no supervisor was started, and a repeated place or unplace deals with the rest.
+                if let Ok(launch) = folder.launch() {
+                    let container = Container::new(id.clone(), launch.instance, folder);
+                    container.watch(reporter.clone());
+                    registry.containers.insert(id, container);
+                }
+            }
+            Ok(registry)
+        };
+        let registry = Mutex::new(adopt_all().with_context(|| format!("cannot read {}", root.display()))?);
+        let cgroups = if settings.limits { Cgroups::discover() } else { Cgroups::default() };
+        Ok(Self { root: root.to_owned(), settings, cgroups, reporter, registry })
+    }
+
+    fn folder(&self, container_id: &str) -> CallResult<Folder> {
+        let is_plain =
+            !container_id.is_empty() && !container_id.starts_with('.') && !container_id.contains(['/', '\0']);
+        let folder = is_plain.then(|| Folder(self.root.join(container_id)));
+        folder.ok_or_else(|| CallError::fatal(format!("{container_id:?} cannot be the name of a folder")))
+    }
+
+    fn entry(&self, registry: &mut Registry, instance_id: &str, container_id: &str) -> CallResult<Arc<Container>> {
+        let folder = self.folder(container_id)?;
+        let entry = registry.containers.entry(container_id.to_owned());
+        Ok(entry.or_insert_with(|| Container::new(container_id.to_owned(), instance_id.to_owned(), folder)).clone())
+    }
+
+    fn containers_on(&self, instance_id: &str) -> Vec<Arc<Container>> {
+        lock(&self.registry)
+            .containers
+            .values()
+            .filter(|container| container.instance == instance_id)
+            .cloned()
+            .collect()
+    }
+
+    async fn remove(&self, instance_id: &str, container_id: &str) -> CallResult<()> {
+        let container = {
+            let mut registry = lock(&self.registry);
+            if registry.unplaced.len() == UNPLACES_REMEMBERED {
+                registry.unplaced.pop_front();
+            }
+            registry.unplaced.push_back(container_id.to_owned());
+            self.entry(&mut registry, instance_id, container_id)?
+        };
+        container.remove().await.map_err(CallError::unknown)?;
+        lock(&self.registry).containers.remove(container_id);
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Runtime for ProcessRuntime {
+    async fn place(&self, instance: &InstanceRef, request: ContainerRequest) -> CallResult<()> {
+        let container = {
+            let mut registry = lock(&self.registry);
+            if registry.unplaced.contains(&request.id) {
+                return Err(container::unplaced(&request.id));
+            }
+            self.entry(&mut registry, &instance.id, &request.id)?
+        };
+        let [memory_mib, milli_cpus] = ["memory", "cpus"].map(|name| amount_of(&request.resources, name).unwrap_or(0));
+        let inherited = INHERITED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)));
+        let launch = Launch {
+            instance: instance.id.clone(),
+            command: request.command,
+            env: inherited.chain(from_properties(request.env)).collect::<BTreeMap<_, _>>(),
+            cgroups: self.cgroups.paths(&request.id, milli_cpus),
+            log_bytes: self.settings.log_bytes,
+            stop_grace: self.settings.stop_grace,
+        };
+        let limit = || self.cgroups.create(&request.id, memory_mib, milli_cpus);
+        container.start(&launch, limit).await?;
+        container.watch(self.reporter.clone());
+        Ok(())
+    }
+
+    async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
+        self.remove(&instance.id, container_id).await
+    }
+
+    async fn list_containers(&self, instance: &InstanceRef, _owner: &str) -> CallResult<Vec<ListedContainer>> {
+        let listed =
+            self.containers_on(&instance.id).into_iter().filter_map(|container| container.listed().transpose());
+        listed.collect::<io::Result<_>>().map_err(CallError::unknown)
+    }
+
+    async fn logs(&self, _instance: &InstanceRef, container_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        log::read(&self.folder(container_id)?.logs(), start).map_err(CallError::unknown)
+    }
+
+    async fn instance_terminated(&self, instance_id: &str) -> CallResult<()> {
+        for container in self.containers_on(instance_id) {
+            self.remove(instance_id, &container.id).await?;
+        }
+        Ok(())
+    }
+
+    fn check(&self, template: &Template) -> Result<(), String> {
+        match template.options.first() {
+            _ if template.command.is_empty() => Err("the process runtime needs a command".to_owned()),
+            Some(option) => Err(format!("options.{}: the process runtime has no options", option.name)),
+            None => Ok(()),
+        }
+    }
+
+    fn uses_local_programs(&self) -> bool {
+        true
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let missing = self.cgroups.missing().join(" and ");
+        let cause = if self.settings.limits { "this user cannot create cgroups here" } else { "runtime.limits is off" };
+        Vec::from_iter((!missing.is_empty()).then(|| format!("{missing} limits are not enforced: {cause}")))
+    }
+}
+
+/// A process that has already gone is no error.
+fn send_signal(pid: i32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid.max(0)) {
+        let _ = kill_process(pid, signal);
+    }
+}

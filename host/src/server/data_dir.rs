@@ -1,0 +1,113 @@
+//! The data directory: its lock, and the files through which clients on this machine find the server.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+/// A server that was just killed, or a client that is looking, may hold the lock for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug)]
+pub struct DataDir(pub PathBuf);
+
+/// While this lives, no other server can use the directory.
+pub struct Lock {
+    _file: File,
+}
+
+impl DataDir {
+    pub fn database(&self) -> PathBuf {
+        self.0.join("berth.db")
+    }
+
+    /// Only a server that `berth up` starts writes its log here.
+    pub fn log(&self) -> PathBuf {
+        self.0.join("server.log")
+    }
+
+    /// Readable by its owner alone, since records hold containers' environments.
+    pub fn create(&self) -> Result<()> {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        created.with_context(|| format!("cannot create the data directory {}", self.0.display()))
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        self.create()?;
+        let cannot_use = || format!("cannot use the data directory {}", self.0.display());
+        let file = private_file(&self.0.join("lock")).with_context(cannot_use)?;
+        let give_up_at = Instant::now() + LOCK_PATIENCE;
+        loop {
+            match file.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::WouldBlock) if Instant::now() < give_up_at => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                Err(TryLockError::WouldBlock) => bail!(
+                    "another server{} is using the data directory {}; stop it with `berth stop`, or choose another data_dir",
+                    self.url().map(|url| format!(", at {url},")).unwrap_or_default(),
+                    self.0.display(),
+                ),
+                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_use),
+            }
+        }
+        // An earlier server's address may be anybody's by now.
+        let _ = fs::remove_file(self.0.join("url"));
+        // Before SQLite would create it for all to read; its other files copy this one's mode.
+        private_file(&self.database()).with_context(cannot_use)?;
+        Ok(Lock { _file: file })
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        File::open(self.0.join("lock"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Where the server that holds the lock listens, once it takes requests.
+    pub fn url(&self) -> Option<String> {
+        self.is_in_use().then(|| self.read("url"))?
+    }
+
+    pub fn publish_url(&self, address: SocketAddr) -> Result<()> {
+        self.write("url", &url_of(address))
+    }
+
+    pub fn token(&self) -> Option<String> {
+        self.read("token")
+    }
+
+    pub fn store_token(&self, token: &str) -> Result<()> {
+        self.write("token", token)
+    }
+
+    fn read(&self, name: &str) -> Option<String> {
+        Some(fs::read_to_string(self.0.join(name)).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let (path, draft) = (self.0.join(name), self.0.join(format!("{name}.new")));
+        let write = || {
+            let mut file = private_file(&draft)?;
+            file.set_len(0)?;
+            writeln!(file, "{text}")?;
+            fs::rename(&draft, &path)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// How a client on this machine reaches a server that listens on `address`.
+pub fn url_of(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}

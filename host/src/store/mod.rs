@@ -1,0 +1,43 @@
+//! Where the component's records and events are kept.
+
+mod sqlite;
+
+use anyhow::Result;
+pub use sqlite::SqliteStore;
+
+use crate::contract::{Event, Millis, StoredRecord};
+
+/// One batch's journal writes.
+#[derive(Clone, Debug, Default)]
+pub struct Writes {
+    /// In order. `None` deletes the record.
+    pub records: Vec<(String, Option<Vec<u8>>)>,
+    pub events: Vec<Event>,
+}
+
+impl Writes {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.events.is_empty()
+    }
+}
+
+/// Which events to read.
+#[derive(Clone, Debug, Default)]
+pub struct EventQuery {
+    pub cluster: Option<String>,
+    /// The first events after this number; without it, the latest ones.
+    pub after: Option<u64>,
+    pub limit: u32,
+}
+
+/// Durable storage for one manager.
+pub trait Store: Send {
+    /// Hands over every record, a chunk at a time.
+    fn load(&mut self, take: &mut dyn FnMut(&[StoredRecord]) -> Result<()>) -> Result<()>;
+
+    /// Stores all of the writes or none, and returns only once they would survive a loss of power.
+    fn commit(&mut self, now: Millis, writes: &Writes) -> Result<()>;
+
+    /// Events with their numbers, oldest first.
+    fn events(&mut self, query: &EventQuery) -> Result<Vec<(u64, Event)>>;
+}

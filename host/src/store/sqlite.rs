@@ -1,0 +1,204 @@
+//! The store as one SQLite file.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::{EventQuery, Store, Writes};
+use crate::contract::{Event, Millis, StoredRecord};
+
+/// "BRTH", which tells our file from any other database.
+const APPLICATION_ID: i64 = 0x4252_5448;
+const SCHEMA_VERSION: i64 = 1;
+const SCHEMA: &str = "
+    CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID, STRICT;
+    CREATE TABLE events (
+        number INTEGER PRIMARY KEY, at INTEGER NOT NULL, code TEXT NOT NULL, cluster TEXT, message TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX events_by_cluster ON events (cluster, number);
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;
+";
+const SET_FACT: &str = "INSERT OR REPLACE INTO facts VALUES (?1, ?2)";
+const LAST_COMMIT: &str = "last_commit";
+
+const EVENTS_KEPT: i64 = 100_000;
+const RECORDS_PER_CHUNK: usize = 2048;
+
+pub struct SqliteStore {
+    connection: Connection,
+}
+
+impl SqliteStore {
+    /// Opens or creates the file. One of another program or a newer version is refused, untouched.
+    pub fn open(path: &Path) -> Result<Self> {
+        let opened = Connection::open(path).map_err(Into::into).and_then(Self::prepare);
+        opened.with_context(|| format!("cannot open the database {}", path.display()))
+    }
+
+    /// A store that lasts as long as the value does.
+    pub fn in_memory() -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?)
+    }
+
+    fn prepare(connection: Connection) -> Result<Self> {
+        let number = |query: &str| connection.query_row(query, [], |row| row.get::<_, i64>(0));
+        let is_new = number("SELECT count(*) FROM sqlite_schema")? == 0;
+        if !is_new {
+            ensure!(number("PRAGMA application_id")? == APPLICATION_ID, "it belongs to another program");
+            let version = number("PRAGMA user_version")?;
+            ensure!(
+                version <= SCHEMA_VERSION,
+                "a newer version of Berth wrote it (format {version}, and this one reads {SCHEMA_VERSION}); upgrade Berth"
+            );
+        }
+        // `fullfsync` is for macOS, whose plain fsync stops at the drive's cache.
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        if is_new {
+            connection.execute_batch(&format!(
+                "BEGIN; {SCHEMA} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
+            ))?;
+        }
+        Ok(Self { connection })
+    }
+
+    /// Something that the host, not the component, has to remember.
+    pub fn fact(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.connection.query_row("SELECT value FROM facts WHERE name = ?1", [name], |row| row.get(0)).optional()?)
+    }
+
+    pub fn set_fact(&mut self, name: &str, value: &str) -> Result<()> {
+        self.connection.execute(SET_FACT, [name, value])?;
+        Ok(())
+    }
+
+    /// The time of the last commit, before which the clock must not start.
+    pub fn last_commit(&self) -> Result<Millis> {
+        Ok(self.fact(LAST_COMMIT)?.and_then(|time| time.parse().ok()).unwrap_or(0))
+    }
+}
+
+impl Store for SqliteStore {
+    fn load(&mut self, take: &mut dyn FnMut(&[StoredRecord]) -> Result<()>) -> Result<()> {
+        let mut statement = self.connection.prepare("SELECT key, value FROM records")?;
+        let mut records = statement.query_map([], |row| Ok(StoredRecord { key: row.get(0)?, value: row.get(1)? }))?;
+        loop {
+            let chunk = records.by_ref().take(RECORDS_PER_CHUNK).collect::<Result<Vec<_>, _>>()?;
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            take(&chunk)?;
+        }
+    }
+
+    fn commit(&mut self, now: Millis, writes: &Writes) -> Result<()> {
+        let transaction = self.connection.transaction()?;
+        {
+            let mut put = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?1, ?2)")?;
+            let mut delete = transaction.prepare_cached("DELETE FROM records WHERE key = ?1")?;
+            for (key, value) in &writes.records {
+                match value {
+                    Some(value) => put.execute(params![key, value])?,
+                    None => delete.execute([key])?,
+                };
+            }
+            let mut append = transaction.prepare_cached("INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4)")?;
+            for event in &writes.events {
+                append.execute(params![event.at as i64, event.code, event.cluster, event.message])?;
+            }
+            if !writes.events.is_empty() {
+                let last_to_drop = transaction.last_insert_rowid() - EVENTS_KEPT;
+                transaction.prepare_cached("DELETE FROM events WHERE number <= ?1")?.execute([last_to_drop])?;
+            }
+            transaction.prepare_cached(SET_FACT)?.execute([LAST_COMMIT, &now.to_string()])?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn events(&mut self, query: &EventQuery) -> Result<Vec<(u64, Event)>> {
+        let filter = if query.cluster.is_some() { "cluster = ?1" } else { "?1 IS NULL" };
+        let order = if query.after.is_some() { "ASC" } else { "DESC" };
+        let mut statement = self.connection.prepare_cached(&format!(
+            "SELECT number, at, code, cluster, message FROM events WHERE {filter} AND number > ?2
+             ORDER BY number {order} LIMIT ?3"
+        ))?;
+        let after = i64::try_from(query.after.unwrap_or(0)).unwrap_or(i64::MAX);
+        let rows = statement.query_map(params![query.cluster, after, query.limit], |row| {
+            let (number, at): (i64, i64) = (row.get(0)?, row.get(1)?);
+            let (code, cluster, message) = (row.get(2)?, row.get(3)?, row.get(4)?);
+            Ok((number as u64, Event { at: at as u64, code, cluster, message, extensions: Vec::new() }))
+        })?;
+        let mut events = rows.collect::<Result<Vec<_>, _>>()?;
+        events.sort_by_key(|(number, _)| *number);
+        Ok(events)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn event(cluster: &str) -> Event {
+        Event { at: 1, code: "code".into(), cluster: Some(cluster.into()), message: String::new(), extensions: vec![] }
+    }
+
+    fn numbers(store: &mut SqliteStore, cluster: Option<&str>, after: Option<u64>) -> Vec<u64> {
+        let query = EventQuery { cluster: cluster.map(Into::into), after, limit: 2 };
+        store.events(&query).unwrap().into_iter().map(|(number, _)| number).collect()
+    }
+
+    #[test]
+    fn what_was_committed_is_there_after_reopening() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("berth.db");
+        let records = vec![("a".into(), Some(vec![1])), ("b".into(), Some(vec![2])), ("a".into(), None)];
+        SqliteStore::open(&path).unwrap().commit(77, &Writes { records, events: vec![] }).unwrap();
+
+        let mut store = SqliteStore::open(&path).unwrap();
+        let mut loaded = Vec::new();
+        let mut take = |chunk: &[StoredRecord]| {
+            loaded.extend_from_slice(chunk);
+            Ok(())
+        };
+        store.load(&mut take).unwrap();
+        assert_eq!(loaded, [StoredRecord { key: "b".into(), value: vec![2] }]);
+        assert_eq!(store.last_commit().unwrap(), 77);
+        let synchronous: i64 = store.connection.query_row("PRAGMA synchronous", [], |row| row.get(0)).unwrap();
+        assert_eq!(synchronous, 2, "FULL");
+    }
+
+    #[test]
+    fn a_newer_foreign_or_damaged_file_is_refused_untouched() {
+        let newer = format!("CREATE TABLE t (x); PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 2");
+        for (sql, cause) in
+            [(Some(&*newer), "newer"), (Some("CREATE TABLE t (x)"), "another"), (None, "not a database")]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("berth.db");
+            match sql {
+                Some(sql) => Connection::open(&path).unwrap().execute_batch(sql).unwrap(),
+                None => std::fs::write(&path, [7; 8192]).unwrap(),
+            }
+            let before = std::fs::read(&path).unwrap();
+            let error = format!("{:#}", SqliteStore::open(&path).err().unwrap());
+            assert!(error.contains(cause), "{error}");
+            assert!(std::fs::read(&path).unwrap() == before);
+        }
+    }
+
+    #[test]
+    fn events_are_read_from_a_point_or_from_the_end() {
+        let mut store = SqliteStore::in_memory().unwrap();
+        store.commit(1, &Writes { records: vec![], events: ["a", "b", "a", "b", "b"].map(event).into() }).unwrap();
+        assert_eq!(numbers(&mut store, None, Some(1)), [2, 3]);
+        assert_eq!(numbers(&mut store, None, None), [4, 5]);
+        assert_eq!(numbers(&mut store, Some("a"), None), [1, 3]);
+    }
+
+    #[test]
+    fn the_oldest_events_make_way() {
+        let mut store = SqliteStore::in_memory().unwrap();
+        store.commit(1, &Writes { records: vec![], events: vec![event("a"); EVENTS_KEPT as usize + 5] }).unwrap();
+        assert_eq!(numbers(&mut store, None, Some(0)), [6, 7]);
+    }
+}

@@ -1,0 +1,194 @@
+//! What the HTTP API answers and the command line prints, and its conversion from the WIT.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{self, Millis, Reason, from_ports, from_properties};
+pub use crate::spark::SparkView;
+use crate::units::Resources;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The cursor of the next page.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    pub name: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub reason_code: Option<String>,
+    pub created_at: String,
+    pub groups: Vec<Group>,
+    pub last_death: Option<Death>,
+    pub spark: Option<SparkView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub name: String,
+    pub count: u32,
+    pub min_count: u32,
+    pub placed: u32,
+    pub running: u32,
+    pub resources: Resources,
+    pub endpoint: Option<Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub address: String,
+    pub ports: BTreeMap<String, u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Death {
+    pub container: String,
+    pub at: String,
+    pub exit_code: Option<i32>,
+    pub log_tail: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Container {
+    pub id: String,
+    pub cluster: String,
+    pub group: String,
+    pub state: String,
+    pub instance: String,
+    pub resources: Resources,
+    pub endpoint: Option<Endpoint>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub instance_type: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub reason_code: Option<String>,
+    pub provider_id: Option<String>,
+    pub address: Option<String>,
+    pub capacity: Resources,
+    pub used: Resources,
+    pub containers: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub number: u64,
+    pub at: String,
+    pub code: String,
+    pub cluster: Option<String>,
+    pub message: String,
+}
+
+/// The server and its fleet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub owner: String,
+    pub provider: String,
+    pub runtime: String,
+    pub instances: u32,
+    pub ready_instances: u32,
+    pub max_instances: Option<u32>,
+    pub containers: u32,
+    pub orphans: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl From<contract::ClusterStatus> for Cluster {
+    fn from(cluster: contract::ClusterStatus) -> Self {
+        let (reason, reason_code) = split(cluster.reason);
+        let groups: Vec<Group> = cluster.groups.into_iter().map(Group::from).collect();
+        Self {
+            name: cluster.name,
+            state: cluster.state,
+            reason,
+            reason_code,
+            created_at: timestamp(cluster.created_at),
+            spark: SparkView::of(&from_properties(cluster.annotations), &groups),
+            groups,
+            last_death: cluster.last_death.map(|death| Death {
+                container: death.container,
+                at: timestamp(death.at),
+                exit_code: death.exit.code,
+                log_tail: death.exit.log_tail,
+            }),
+        }
+    }
+}
+
+impl From<contract::GroupStatus> for Group {
+    fn from(group: contract::GroupStatus) -> Self {
+        Self {
+            name: group.name,
+            count: group.count,
+            min_count: group.min_count,
+            placed: group.placed,
+            running: group.running,
+            resources: group.resources.into(),
+            endpoint: group.endpoint.map(Endpoint::from),
+        }
+    }
+}
+
+impl From<contract::Endpoint> for Endpoint {
+    fn from(endpoint: contract::Endpoint) -> Self {
+        Self { address: endpoint.address, ports: from_ports(endpoint.ports) }
+    }
+}
+
+impl From<contract::ContainerStatus> for Container {
+    fn from(container: contract::ContainerStatus) -> Self {
+        Self {
+            id: container.id,
+            cluster: container.cluster,
+            group: container.group,
+            state: container.state,
+            instance: container.instance,
+            resources: container.resources.into(),
+            endpoint: container.endpoint.map(Endpoint::from),
+        }
+    }
+}
+
+impl From<contract::InstanceStatus> for Instance {
+    fn from(instance: contract::InstanceStatus) -> Self {
+        let (reason, reason_code) = split(instance.reason);
+        Self {
+            id: instance.id,
+            instance_type: instance.instance_type,
+            state: instance.state,
+            reason,
+            reason_code,
+            provider_id: instance.provider_id,
+            address: instance.address,
+            capacity: instance.capacity.into(),
+            used: instance.used.into(),
+            containers: instance.containers,
+        }
+    }
+}
+
+impl From<(u64, contract::Event)> for Event {
+    fn from((number, event): (u64, contract::Event)) -> Self {
+        Self { number, at: timestamp(event.at), code: event.code, cluster: event.cluster, message: event.message }
+    }
+}
+
+fn split(reason: Option<Reason>) -> (Option<String>, Option<String>) {
+    reason.map(|reason| (reason.message, reason.code)).unzip()
+}
+
+fn timestamp(at: Millis) -> String {
+    // RFC 3339 ends with the year 9999.
+    const LATEST: Millis = 253_402_300_799_999;
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(at.min(LATEST))).to_string()
+}
