@@ -1,1 +1,36 @@
+//! What the test suites share.
 
+pub mod sandbox;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// Generous, because it only matters when a test is about to fail.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are within the workspace")
+}
+
+/// Shared by all tests, so that the component is compiled once. Beside the test programs.
+pub fn cache_dir() -> PathBuf {
+    std::env::current_exe().expect("the test knows its own path").with_file_name("berth-test-cache")
+}
+
+/// Polls until `probe` gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    within(PATIENCE, what, probe)
+}
+
+#[track_caller]
+pub fn within<T>(patience: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let give_up_at = Instant::now() + patience;
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < give_up_at, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
