@@ -10,6 +10,7 @@ pub mod config;
 pub mod contract;
 pub mod effect;
 pub mod engine;
+pub mod http;
 pub mod kernel;
 pub mod providers;
 pub mod runtimes;

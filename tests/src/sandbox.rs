@@ -206,7 +206,7 @@ pub fn send_signal(pid: i32, signal: Signal) {
 pub fn http(method: &str, url: &str, token: &str, body: &str) -> (u16, Value) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = berth_host::http::direct_client().build().unwrap();
         let request = client.request(method.parse().unwrap(), url).bearer_auth(token).body(body.to_owned());
         let response = request.send().await.unwrap();
         (response.status().as_u16(), response.json().await.unwrap_or_default())

@@ -31,6 +31,9 @@ pub async fn put(
         let located = tokio::task::spawn_blocking(move || spark.locate().map(|()| spark));
         spec.spark = Some(located.await.map_err(Problem::internal)?.map_err(Problem::invalid)?);
     }
+    if let Some(spark) = &mut spec.spark {
+        spark.options = api.runtime.spark_options().into_iter().chain(std::mem::take(&mut spark.options)).collect();
+    }
     let spec = spec.into_contract(&name, api.container_memory).map_err(Problem::invalid)?;
     for group in &spec.groups {
         api.runtime

@@ -101,6 +101,12 @@ pub struct Up {
     /// Set an environment variable
     #[arg(short, long, group = "flags", value_name = "NAME=VALUE", value_parser = variable)]
     pub env: Vec<(String, String)>,
+    /// The container image, for a runtime that has images
+    #[arg(long, group = "flags")]
+    pub image: Option<String>,
+    /// Set an option of the runtime, such as mounts=/data:/data:ro
+    #[arg(long, group = "flags", value_name = "NAME=VALUE", value_parser = variable)]
+    pub option: Vec<(String, String)>,
     /// Run a standalone Spark Master and Workers
     #[arg(long, group = "flags", conflicts_with = "command")]
     pub spark: bool,

@@ -50,6 +50,8 @@ fn spec_from_flags(arguments: &Up) -> ClusterSpec {
     let resources = Resources(arguments.resource.iter().cloned().chain(named).collect());
     let (count, min_count, env) =
         (arguments.count.unwrap_or(1), arguments.min_count, arguments.env.iter().cloned().collect());
+    let image = arguments.image.clone().map(|image| ("image".to_owned(), image));
+    let options = arguments.option.iter().cloned().chain(image).collect();
 
     if arguments.spark || arguments.master.is_some() {
         let (master, master_memory) = (arguments.master.clone(), arguments.master_memory);
@@ -60,13 +62,22 @@ fn spec_from_flags(arguments: &Up) -> ClusterSpec {
             master,
             master_memory,
             env,
+            options,
             ..SparkSpec::default()
         };
         return ClusterSpec { spark: Some(spark), ..ClusterSpec::default() };
     }
     let command = arguments.command.clone();
-    let group =
-        GroupSpec { name: WORKER.to_owned(), count, min_count, resources, command, env, ..GroupSpec::default() };
+    let group = GroupSpec {
+        name: WORKER.to_owned(),
+        count,
+        min_count,
+        resources,
+        command,
+        env,
+        options,
+        ..GroupSpec::default()
+    };
     ClusterSpec { groups: vec![group], ..ClusterSpec::default() }
 }
 

@@ -52,8 +52,7 @@ impl Client {
             ClientError::Other(format!("{url:?} is not a server's URL, such as http://127.0.0.1:7410"))
         })?;
         // A proxy would see the token.
-        let http =
-            reqwest::Client::builder().no_proxy().timeout(TIMEOUT).connect_timeout(Duration::from_secs(10)).build();
+        let http = crate::http::direct_client().timeout(TIMEOUT).connect_timeout(Duration::from_secs(10)).build();
         Ok(Self { http: http.map_err(|error| ClientError::Other(error.to_string()))?, base, token })
     }
 

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
+use crate::providers::{ec2, wasm};
+use crate::runtimes::docker;
 use crate::units::{Resources, Size, Span};
 
 #[derive(Debug, Default, Deserialize)]
@@ -48,6 +50,8 @@ pub enum ProviderConfig {
     Local(LocalConfig),
     Sim(SimConfig),
     Exec(ExecConfig),
+    Ec2(Box<ec2::Config>),
+    Wasm(wasm::Config),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -56,6 +60,8 @@ pub enum RuntimeConfig {
     Process(ProcessConfig),
     Sim {},
     Exec(ExecConfig),
+    Docker(Box<docker::Config>),
+    Wasm(wasm::Config),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -105,6 +111,8 @@ impl Default for ProcessConfig {
 #[serde(deny_unknown_fields)]
 pub struct InstanceType {
     pub name: String,
+    /// A provider that knows the type can fill these in.
+    #[serde(default)]
     pub resources: Resources,
     pub price: Option<f64>,
     #[serde(default)]

@@ -26,8 +26,7 @@ pub struct Settings {
     /// What the configuration's relative paths start from.
     pub folder: PathBuf,
     pub owner: Option<String>,
-    /// For a group that names no memory.
-    pub container_memory: Size,
+    container_memory: Option<Size>,
     pub provider: ProviderConfig,
     /// `None` when the provider serves both roles.
     pub runtime: Option<RuntimeConfig>,
@@ -67,24 +66,16 @@ impl ConfigFile {
             self.set_instance_memory(match provider {
                 ProviderConfig::Local(_) => LOCAL_INSTANCE.min(machine_memory),
                 ProviderConfig::Sim(_) => SIM_INSTANCE,
-                ProviderConfig::Exec(_) => {
-                    bail!("say what the plugin can launch: add [[instance_types]], or --instance-memory")
-                }
+                _ => bail!("say what the provider can launch: add [[instance_types]], or --instance-memory"),
             })?;
         }
-        let largest = largest_memory(&self.instance_types)?;
-        let container_memory = self.container.memory.unwrap_or(DEFAULT_CONTAINER.min(largest));
-        ensure!(
-            (Size(1)..=largest).contains(&container_memory),
-            "the containers' memory must be above zero and fit an instance, but it is {container_memory} \
-             and the largest instance has {largest}"
-        );
 
         let mut runtime = self.runtime.take();
         match &provider {
             ProviderConfig::Local(_) => {
                 runtime.get_or_insert_with(|| RuntimeConfig::Process(ProcessConfig::default()));
                 if self.fleet.max_instances.is_none() {
+                    let largest = largest_memory(&self.instance_types)?;
                     ensure!(
                         largest <= machine_memory,
                         "an instance of {largest} does not fit in this machine's {machine_memory}; make it smaller, \
@@ -99,7 +90,17 @@ impl ConfigFile {
                     bail!("provider.stock names {name:?}, which is not one of the instance types");
                 }
             }
-            ProviderConfig::Exec(_) => {}
+            ProviderConfig::Ec2(_) => {
+                ensure!(
+                    self.fleet.max_instances.is_some(),
+                    "the ec2 provider spends money, so it needs a limit: set max_instances under [fleet]"
+                );
+                ensure!(
+                    runtime.is_some(),
+                    "the ec2 provider runs no containers itself: add a [runtime], such as docker"
+                );
+            }
+            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) => {}
         }
 
         let data_dir = self.resolved_data_dir()?;
@@ -107,7 +108,7 @@ impl ConfigFile {
         Ok(Settings {
             listen: self.listen.unwrap_or(DEFAULT_LISTEN),
             owner: self.owner,
-            container_memory,
+            container_memory: self.container.memory,
             provider,
             runtime,
             instance_types: self.instance_types,
@@ -125,6 +126,18 @@ impl ConfigFile {
 }
 
 impl Settings {
+    /// For a group that names no memory. It also checks the instance types, so the provider must have completed them.
+    pub fn container_memory(&self) -> Result<Size> {
+        let largest = largest_memory(&self.instance_types)?;
+        let memory = self.container_memory.unwrap_or(DEFAULT_CONTAINER.min(largest));
+        ensure!(
+            (Size(1)..=largest).contains(&memory),
+            "the containers' memory must be above zero and fit an instance, but it is {memory} \
+             and the largest instance has {largest}"
+        );
+        Ok(memory)
+    }
+
     /// The part that the component needs.
     pub fn for_component(&self, owner: String) -> contract::Config {
         let offering = |instance_type: &InstanceType| Offering {
@@ -191,7 +204,7 @@ mod tests {
     fn the_defaults_fit_a_laptop() {
         let settings = resolve("").unwrap();
         assert_eq!(settings.instance_types[0].resources.memory(), Some(Size(4096)));
-        assert_eq!((settings.container_memory, settings.fleet.max_instances), (Size(2048), Some(3)));
+        assert_eq!((settings.container_memory().unwrap(), settings.fleet.max_instances), (Size(2048), Some(3)));
         assert!(matches!(settings.runtime, Some(RuntimeConfig::Process(_))) && settings.listen.ip().is_loopback());
     }
 
@@ -211,7 +224,7 @@ mod tests {
             ("[[instance_types]]\nname = \"a\"\nresources = { cpus = 1 }", "needs memory"),
             ("[[instance_types]]\nname = \"a\"\nresources = { memory = \"1g\" }\nprice = -1", "price"),
         ] {
-            let error = resolve(text).unwrap_err().to_string();
+            let error = resolve(text).and_then(|settings| settings.container_memory()).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

@@ -1,10 +1,13 @@
 //! Where instances come from.
 
+pub mod ec2;
 pub mod exec;
 pub mod sim;
+pub mod wasm;
 
 use async_trait::async_trait;
 
+use crate::config::InstanceType;
 use crate::contract::{CallResult, LaunchRequest, ListedInstance};
 
 /// A source of instances.
@@ -24,4 +27,21 @@ pub trait Provider: Send + Sync {
 
     /// This owner's instances, booting ones included. It may lag.
     async fn list_instances(&self, owner: &str) -> CallResult<Vec<ListedInstance>>;
+
+    /// Names the cloud, account and region, so that a fleet is never pointed at another. It must stay the same when
+    /// only the provider's implementation changes. `None` if the provider cannot tell.
+    async fn identity(&self) -> CallResult<Option<String>> {
+        Ok(None)
+    }
+
+    /// Called once at each start. Fills in the sizes that the provider knows, and puts every setting that shapes a
+    /// launch into `parameters`, so that it is committed with the token and a change of it shows as drift.
+    async fn complete_types(&self, _types: &mut [InstanceType]) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Where the instance's container engine listens, if the provider knows better than the runtime's own setting.
+    fn engine_endpoint(&self, _id: &str) -> Option<String> {
+        None
+    }
 }

@@ -1,7 +1,10 @@
 //! What runs containers on an instance.
 
+pub mod docker;
 mod probe;
 pub mod process;
+
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -51,6 +54,22 @@ pub trait Runtime: Send + Sync {
 
     async fn logs(&self, _instance: &InstanceRef, _container_id: &str, _start: LogStart) -> CallResult<LogChunk> {
         Err(CallError::fatal("this runtime keeps no logs"))
+    }
+
+    /// Called after the provider's `await_instance`. Answers once the runtime can run containers there, and has
+    /// removed any that an earlier instance on the same machine left behind.
+    async fn await_usable(&self, _instance: &InstanceRef) -> CallResult<()> {
+        Ok(())
+    }
+
+    /// One quick try at reaching the instance, which need not have been launched.
+    async fn ping(&self, _instance: &InstanceRef) -> CallResult<()> {
+        Ok(())
+    }
+
+    /// The options that Spark's containers get unless their cluster sets them.
+    fn spark_options(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
     }
 
     /// For a runtime whose containers do not end by themselves when their instance does.

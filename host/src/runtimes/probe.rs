@@ -18,7 +18,7 @@ const LONGEST_BODY: usize = 4 << 20;
 
 /// Straight to the container: no proxy, and no redirect to anywhere else.
 static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
-    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).pool_max_idle_per_host(0).build()
+    crate::http::direct_client().redirect(reqwest::redirect::Policy::none()).pool_max_idle_per_host(0).build()
 });
 
 pub async fn await_passing(probe: &Probe) -> CallResult<()> {

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::config::{ExecConfig, ProviderConfig, RuntimeConfig, Settings, SimConfig};
 use crate::providers::Provider;
+use crate::providers::ec2::Ec2;
 use crate::providers::exec::Plugin;
 use crate::providers::sim::{Behaviour, Cloud, Sim};
+use crate::providers::wasm::{Role, WasmPlugin};
 use crate::runtimes::Runtime;
+use crate::runtimes::docker::Docker;
 use crate::runtimes::process::{self, ProcessRuntime};
 use crate::service::{Backends, Clock, Reporter};
 use crate::units::Span;
@@ -19,34 +22,54 @@ pub fn kinds(settings: &Settings) -> (&'static str, &'static str) {
         ProviderConfig::Local(_) => "local",
         ProviderConfig::Sim(_) => "sim",
         ProviderConfig::Exec(_) => "exec",
+        ProviderConfig::Ec2(_) => "ec2",
+        ProviderConfig::Wasm(_) => "wasm",
     };
     let runtime = settings.runtime.as_ref().map_or(provider, |runtime| match runtime {
         RuntimeConfig::Process(_) => "process",
         RuntimeConfig::Sim {} => "sim",
         RuntimeConfig::Exec(_) => "exec",
+        RuntimeConfig::Docker(_) => "docker",
+        RuntimeConfig::Wasm(_) => "wasm",
     });
     (provider, runtime)
 }
 
-pub fn build(settings: &Settings, clock: Clock, reporter: &Reporter) -> Result<Backends> {
+pub async fn build(settings: &Settings, owner: &str, clock: Clock, reporter: &Reporter) -> Result<Backends> {
     let file = |name: &str| settings.data_dir.join(name);
-    let plugin = |exec: &ExecConfig| Plugin::start(exec.command.clone(), settings.folder.clone(), reporter.clone());
-    let both = match &settings.provider {
-        ProviderConfig::Local(local) => in_both_roles(Sim::provider(
-            &file("local.jsonl"),
-            Cloud::new("local", Behaviour::default()),
-            &local.address,
-            clock,
-        )?),
+    let exec = |exec: &ExecConfig| Plugin::start(exec.command.clone(), settings.folder.clone(), reporter.clone());
+    let wasm = |config, role| WasmPlugin::load(config, role, &settings.folder, &settings.cache_dir);
+    let (provider, own_runtime) = match &settings.provider {
+        ProviderConfig::Local(local) => {
+            let cloud = Cloud::new("local", Behaviour::default());
+            (Arc::new(Sim::provider(&file("local.jsonl"), cloud, &local.address, clock)?) as _, None)
+        }
         ProviderConfig::Sim(sim) => {
             in_both_roles(Sim::provider(&file("sim.jsonl"), Cloud::new("sim", behaviour(sim)), "127.0.0.1", clock)?)
         }
-        ProviderConfig::Exec(exec) => in_both_roles(plugin(exec)?),
+        ProviderConfig::Exec(config) => in_both_roles(exec(config)?),
+        ProviderConfig::Ec2(config) => {
+            (Arc::new(Ec2::connect(config, &settings.folder, &settings.data_dir).await?) as _, None)
+        }
+        ProviderConfig::Wasm(config) => {
+            in_both_roles(wasm(config, if settings.runtime.is_some() { Role::Provider } else { Role::Both })?)
+        }
     };
     let runtime: Arc<dyn Runtime> = match (&settings.runtime, &settings.provider) {
-        (None, _) | (Some(RuntimeConfig::Sim {}), ProviderConfig::Sim(_)) => return Ok(both),
+        (None, _) | (Some(RuntimeConfig::Sim {}), ProviderConfig::Sim(_)) => {
+            own_runtime.context("this provider runs no containers itself: add a [runtime]")?
+        }
         (Some(RuntimeConfig::Sim {}), _) => Arc::new(Sim::runtime(&file("sim-containers.jsonl"), clock)?),
-        (Some(RuntimeConfig::Exec(exec)), _) => Arc::new(plugin(exec)?),
+        (Some(RuntimeConfig::Exec(config)), _) => Arc::new(exec(config)?),
+        (Some(RuntimeConfig::Wasm(config)), _) => Arc::new(wasm(config, Role::Runtime)?),
+        (Some(RuntimeConfig::Docker(config)), _) => Arc::new(Docker::new(
+            config,
+            &settings.folder,
+            &settings.data_dir,
+            owner,
+            provider.clone(),
+            reporter.clone(),
+        )?),
         (Some(RuntimeConfig::Process(config)), _) => {
             let process = process::Settings {
                 limits: config.limits,
@@ -56,12 +79,12 @@ pub fn build(settings: &Settings, clock: Clock, reporter: &Reporter) -> Result<B
             Arc::new(ProcessRuntime::open(&file("containers"), process, reporter.clone())?)
         }
     };
-    Ok(Backends { runtime, ..both })
+    Ok(Backends { provider, runtime })
 }
 
-fn in_both_roles(backend: impl Provider + Runtime + 'static) -> Backends {
+fn in_both_roles(backend: impl Provider + Runtime + 'static) -> (Arc<dyn Provider>, Option<Arc<dyn Runtime>>) {
     let backend = Arc::new(backend);
-    Backends { provider: backend.clone(), runtime: backend }
+    (backend.clone(), Some(backend))
 }
 
 fn behaviour(config: &SimConfig) -> Behaviour {

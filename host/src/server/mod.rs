@@ -27,7 +27,7 @@ pub const TOKEN_VARIABLE: &str = "BERTH_TOKEN";
 /// How long requests under way get at a stop. Long polls are cut off.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 
-pub fn serve(settings: Settings) -> Result<()> {
+pub fn serve(mut settings: Settings) -> Result<()> {
     let given_token = token_from_environment()?;
     let data_dir = DataDir(settings.data_dir.clone());
     // A second server on the same configuration should hear about the first, not just about its port.
@@ -35,15 +35,23 @@ pub fn serve(settings: Settings) -> Result<()> {
     let listener = bind(&settings)?;
     let _lock = early_lock.map_or_else(|| data_dir.lock(), Ok)?;
 
-    let (kernel, clock, owner) = restore(&settings, &data_dir)?;
-    let token = match given_token {
-        Some(token) => token,
-        None => stored_token(&data_dir)?,
+    let mut facts = SqliteStore::open(&data_dir.database())?;
+    let clock = Clock::start(facts.last_commit()?);
+    let owner = match settings.owner.clone().or(facts.fact("owner")?) {
+        Some(owner) => owner,
+        None => format!("berth-{}", random_hex::<6>()?),
     };
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         let inbox = Inbox::default();
-        let backends = backends::build(&settings, clock, &inbox.reporter())?;
+        let backends = backends::build(&settings, &owner, clock, &inbox.reporter()).await?;
+        backends.provider.complete_types(&mut settings.instance_types).await?;
+        let container_memory = settings.container_memory()?;
+        let kernel = tokio::task::block_in_place(|| restore(&settings, &data_dir, &mut facts, &owner, clock))?;
+        let token = match given_token {
+            Some(token) => token,
+            None => stored_token(&data_dir)?,
+        };
         backends.runtime.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         let service = Service::start(kernel, clock, backends.clone(), inbox)?;
         let (provider_kind, runtime_kind) = backends::kinds(&settings);
@@ -54,7 +62,7 @@ pub fn serve(settings: Settings) -> Result<()> {
             owner,
             provider_kind,
             runtime_kind,
-            container_memory: settings.container_memory,
+            container_memory,
             stop: Notify::new(),
         };
         let served = answer_requests(listener, Arc::new(api), &service, &data_dir).await;
@@ -80,14 +88,13 @@ fn bind(settings: &Settings) -> Result<TcpListener> {
     Ok(listener)
 }
 
-/// Returns the kernel, its clock and the owner.
-fn restore(settings: &Settings, data_dir: &DataDir) -> Result<(Kernel, Clock, String)> {
-    let mut facts = SqliteStore::open(&data_dir.database())?;
-    let clock = Clock::start(facts.last_commit()?);
-    let owner = match settings.owner.clone().or(facts.fact("owner")?) {
-        Some(owner) => owner,
-        None => format!("berth-{}", random_hex::<6>()?),
-    };
+fn restore(
+    settings: &Settings,
+    data_dir: &DataDir,
+    facts: &mut SqliteStore,
+    owner: &str,
+    clock: Clock,
+) -> Result<Kernel> {
     let mut nonce = u64::from_le_bytes(random()?);
     let next_nonce = Box::new(move || {
         nonce = nonce.wrapping_add(1);
@@ -95,14 +102,14 @@ fn restore(settings: &Settings, data_dir: &DataDir) -> Result<(Kernel, Clock, St
     });
     let store = Box::new(SqliteStore::open(&data_dir.database())?);
     let mut kernel =
-        Kernel::start(compile(settings)?, settings.for_component(owner.clone()), store, next_nonce, clock.now())
+        Kernel::start(compile(settings)?, settings.for_component(owner.to_owned()), store, next_nonce, clock.now())
             .context("cannot start the manager")?;
 
     // Under another of any of these, what we have would seem lost, and be replaced while it runs on.
     let fleet = kernel.inspect(Guest::get_fleet)?;
     let (provider, runtime) = backends::kinds(settings);
     let identity = [
-        ("owner", owner.as_str(), fleet.instances),
+        ("owner", owner, fleet.instances),
         ("provider", provider, fleet.instances),
         ("runtime", runtime, fleet.containers),
     ];
@@ -119,7 +126,7 @@ fn restore(settings: &Settings, data_dir: &DataDir) -> Result<(Kernel, Clock, St
         }
     }
     changed.into_iter().try_for_each(|(name, value)| facts.set_fact(name, value))?;
-    Ok((kernel, clock, owner))
+    Ok(kernel)
 }
 
 fn compile(settings: &Settings) -> Result<Program> {

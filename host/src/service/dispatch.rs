@@ -31,7 +31,10 @@ impl Backends {
         let done = |()| Answer::Done;
         match action {
             Action::Launch(request) => provider.launch(request).await.map(Answer::Launched),
-            Action::AwaitInstance { id } => provider.await_instance(&id).await.map(Answer::Booted),
+            Action::AwaitInstance { id } => {
+                let instance = InstanceRef { address: provider.await_instance(&id).await?, id };
+                runtime.await_usable(&instance).await.map(|()| Answer::Booted(instance.address))
+            }
             Action::Terminate { id } => self.terminate(&id).await.map(done),
             Action::ListInstances { owner } => provider.list_instances(&owner).await.map(Answer::Listed),
             Action::Place { instance, container } => runtime.place(&instance, *container).await.map(done),

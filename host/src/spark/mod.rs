@@ -44,6 +44,9 @@ pub struct SparkSpec {
     pub python: Option<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// For the runtime, such as `image`.
+    #[serde(default)]
+    pub options: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -144,6 +147,7 @@ impl SparkSpec {
             resources: Resources::of_memory(room),
             command: launcher.into_iter().chain(arguments.map(str::to_owned)).collect(),
             env,
+            options: self.options.clone(),
             ports: vec!["rpc".to_owned(), "ui".to_owned()],
             ready: Some(ProbeSpec {
                 url: "http://${BERTH_HOST}:${BERTH_PORT_UI}/json/".to_owned(),

@@ -1,0 +1,15 @@
+//! HTTP clients, all on one TLS stack.
+
+use reqwest::ClientBuilder;
+
+/// For servers anywhere: it trusts the system's certificates and honours its proxy variables.
+pub fn client() -> ClientBuilder {
+    // Fails only if there already is one.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
+
+/// For plain HTTP, with no proxy in between. It needs no certificates, so it does not spend time loading them.
+pub fn direct_client() -> ClientBuilder {
+    client().no_proxy().tls_certs_only([])
+}
