@@ -119,8 +119,11 @@ impl Kernel {
     }
 
     /// Runs a query outside a step.
-    pub fn inspect<T>(&mut self, query: impl FnOnce(&mut Guest) -> Result<T, Trap>) -> Result<T> {
-        Ok(query(&mut self.running.as_mut().context("the component is not running")?.guest)?)
+    pub fn inspect<T>(&mut self, now: Millis, query: impl FnOnce(&mut Guest) -> Result<T, Trap>) -> Result<T> {
+        let mut running = self.take_running(now)?;
+        let answer = query(&mut running.guest)?;
+        self.running = Some(running);
+        Ok(answer)
     }
 
     fn write(&mut self, now: Millis, reports: Vec<Report>, mut requests: Vec<Request>, step: &mut Step) {

@@ -99,7 +99,7 @@ fn restore(settings: &Settings, data_dir: &DataDir) -> Result<(Kernel, Clock, St
             .context("cannot start the manager")?;
 
     // Under another of any of these, what we have would seem lost, and be replaced while it runs on.
-    let fleet = kernel.inspect(Guest::get_fleet)?;
+    let fleet = kernel.inspect(clock.now(), Guest::get_fleet)?;
     let (provider, runtime) = backends::kinds(settings);
     let identity = [
         ("owner", owner.as_str(), fleet.instances),

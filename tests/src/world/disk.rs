@@ -1,0 +1,68 @@
+//! The real SQLite store, in memory, behind a switch that makes commits go wrong.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+use berth_host::contract::{Event, Millis, StoredRecord};
+use berth_host::store::{EventQuery, SqliteStore, Store, Writes};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DiskMode {
+    Healthy,
+    /// A commit fails, and stores nothing.
+    Full,
+    /// A commit is stored, and then reported as failed, as when the process dies right after it.
+    Unconfirmed,
+    /// A commit is reported as stored, and is not. No manager can keep its promises on this.
+    Lying,
+}
+
+/// Clones share one store, so it outlives any kernel.
+#[derive(Clone)]
+pub struct Disk(Arc<Mutex<(SqliteStore, DiskMode)>>);
+
+impl Default for Disk {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new((SqliteStore::in_memory().unwrap(), DiskMode::Healthy))))
+    }
+}
+
+impl Disk {
+    pub fn set_mode(&self, mode: DiskMode) {
+        self.0.lock().unwrap().1 = mode;
+    }
+
+    /// A copy of the records, as a backup would hold them.
+    pub fn backup(&mut self) -> Self {
+        let mut writes = Writes::default();
+        let mut copy = |records: &[StoredRecord]| {
+            writes.records.extend(records.iter().map(|record| (record.key.clone(), Some(record.value.clone()))));
+            Ok(())
+        };
+        self.load(&mut copy).unwrap();
+        let mut backup = Self::default();
+        backup.commit(0, &writes).unwrap();
+        backup
+    }
+}
+
+impl Store for Disk {
+    fn load(&mut self, take: &mut dyn FnMut(&[StoredRecord]) -> Result<()>) -> Result<()> {
+        self.0.lock().unwrap().0.load(take)
+    }
+
+    fn commit(&mut self, now: Millis, writes: &Writes) -> Result<()> {
+        let (store, mode) = &mut *self.0.lock().unwrap();
+        if matches!(mode, DiskMode::Healthy | DiskMode::Unconfirmed) {
+            store.commit(now, writes)?;
+        }
+        if matches!(mode, DiskMode::Full | DiskMode::Unconfirmed) {
+            bail!("the disk is full");
+        }
+        Ok(())
+    }
+
+    fn events(&mut self, query: &EventQuery) -> Result<Vec<(u64, Event)>> {
+        self.0.lock().unwrap().0.events(query)
+    }
+}

@@ -1,0 +1,145 @@
+//! Carries calls to the simulated cloud and answers back, as late and as wrong as a test wants.
+
+use std::collections::{BTreeMap, HashMap};
+
+use berth_host::contract::{CallError, CallResult, Millis, amount_of};
+use berth_host::effect::{Action, Answer, Effect};
+use berth_host::kernel::Report;
+use berth_host::providers::sim::Cloud;
+
+/// What becomes of one call.
+#[derive(Clone, Debug, Default)]
+pub struct Fate {
+    /// Until it reaches the cloud. It does so even if the manager crashes meanwhile.
+    pub there: Millis,
+    /// Until its answer is back.
+    pub back: Millis,
+    /// Answered with this, and without effect.
+    pub refusal: Option<CallError>,
+    /// It has its effect, and the answer never comes.
+    pub loses_answer: bool,
+}
+
+impl Fate {
+    pub fn taking(time: Millis) -> Self {
+        Self { there: time, ..Self::default() }
+    }
+
+    pub fn refused(error: CallError) -> Self {
+        Self { refusal: Some(error), ..Self::default() }
+    }
+
+    pub fn answer_lost() -> Self {
+        Self { loses_answer: true, ..Self::default() }
+    }
+
+    /// No effect and no answer.
+    pub fn hanging() -> Self {
+        Self { loses_answer: true, ..Self::refused(CallError::unknown("")) }
+    }
+}
+
+/// The method's name in the plugin protocol.
+pub fn method(action: &Action) -> &'static str {
+    match action {
+        Action::Launch(_) => "launch",
+        Action::AwaitInstance { .. } => "await_instance",
+        Action::Terminate { .. } => "terminate",
+        Action::ListInstances { .. } => "list_instances",
+        Action::Place { .. } => "place",
+        Action::AwaitReady { .. } => "await_ready",
+        Action::Unplace { .. } => "unplace",
+        Action::Inspect { .. } => "list_containers",
+    }
+}
+
+enum Message {
+    Call(Box<(Effect, Fate)>),
+    Answer(Report),
+}
+
+#[derive(Default)]
+pub struct Network {
+    /// By when they arrive, and then in the order they were sent.
+    in_transit: BTreeMap<(Millis, u64), Message>,
+    sent: u64,
+    /// Every container that the cloud has ever started, with its instance and its request.
+    pub started: HashMap<String, (String, berth_host::contract::ContainerRequest)>,
+}
+
+impl Network {
+    pub fn send(&mut self, now: Millis, effect: Effect, fate: Fate) {
+        self.schedule(now + fate.there, Message::Call(Box::new((effect, fate))));
+    }
+
+    pub fn push(&mut self, at: Millis, report: Report) {
+        self.schedule(at, Message::Answer(report));
+    }
+
+    pub fn next_arrival(&self) -> Option<Millis> {
+        self.in_transit.first_key_value().map(|((at, _), _)| *at)
+    }
+
+    /// Lets everything arrive that is due, and returns what is for the manager.
+    pub fn deliver(&mut self, now: Millis, cloud: &mut Cloud) -> Vec<Report> {
+        let mut reports = Vec::new();
+        while let Some(entry) = self.in_transit.first_entry().filter(|entry| entry.key().0 <= now) {
+            let (effect, fate) = match entry.remove() {
+                Message::Call(call) => *call,
+                Message::Answer(report) => {
+                    reports.push(report);
+                    continue;
+                }
+            };
+            if let (Action::AwaitInstance { id }, None) = (&effect.action, &fate.refusal)
+                && let Some(ready_at) = cloud.find(id).ok().map(|instance| instance.ready_at).filter(|at| *at > now)
+            {
+                self.schedule(ready_at, Message::Call(Box::new((effect, fate))));
+                continue;
+            }
+            let result = fate.refusal.map_or_else(|| self.perform(now, cloud, effect.action), Err);
+            if !fate.loses_answer {
+                self.push(now + fate.back, Report::Outcome { call: effect.call.id, result });
+            }
+        }
+        reports
+    }
+
+    fn perform(&mut self, now: Millis, cloud: &mut Cloud, action: Action) -> CallResult<Answer> {
+        Ok(match action {
+            Action::Launch(request) => Answer::Launched(cloud.launch(now, &request)?),
+            Action::AwaitInstance { id } => cloud.find(&id).map(|_| Answer::Booted(format!("{id}.example")))?,
+            Action::Terminate { id } => cloud.terminate(now, &id).map(|()| Answer::Done)?,
+            Action::ListInstances { owner } => Answer::Listed(cloud.list_instances(now, &owner)?),
+            Action::Place { instance, container } => {
+                assert!(cloud.find(&instance.id)?.ready_at <= now, "{} got a container while booting", instance.id);
+                cloud.place(&instance.id, &container.id)?;
+                let placed = (instance.id, *container);
+                let first = self.started.entry(placed.1.id.clone()).or_insert_with(|| placed.clone());
+                assert_eq!(*first, placed, "a repeated place differs from the first");
+                Answer::Done
+            }
+            Action::AwaitReady { .. } => Answer::Done,
+            Action::Unplace { instance, container_id } => {
+                cloud.find(&instance.id)?;
+                cloud.unplace(now, &instance.id, &container_id);
+                Answer::Done
+            }
+            Action::Inspect { instance, .. } => {
+                cloud.find(&instance.id)?;
+                Answer::Inspected(cloud.list_containers(&instance.id))
+            }
+        })
+    }
+
+    /// How much of a resource the containers on an instance hold, exited ones included.
+    pub fn held(&self, cloud: &Cloud, instance: &str, resource: &str) -> u64 {
+        let sizes = cloud.list_containers(instance).into_iter().filter_map(|container| self.started.get(&container.id));
+        sizes.filter_map(|(_, request)| amount_of(&request.resources, resource)).sum()
+    }
+
+    fn schedule(&mut self, at: Millis, message: Message) {
+        self.sent += 1;
+        self.in_transit.insert((at, self.sent), message);
+    }
+}

@@ -1,0 +1,229 @@
+//! The promises, checked against the cloud's books and the calls that were made.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use berth_host::contract::{Amount, ClusterStatus, ContainerStatus, InstanceStatus, LaunchRequest, Millis, amount_of};
+use berth_host::effect::Action;
+use berth_tests::world::{OWNER, World};
+
+/// What a client last asked of a cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wish {
+    Counts(Vec<u32>),
+    Stopped,
+}
+
+impl Wish {
+    fn is_met_by(&self, cluster: Option<&ClusterStatus>) -> bool {
+        let Some(cluster) = cluster else { return *self == Self::Stopped };
+        let was_stopped = cluster.state == "stopped" || cluster.state == "stopping" && !has_failed(cluster);
+        match self {
+            Self::Stopped => was_stopped,
+            Self::Counts(counts) => !was_stopped && cluster.groups.iter().map(|group| &group.count).eq(counts),
+        }
+    }
+}
+
+fn has_failed(cluster: &ClusterStatus) -> bool {
+    cluster.reason.as_ref().is_some_and(|reason| matches!(reason.code.as_str(), "fatal" | "crash-loop"))
+}
+
+/// The manager's own account of things.
+struct View {
+    clusters: BTreeMap<String, ClusterStatus>,
+    instances: Vec<InstanceStatus>,
+    containers: Vec<ContainerStatus>,
+}
+
+#[derive(Default)]
+pub struct Auditor {
+    /// By cluster: the acknowledged wish, and any later ones whose fate the client does not know.
+    wishes: HashMap<String, Vec<Wish>>,
+    last_request: HashMap<String, Millis>,
+    calls_checked: usize,
+    launches: HashMap<String, LaunchRequest>,
+    tokens_seen: HashSet<String>,
+    /// When each container was first shown as running.
+    seen_running: HashMap<String, Millis>,
+    seen_failed: HashSet<String>,
+}
+
+impl Auditor {
+    pub fn requested(&mut self, now: Millis, cluster: &str, wish: Wish, acknowledged: bool) {
+        let wishes = self.wishes.entry(cluster.to_owned()).or_insert_with(|| vec![Wish::Stopped]);
+        if acknowledged {
+            wishes.clear();
+        }
+        wishes.push(wish);
+        self.last_request.insert(cluster.to_owned(), now);
+    }
+
+    pub fn check(&mut self, world: &mut World) {
+        nothing_is_overcommitted(world);
+        if !world.is_up() {
+            return;
+        }
+        let clusters = world.clusters().into_iter().map(|cluster| (cluster.name.clone(), cluster)).collect();
+        let view = View { clusters, instances: world.instances(), containers: world.containers() };
+        nothing_is_forgotten(world, &view);
+        self.what_was_acknowledged_stands(&view);
+        self.room_is_used_before_it_is_bought(&view);
+        self.calls_are_justified(world, &view);
+        self.states_are_truthful(world, &view);
+    }
+
+    fn what_was_acknowledged_stands(&self, view: &View) {
+        for (name, wishes) in &self.wishes {
+            let cluster = view.clusters.get(name);
+            // One that failed long ago is no longer listed.
+            let has_expired = cluster.is_none() && self.seen_failed.contains(name);
+            assert!(
+                has_expired || wishes.iter().any(|wish| wish.is_met_by(cluster)),
+                "{name} is not as asked: {wishes:?}, {cluster:?}"
+            );
+        }
+    }
+
+    fn room_is_used_before_it_is_bought(&mut self, view: &View) {
+        let (new, old): (Vec<_>, Vec<_>) =
+            view.instances.iter().partition(|instance| !self.tokens_seen.contains(&instance.token));
+        let on = |instance: &InstanceStatus| {
+            view.containers.iter().filter(|container| container.instance == instance.id).collect::<Vec<_>>()
+        };
+        for bought in &new {
+            assert!(!on(bought).is_empty(), "{} was ordered for no container", bought.id);
+            for container in on(bought) {
+                let has_room = |instance: &&&InstanceStatus| {
+                    let used = |name: &str| {
+                        on(instance).iter().filter_map(|other| amount_of(&other.resources, name)).sum::<u64>()
+                    };
+                    let fits = |Amount { name, value }: &Amount| {
+                        used(name) + value <= amount_of(&instance.capacity, name).unwrap_or(0)
+                    };
+                    instance.state != "terminating" && container.resources.iter().all(fits)
+                };
+                let spare = old.iter().find(has_room);
+                assert!(spare.is_none(), "{} was ordered for {}, which fits {spare:?}", bought.id, container.id);
+            }
+        }
+        self.tokens_seen.extend(new.into_iter().map(|instance| instance.token.clone()));
+    }
+
+    fn calls_are_justified(&mut self, world: &World, view: &View) {
+        for (at, effect) in &world.calls[std::mem::replace(&mut self.calls_checked, world.calls.len())..] {
+            match &effect.action {
+                Action::Launch(request) => {
+                    let first = self.launches.entry(request.token.clone()).or_insert_with(|| request.clone());
+                    assert_eq!(first, request, "a retry changed its launch");
+                }
+                Action::Terminate { id } => {
+                    let Ok(instance) = world.cloud.find(id) else { continue };
+                    assert_eq!(instance.owner, OWNER, "another owner's instance was terminated");
+                    let has_served = world.network.started.values().any(|(home, _)| home == id);
+                    assert!(
+                        !has_served && *at >= instance.launched_at + world.config.boot_timeout,
+                        "healthy {id} was terminated"
+                    );
+                }
+                Action::Unplace { container_id, .. } => self.unplace_is_justified(world, view, container_id),
+                _ => {}
+            }
+        }
+    }
+
+    /// Containers are adopted, not restarted: one that runs goes only for a reason.
+    fn unplace_is_justified(&self, world: &World, view: &View, id: &str) {
+        let (Some(since), Some((_, request))) = (self.seen_running.get(id), world.network.started.get(id)) else {
+            return;
+        };
+        let is_follower = request.env.iter().any(|variable| variable.name == "BERTH_AFTER_HOST");
+        let justified = is_follower
+            || !world.running(&request.cluster).iter().any(|running| running == id)
+            || self.last_request[&request.cluster] >= *since
+            || view.clusters.get(&request.cluster).is_some_and(|cluster| cluster.state == "stopping");
+        assert!(justified, "healthy {id} was unplaced");
+    }
+
+    fn states_are_truthful(&mut self, world: &World, view: &View) {
+        for container in view.containers.iter().filter(|container| container.state == "running") {
+            assert!(
+                world.network.started.contains_key(&container.id),
+                "{} is shown as running, but never started",
+                container.id
+            );
+            self.seen_running.entry(container.id.clone()).or_insert(world.now);
+        }
+        for (name, cluster) in &view.clusters {
+            let is_at_rest = matches!(cluster.state.as_str(), "running" | "stopped");
+            assert_eq!(
+                cluster.reason.as_ref().is_none_or(|reason| reason.message.is_empty()),
+                is_at_rest,
+                "{cluster:?}"
+            );
+            if matches!(cluster.state.as_str(), "queued" | "stopped" | "failed") {
+                let holds_nothing = view.containers.iter().all(|container| container.cluster != *name);
+                assert!(
+                    holds_nothing && world.running(name).is_empty(),
+                    "{name} is {}, but has containers",
+                    cluster.state
+                );
+            }
+            if cluster.state == "failed" {
+                self.seen_failed.insert(name.clone());
+            }
+        }
+    }
+
+    pub fn is_as_wished(world: &mut World) -> bool {
+        has_settled(world, |_| false)
+    }
+
+    pub fn is_as_wished_or_at_the_limit(world: &mut World) -> bool {
+        has_settled(world, |cluster| cluster.reason.as_ref().is_some_and(|reason| reason.code == "max-instances"))
+    }
+}
+
+/// The manager's instances are exactly the cloud's, and each cluster runs exactly its containers.
+fn has_settled(world: &mut World, is_excused: impl Fn(&ClusterStatus) -> bool) -> bool {
+    let instances = world.instances();
+    let known: BTreeSet<_> = instances.iter().filter_map(|instance| instance.provider_id.clone()).collect();
+    let is_complete = |world: &World, cluster: &ClusterStatus| match cluster.state.as_str() {
+        "running" => {
+            world.running(&cluster.name).len() as u32 == cluster.groups.iter().map(|group| group.count).sum::<u32>()
+        }
+        state => matches!(state, "stopped" | "failed") || is_excused(cluster),
+    };
+    instances.iter().all(|instance| instance.state == "ready")
+        && known == world.alive().into_iter().collect()
+        && world.clusters().iter().all(|cluster| is_complete(world, cluster))
+}
+
+fn nothing_is_overcommitted(world: &World) {
+    let alive = world.alive();
+    assert!(alive.len() as u32 <= world.config.max_instances.unwrap_or(u32::MAX), "{alive:?} is past max_instances");
+    for id in &alive {
+        let instance_type = &world.cloud.find(id).unwrap().instance_type;
+        let offering = world.config.offerings.iter().find(|offering| offering.instance_type == *instance_type).unwrap();
+        for resource in ["memory", "cpus", "gpus"] {
+            let capacity = amount_of(&offering.resources, resource).unwrap_or(0);
+            assert!(world.network.held(&world.cloud, id, resource) <= capacity, "{id} has too little {resource}");
+        }
+    }
+}
+
+/// Whatever exists in the cloud is in the journal, by its id or at least by its token.
+fn nothing_is_forgotten(world: &World, view: &View) {
+    for id in world.alive() {
+        let token = &world.cloud.find(&id).unwrap().token;
+        let covers = |instance: &InstanceStatus| {
+            instance.provider_id.as_ref().map_or(instance.token == *token, |known| *known == id)
+        };
+        assert!(view.instances.iter().any(covers), "instance {id} was forgotten");
+        for listed in world.cloud.list_containers(&id) {
+            let is_known = |container: &ContainerStatus| {
+                container.id == listed.id && container.provider_id.as_ref() == Some(&id) && container.state != "waiting"
+            };
+            assert!(view.containers.iter().any(is_known), "container {} was forgotten", listed.id);
+        }
+    }
+}

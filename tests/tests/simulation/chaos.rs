@@ -1,0 +1,259 @@
+//! The random part: one seed chooses the fleet, the requests, the faults and the crashes.
+
+use berth_host::contract::{CallError, LaunchRequest, Millis};
+use berth_host::effect::Action;
+use berth_host::kernel::Request;
+use berth_host::providers::sim::Behaviour;
+use berth_tests::world::{DiskMode, Fate, MINUTE, SECOND, World, spec};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::audit::{Auditor, Wish};
+
+const TURNS: usize = 200;
+const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
+
+/// Calls arrive, and listings catch up, well within `missing_grace`: that is what the setting stands for.
+const CONFIG: &str = r#"
+    instance_types = [
+        { name = "plain", resources = { memory = "60g", cpus = 8 }, price = 1 },
+        { name = "gpu", resources = { memory = "40g", cpus = 8, gpus = 2 }, price = 3 },
+    ]
+    [fleet]
+    reconcile_every = "4s"
+    missing_grace = "30s"
+    boot_timeout = "40s"
+    call_timeout = "5s"
+"#;
+
+pub struct Simulation {
+    pub world: World,
+    random: Rng,
+    auditor: Auditor,
+    /// The ways in which a commit can go wrong.
+    disk_faults: [DiskMode; 2],
+    history: Vec<(Millis, String)>,
+}
+
+impl Simulation {
+    pub fn new(seed: u64, disk_faults: [DiskMode; 2]) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let limit = if random.bool() { format!("max_instances = {}", random.u32(2..10)) } else { String::new() };
+        let mut world = World::new(&format!("{CONFIG}{limit}"));
+        let (token, owner, instance_type) = ("theirs".into(), "them".into(), "other".into());
+        let foreign = LaunchRequest { token, owner, instance_type, count: 1, parameters: vec![], extensions: vec![] };
+        world.cloud.launch(world.now, &foreign).unwrap();
+
+        let (mut network_random, fault_percent) = (random.fork(), [0, 5, 20, 50][random.usize(..4)]);
+        world.chance = Some(Box::new(move |action| fate(&mut network_random, fault_percent, action)));
+        let mut simulation = Self { world, random, auditor: Auditor::default(), disk_faults, history: Vec::new() };
+        simulation.change_the_cloud();
+        simulation
+    }
+
+    pub fn run(&mut self) {
+        for _ in 0..TURNS {
+            self.take_turn();
+            self.auditor.check(&mut self.world);
+        }
+        self.heal();
+        self.converge();
+    }
+
+    fn take_turn(&mut self) {
+        match self.random.u32(..100) {
+            _ if !self.world.is_up() => self.restart_after_a_while(),
+            0..14 => self.send_requests(true),
+            14..17 => {
+                self.note("crash");
+                self.world.crash();
+            }
+            17..22 => self.fail_a_commit(),
+            22..27 => self.kill_a_container(),
+            27..29 => self.lose_an_instance(),
+            29..31 => self.change_the_cloud(),
+            31..33 => self.run_for(20 * SECOND),
+            _ => drop(self.world.tick(self.world.now + MINUTE)),
+        }
+    }
+
+    fn run_for(&mut self, time: Millis) {
+        let limit = self.world.now + time;
+        while self.world.tick(limit) {
+            self.auditor.check(&mut self.world);
+        }
+    }
+
+    fn restart_after_a_while(&mut self) {
+        let downtime = [0, SECOND, 10 * SECOND, 20 * MINUTE][self.random.usize(..4)];
+        self.run_for(downtime);
+        // A retry must repeat the parameters that were committed, not these.
+        let image = berth_host::contract::Property { name: "image".into(), value: self.random.u32(..).to_string() };
+        self.world.config.offerings[0].parameters = vec![image];
+        self.note("restart");
+        self.world.restart();
+    }
+
+    /// One to three requests in a batch, for different clusters.
+    fn send_requests(&mut self, acknowledgements_count: bool) {
+        let mut names = NAMES;
+        self.random.shuffle(&mut names);
+        let (mut requests, mut tickets) = (Vec::new(), Vec::new());
+        for name in names.into_iter().take(self.random.usize(1..=3)) {
+            let (request, ticket, wish) = if self.random.u32(..4) == 0 {
+                self.note(&format!("stop {name}"));
+                let (request, ticket) = Request::write(move |session| session.guest.stop(session.now, name));
+                (request, ticket, Wish::Stopped)
+            } else {
+                let (body, replace) = (self.cluster_body(name), self.random.bool());
+                self.note(&format!("apply {name} {body} replace={replace}"));
+                let spec = spec(name, body);
+                let wish = Wish::Counts(spec.groups.iter().map(|group| group.count).collect());
+                let (request, ticket) = Request::write(move |session| session.guest.apply(session.now, &spec, replace));
+                (request, ticket, wish)
+            };
+            requests.push(request);
+            tickets.push((name, ticket, wish));
+        }
+        self.world.step(requests);
+        for (name, mut ticket, wish) in tickets {
+            match ticket.try_recv().expect("every request gets a reply") {
+                Ok(Err(_refused)) => {}
+                reply => self.auditor.requested(self.world.now, name, wish, reply.is_ok() && acknowledgements_count),
+            }
+        }
+    }
+
+    /// Mostly the same shape for one name, so that most requests are resizes.
+    fn cluster_body(&mut self, name: &str) -> Value {
+        let shapes = [
+            json!({"memory": "30g"}),
+            json!({"memory": "20g", "cpus": 3}),
+            json!({"memory": "10g", "gpus": 1}),
+            json!({"memory": "45g", "cpus": 1}),
+            json!({"memory": "7g", "cpus": 0.5}),
+        ];
+        let usual = NAMES.iter().position(|known| *known == name).unwrap();
+        let shape = &shapes[if self.random.u32(..8) == 0 { self.random.usize(..shapes.len()) } else { usual }];
+        let count = self.random.u32(..7);
+        let min_count = self.random.bool().then(|| self.random.u32(..=count));
+        let mut worker = json!({"name": "worker", "count": count, "min_count": min_count, "resources": shape});
+        if usual % 2 == 0 {
+            return json!({"groups": [worker]});
+        }
+        worker["after"] = json!("leader");
+        let ready = json!({"url": "tcp://${BERTH_HOST}:${BERTH_PORT_RPC}"});
+        let leader =
+            json!({"name": "leader", "count": 1, "resources": {"memory": "1g"}, "ports": ["rpc"], "ready": ready});
+        json!({"groups": [leader, worker]})
+    }
+
+    fn fail_a_commit(&mut self) {
+        let mode = self.disk_faults[self.random.usize(..2)];
+        self.note(&format!("disk {mode:?}"));
+        self.world.disk.set_mode(mode);
+        if self.random.bool() {
+            self.send_requests(mode != DiskMode::Lying);
+        } else {
+            self.world.tick(self.world.now + MINUTE);
+        }
+        self.world.disk.set_mode(DiskMode::Healthy);
+        if mode == DiskMode::Lying || self.random.bool() {
+            self.note("crash");
+            self.world.crash();
+        }
+    }
+
+    fn kill_a_container(&mut self) {
+        let running: Vec<_> = NAMES.iter().flat_map(|name| self.world.running(name)).collect();
+        if let Some(id) = self.random.choice(running) {
+            self.note(&format!("kill {id}"));
+            self.world.kill(&id, 1, self.random.bool());
+        }
+    }
+
+    fn lose_an_instance(&mut self) {
+        if let Some(id) = self.random.choice(self.world.alive()) {
+            self.note(&format!("lose {id}"));
+            self.world.cloud.lose(self.world.now, &id);
+        }
+    }
+
+    fn change_the_cloud(&mut self) {
+        let random = &mut self.random;
+        let scarce = ["plain", "gpu"].map(|name| (random.u32(..3) == 0).then(|| (name.to_owned(), random.u32(..5))));
+        self.world.cloud.behaviour = Behaviour {
+            boot_time: random.u64(..8 * SECOND),
+            // At its longest, some instances do not boot in time.
+            boot_jitter: [0, 10 * SECOND, MINUTE][random.usize(..3)],
+            list_lag: random.u64(..10 * SECOND),
+            calls_per_second: random.bool().then_some(1),
+            stock: scarce.into_iter().flatten().collect(),
+        };
+        self.note(&format!("{:?}", self.world.cloud.behaviour));
+    }
+
+    /// The limit goes too, so that nothing has an excuse to wait.
+    fn heal(&mut self) {
+        self.note("heal");
+        self.world.chance = None;
+        self.world.cloud.behaviour = Behaviour::default();
+        if !self.world.is_up() {
+            self.world.restart();
+        }
+        self.settle("the limited fleet to settle", Auditor::is_as_wished_or_at_the_limit);
+        if self.world.config.max_instances.take().is_some() {
+            self.world.restart();
+        }
+    }
+
+    fn converge(&mut self) {
+        self.settle("every cluster to be as it was asked for", Auditor::is_as_wished);
+        for cluster in self.world.clusters() {
+            self.world.down(&cluster.name);
+            self.auditor.requested(self.world.now, &cluster.name, Wish::Stopped, true);
+        }
+        self.settle("every cluster to stop", Auditor::is_as_wished);
+    }
+
+    fn settle(&mut self, what: &str, is_settled: fn(&mut World) -> bool) {
+        let limit = self.world.now + 10 * MINUTE;
+        while !is_settled(&mut self.world) {
+            assert!(
+                self.world.tick(limit),
+                "waited in vain for {what}: {:#?}",
+                (self.world.clusters(), self.world.instances())
+            );
+            self.auditor.check(&mut self.world);
+        }
+    }
+
+    fn note(&mut self, text: &str) {
+        self.history.push((self.world.now, text.to_owned()));
+    }
+
+    pub fn print_history(&self) {
+        let events = self.world.events.iter().map(|event| (event.at, format!("    {}", event.message)));
+        let mut lines: Vec<_> = self.history.iter().cloned().chain(events).collect();
+        lines.sort_by_key(|(at, _)| *at);
+        lines.iter().for_each(|(at, line)| eprintln!("{at} {line}"));
+    }
+}
+
+fn fate(random: &mut Rng, fault_percent: u32, action: &Action) -> Fate {
+    let delays = Fate { there: random.u64(..300), back: random.u64(..300), ..Fate::default() };
+    if random.u32(..100) >= fault_percent {
+        return delays;
+    }
+    match random.u32(..20) {
+        0..4 => Fate { loses_answer: true, ..delays },
+        4..6 => Fate::hanging(),
+        // Either may pass `call_timeout`.
+        6..9 => Fate { there: random.u64(..8 * SECOND), ..delays },
+        9..12 => Fate { back: random.u64(..8 * SECOND), ..delays },
+        12..15 => Fate::refused(CallError::throttled("slow down", random.u64(..4 * SECOND))),
+        // The auditor would take the terminate that follows a fatal boot for a mistake.
+        15 if !matches!(action, Action::AwaitInstance { .. }) => Fate::refused(CallError::fatal("not allowed")),
+        _ => Fate::refused(CallError::unknown("connection reset")),
+    }
+}

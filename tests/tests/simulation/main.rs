@@ -1,0 +1,50 @@
+//! Drives the real component with random requests, provider faults and crashes. After every step it checks the
+//! promises against the simulated cloud's own books; then it heals the faults, and requires convergence.
+//!
+//! `BERTH_SEED=N` runs one seed, and `BERTH_SEEDS=N` the first N.
+
+mod audit;
+mod chaos;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use berth_tests::world::DiskMode;
+use chaos::Simulation;
+
+const DEFAULT_SEEDS: u64 = 60;
+
+fn number(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
+}
+
+#[test]
+fn the_promises_hold_under_faults_and_the_fleet_converges_afterwards() {
+    let seeds = number("BERTH_SEED").map_or(0..number("BERTH_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
+    for seed in seeds {
+        let mut simulation = Simulation::new(seed, [DiskMode::Full, DiskMode::Unconfirmed]);
+        if catch_unwind(AssertUnwindSafe(|| simulation.run())).is_err() {
+            simulation.print_history();
+            panic!("seed {seed} broke a promise; run it alone with BERTH_SEED={seed} cargo test --test simulation");
+        }
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_run() {
+    let calls = || {
+        let mut simulation = Simulation::new(1, [DiskMode::Full, DiskMode::Unconfirmed]);
+        simulation.run();
+        simulation.world.calls
+    };
+    assert!(calls() == calls());
+}
+
+/// A commit that is acknowledged and then lost in a crash is the same as acting before the commit.
+#[test]
+fn it_notices_effects_that_were_released_without_a_commit() {
+    let broken_promise = |seed| {
+        let panic = catch_unwind(|| Simulation::new(seed, [DiskMode::Lying; 2]).run()).err()?;
+        panic.downcast::<String>().ok().filter(|message| message.contains("forgotten"))
+    };
+    assert!((0..DEFAULT_SEEDS).any(|seed| broken_promise(seed).is_some()));
+}
