@@ -103,6 +103,12 @@ pub struct Status {
     pub warnings: Vec<String>,
 }
 
+impl Cluster {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state.as_str(), "stopped" | "failed")
+    }
+}
+
 impl From<contract::ClusterStatus> for Cluster {
     fn from(cluster: contract::ClusterStatus) -> Self {
         let (reason, reason_code) = split(cluster.reason);

@@ -14,7 +14,7 @@ use crate::config::read_toml;
 use crate::spark::WORKER;
 use crate::spec::{ClusterSpec, GroupSpec, SparkSpec};
 use crate::units::Resources;
-use crate::views::{Cluster, Page, Status};
+use crate::views::{Cluster, Status};
 
 pub async fn up(arguments: Up, global: &Global) -> Result<ExitCode> {
     let mut spec = match &arguments.file {
@@ -28,9 +28,7 @@ pub async fn up(arguments: Up, global: &Global) -> Result<ExitCode> {
     let (client, is_new_server) = discover::connect_or_start(global).await?;
     let submitted = submit(&client, &name, spec, arguments.replace).await;
     if is_new_server {
-        let is_unused =
-            || async { client.get::<Page<Cluster>>(&["clusters"], &[]).await.is_ok_and(|page| page.items.is_empty()) };
-        if submitted.is_err() && is_unused().await {
+        if submitted.is_err() && is_idle(&client).await {
             // A refused request leaves nothing behind, not even the server that it started.
             serve::stop_server(&client, global).await?;
         } else {
@@ -42,6 +40,10 @@ pub async fn up(arguments: Up, global: &Global) -> Result<ExitCode> {
         }
     }
     finish(&client, submitted?, "running", &arguments.wait, global).await
+}
+
+async fn is_idle(client: &Client) -> bool {
+    client.list::<Cluster>("clusters", &[]).await.is_ok_and(|clusters| clusters.iter().all(Cluster::has_ended))
 }
 
 fn spec_from_flags(arguments: &Up) -> ClusterSpec {

@@ -78,7 +78,7 @@ impl Reader<'_> {
         for container in containers.iter().filter(|container| group.is_none_or(|group| container.group == group)) {
             self.read_container(&container.id).await?;
         }
-        Ok(!matches!(self.client.cluster(name).await?.state.as_str(), "stopped" | "failed"))
+        Ok(!self.client.cluster(name).await?.has_ended())
     }
 
     /// Returns whether the container still exists.

@@ -43,11 +43,10 @@ pub async fn follow(
     let mut display = Display::new()?;
     let watch = async {
         loop {
-            let has_ended = matches!(cluster.state.as_str(), "failed" | "stopped");
             let was_revived = goal == "stopped" && cluster.state != "stopping";
             match cluster.state == goal {
                 true => return Ok(Outcome::Reached),
-                false if has_ended || was_revived => return Ok(Outcome::Ended),
+                false if cluster.has_ended() || was_revived => return Ok(Outcome::Ended),
                 false => display.show(cluster),
             }
             match client.get(&["clusters", &cluster.name], &[("wait", goal), ("timeout", POLL)]).await {

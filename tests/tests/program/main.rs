@@ -1,0 +1,10 @@
+//! The real `berth` program, as its users meet it. Needs nothing but a shell.
+
+mod api;
+mod cli;
+mod plugins;
+#[cfg(target_os = "linux")]
+mod processes;
+mod serve;
+
+const SIM: &str = "provider.kind = 'sim'";
