@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::contract::generated::berth::manager::{cloud_provider, instance_container, journal};
-use crate::contract::generated::exports::berth::manager::{clusters, control, fleet, results};
+use crate::contract::generated::exports::berth::manager::{clusters, control, fleet, operator, results};
 use crate::contract::{
     CallError, ClusterSpec, ClusterStatus, Config, ContainerStatus, Exit, FleetStatus, InstanceStatus, ListedContainer,
     ListedInstance, Millis, Refusal, StoredRecord,
@@ -145,5 +145,23 @@ impl results::Guest for Component {
 
     fn container_exited(now: Millis, container_id: String, exit: Exit) {
         write(now, |manager| manager.container_exited(&container_id, exit));
+    }
+}
+
+impl operator::Guest for Component {
+    fn drain(now: Millis, id: String) -> Result<(), Refusal> {
+        write(now, |manager| manager.drain(&id))
+    }
+
+    fn undrain(now: Millis, id: String) -> Result<(), Refusal> {
+        write(now, |manager| manager.undrain(&id))
+    }
+
+    fn release(now: Millis, id: String, drain: bool) -> Result<(), Refusal> {
+        write(now, |manager| manager.release(&id, drain))
+    }
+
+    fn resume_launches(now: Millis) -> Vec<String> {
+        write(now, Manager::resume_launches)
     }
 }

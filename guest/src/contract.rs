@@ -9,7 +9,7 @@ pub use generated::berth::manager::cloud_provider::LaunchRequest;
 pub use generated::berth::manager::instance_container::{ContainerRequest, InstanceRef, Probe};
 pub use generated::berth::manager::journal::Event;
 pub use generated::berth::manager::types::{
-    Amount, Call, CallError, ErrorKind, Exit, Extension, Port, Property, Refusal,
+    Amount, Call, CallError, ErrorKind, Exit, Extension, ExtensionValue, Port, Property, Refusal,
 };
 pub use generated::exports::berth::manager::clusters::{
     ClusterSpec, ClusterStatus, ContainerStatus, Death, Endpoint, GroupSpec, GroupStatus, Reason, Template,

@@ -9,6 +9,7 @@ mod component;
 mod config;
 mod containers;
 mod contract;
+mod extensions;
 mod fleet;
 mod ids;
 mod journal;

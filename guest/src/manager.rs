@@ -72,9 +72,12 @@ impl Manager {
         self.expire_calls();
         let mut budget = Budget::new(STEPS_PER_ADVANCE);
         // Each stage waits for the ones before it, so that a plan sees all the room that is being freed.
-        while budget.remains() && (self.tend_next(&mut budget) || self.relocate(&mut budget) || self.plan(&mut budget))
-        {
-        }
+        while budget.remains()
+            && (self.tend_next(&mut budget)
+                || self.relocate(&mut budget)
+                || self.plan(&mut budget)
+                || self.release_next(&mut budget))
+        {}
         self.order_launches();
         self.issue_calls(&mut Budget::new(STEPS_PER_ADVANCE), outbox);
         self.announce_clusters();

@@ -1,6 +1,6 @@
 //! The ways to say no to a command.
 
-use crate::contract::{Extension, Refusal};
+use crate::contract::Refusal;
 
 fn refusal(code: &str, message: impl Into<String>) -> Refusal {
     Refusal { code: code.to_owned(), message: message.into() }
@@ -30,12 +30,8 @@ pub fn limit(message: String) -> Refusal {
     refusal("limit", message)
 }
 
-/// Ignoring an extension would silently drop something that the caller asked for.
-pub fn no_extensions(extensions: &[Extension]) -> Result<(), Refusal> {
-    match extensions.first() {
-        Some(unknown) => Err(invalid(format!("this component does not know the extension {:?}", unknown.name))),
-        None => Ok(()),
-    }
+pub fn in_use(message: String) -> Refusal {
+    refusal("in-use", message)
 }
 
 impl Refusal {

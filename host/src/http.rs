@@ -4,7 +4,9 @@ use reqwest::ClientBuilder;
 
 /// For servers anywhere: it trusts the system's certificates and honours its proxy variables.
 pub fn client() -> ClientBuilder {
-    // Fails only if there already is one.
+    // ring lacks post-quantum key exchange, but the alternative takes minutes to build. It fails only if
+    // there already is a provider.
+    #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
 }

@@ -1,5 +1,7 @@
 //! Berth's host: it runs the placement component, stores what that decides, and then carries it out.
 //!
+//! [`Berth`] embeds a manager in another program.
+//!
 //! From the inside out: [`engine`] runs the component; [`kernel`] puts it behind the commit gate, as one
 //! synchronous function; [`service`] feeds that from a queue and sends its effects to [`providers`] and
 //! [`runtimes`]; the server and its HTTP API sit on top. No placement decision is made in this crate.
@@ -10,9 +12,12 @@ pub mod config;
 pub mod contract;
 pub mod effect;
 pub mod engine;
+mod files;
 pub mod http;
 pub mod kernel;
+pub mod manager;
 pub mod providers;
+mod random;
 pub mod runtimes;
 mod server;
 pub mod service;
@@ -23,6 +28,8 @@ pub mod units;
 pub mod views;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use manager::Berth;
 
 /// Locks a mutex whose data stays usable even if a holder has panicked.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

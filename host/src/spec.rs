@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::{self, to_properties};
 pub use crate::spark::SparkSpec;
+use crate::spark::WORKER;
 use crate::units::{Resources, Size};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,15 @@ pub struct ProbeSpec {
 }
 
 impl ClusterSpec {
+    /// One group, `worker`, of the default size.
+    pub fn workers(count: u32, command: &[impl ToString]) -> Self {
+        let command = command.iter().map(ToString::to_string).collect();
+        Self {
+            groups: vec![GroupSpec { name: WORKER.to_owned(), count, command, ..GroupSpec::default() }],
+            ..Self::default()
+        }
+    }
+
     /// Expands the Spark preset, and gives `default_memory` to whatever names none. The component checks the rest.
     pub fn into_contract(self, name: &str, default_memory: Size) -> Result<contract::ClusterSpec, String> {
         if let Some(other) = self.name.filter(|own| own != name) {

@@ -18,6 +18,12 @@ const LARGEST: u128 = 1 << 40;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
+impl Size {
+    pub const fn gib(count: u64) -> Self {
+        Self(count << 10)
+    }
+}
+
 impl FromStr for Size {
     type Err = String;
 
@@ -175,6 +181,13 @@ fn is_size(resource: &str) -> bool {
 impl Resources {
     pub fn of_memory(memory: Size) -> Self {
         Self(BTreeMap::from([("memory".to_owned(), memory.0)]))
+    }
+
+    /// From `--memory`, `--cpus` and each `--resource`.
+    pub(crate) fn from_flags(memory: Option<Size>, cpus: Option<Quantity>, others: &[(String, u64)]) -> Self {
+        let named = [("memory", memory.map(|size| size.0)), ("cpus", cpus.map(|cpus| cpus.0))];
+        let named = named.into_iter().filter_map(|(name, amount)| Some((name.to_owned(), amount?)));
+        Self(others.iter().cloned().chain(named).collect())
     }
 
     pub fn memory(&self) -> Option<Size> {

@@ -4,15 +4,15 @@ use super::{Cluster, Failure, Groups, Phase, spec, unknown};
 use crate::contract::{ClusterSpec, Properties, Reason, Refusal, from_properties};
 use crate::ids::{InstanceId, Name};
 use crate::manager::Manager;
-use crate::refusal;
 use crate::work::Work;
+use crate::{extensions, refusal};
 
 const MAX_CLUSTERS: usize = 100_000;
 
 impl Manager {
     pub fn apply(&mut self, cluster: ClusterSpec, replace: bool) -> Result<(), Refusal> {
         spec::check_name("cluster", &cluster.name)?;
-        refusal::no_extensions(&cluster.extensions)?;
+        extensions::refuse_any(&cluster.extensions)?;
         let name = Name::from(cluster.name);
         let (groups, annotations) = (spec::groups(cluster.groups)?, from_properties(cluster.annotations));
         match self.records.clusters.get(&name).map(|cluster| &cluster.phase) {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Groups;
 use crate::containers::variables;
 use crate::contract::{self, GroupSpec, Properties, Refusal, from_properties};
+use crate::extensions;
 use crate::ids::Name;
-use crate::refusal::{self, invalid};
+use crate::refusal::invalid;
 use crate::resources::Resources;
 
 const MAX_GROUPS: usize = 1000;
@@ -114,7 +115,7 @@ pub fn groups(specs: Vec<GroupSpec>) -> Result<Groups, Refusal> {
 }
 
 fn group(spec: GroupSpec, earlier: &Groups) -> Result<Group, Refusal> {
-    refusal::no_extensions(&spec.extensions)?;
+    extensions::refuse_any(&spec.extensions)?;
     if let Some(min_count) = spec.min_count.filter(|min_count| *min_count > spec.count) {
         return Err(invalid(format!("min_count ({min_count}) must not be above count ({})", spec.count)));
     }
@@ -123,7 +124,7 @@ fn group(spec: GroupSpec, earlier: &Groups) -> Result<Group, Refusal> {
 }
 
 fn template(spec: contract::Template, earlier: &Groups) -> Result<Template, Refusal> {
-    refusal::no_extensions(&spec.extensions)?;
+    extensions::refuse_any(&spec.extensions)?;
     let template = Template {
         resources: Resources::request(&spec.resources)?,
         command: spec.command,

@@ -53,6 +53,12 @@ impl Manager {
         count.saturating_sub(self.rosters[cluster].members(group).count())
     }
 
+    /// Has the cluster planned for again, whatever was concluded before it lost a container.
+    pub fn note_shortfall(&mut self, cluster: &Name) {
+        self.planner.forget(cluster);
+        self.agenda.push(Work::Cluster(cluster.clone()));
+    }
+
     /// Has the groups that start after this one look at it again.
     pub fn note_leadership(&mut self, cluster: &Name, group: Name) {
         if self.roster_mut(cluster).changed_leaders.insert(group) {

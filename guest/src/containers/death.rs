@@ -82,6 +82,10 @@ impl Manager {
         if !self.records.clusters[&cluster].is_active() {
             return;
         }
+        self.note_leadership(&cluster, group.clone());
+        if !self.ledger.takes_new_containers(instance) {
+            return self.note_shortfall(&cluster);
+        }
         let successor = self.reserve(&cluster, &group, instance);
         let not_before = if failures == 0 { self.now } else { self.now + RESTART.after(failures) };
         self.edit_container(successor, |container| {
@@ -89,9 +93,6 @@ impl Manager {
             container.failures = failures;
             container.ports = ports;
         });
-        // The instance may have closed since the dead container was placed.
-        self.agenda.push(Work::Instance(instance));
-        self.note_leadership(&cluster, group);
     }
 }
 

@@ -140,6 +140,7 @@ impl Manager {
         }
         if container.instance != instance {
             self.ledger.release(instance, id);
+            self.agenda.push(Work::Instance(instance));
         }
         self.track_container(id);
         self.agenda.push(Work::Container(id));
@@ -155,11 +156,10 @@ impl Manager {
         if let Some(address) = self.address_of(&container) {
             self.ports.release(&address, &container.ports);
             self.records.instances.edit_unstored(&container.instance).last_unplace = self.operations.last_serial();
-            self.agenda.push(Work::Instance(container.instance));
         }
         self.ledger.release(container.instance, id);
-        self.planner.forget(&container.cluster);
-        self.agenda.push(Work::Cluster(container.cluster));
+        self.agenda.push(Work::Instance(container.instance));
+        self.note_shortfall(&container.cluster);
     }
 
     /// Ends a container that is no longer wanted.
@@ -213,6 +213,9 @@ impl Manager {
     fn track_container(&mut self, id: ContainerId) {
         let container = &self.records.containers[&id];
         self.ledger.claim(container.instance, id, &container.size, container.state.hold());
+        if self.records.instances[&container.instance].idle_since.is_some() {
+            self.records.instances.edit(&container.instance).idle_since = None;
+        }
         self.rosters.entry(container.cluster.clone()).or_default().add(id, container);
         self.unannounced.insert(container.cluster.clone());
     }

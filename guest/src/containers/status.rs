@@ -89,7 +89,8 @@ impl Manager {
             let message = format!("restarting a container of group {group} after {deaths}{}", code.unwrap_or_default());
             return Reason::new("back-off", message);
         }
-        if let Some(reason) = self.instance_reason(container.instance) {
+        let has_booted = self.records.instances[&container.instance].is_ready();
+        if let Some(reason) = self.instance_reason(container.instance).filter(|_| !has_booted) {
             return reason;
         }
         let instance = self.records.instances[&container.instance].label(container.instance);

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::describe_duration;
+use super::release::Order;
+use crate::config::{Config, describe_duration};
 use crate::contract::Millis;
 use crate::ids::{InstanceId, LaunchId, Name};
-use crate::ledger::Standing;
+use crate::ledger::{Intake, Standing};
 use crate::manager::{Manager, counted};
 use crate::operations::Task;
 use crate::resources::Resources;
@@ -27,6 +28,9 @@ pub struct Instance {
     pub instance_type: Name,
     /// As it was at the launch, whatever the configuration says now.
     pub capacity: Resources,
+    /// The fingerprint of the parameters that it was launched with.
+    #[serde(default)]
+    pub settings: u64,
     pub token: Name,
     pub state: InstanceState,
     /// When it entered that state.
@@ -38,6 +42,14 @@ pub struct Instance {
     /// Containers of ours that it runs and the journal does not know. Their size is unknown, so they close it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub strays: BTreeSet<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<Order>,
+    /// Kept only while `release_idle_after` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_since: Option<Millis>,
+    /// Why the latest listing could not reach it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreachable: Option<String>,
     /// The last call made before the provider confirmed it.
     #[serde(skip)]
     pub confirmed: u64,
@@ -50,15 +62,47 @@ pub struct Instance {
 }
 
 impl Instance {
+    pub(super) fn new(instance_type: Name, token: Name, state: InstanceState, now: Millis) -> Self {
+        Self {
+            instance_type,
+            capacity: Resources::default(),
+            settings: 0,
+            token,
+            state,
+            since: now,
+            provider_id: None,
+            address: None,
+            strays: BTreeSet::new(),
+            order: None,
+            idle_since: None,
+            unreachable: None,
+            confirmed: 0,
+            last_unplace: 0,
+            missing_since: None,
+        }
+    }
+
     pub fn is_ready(&self) -> bool {
         self.state == InstanceState::Ready
     }
 
-    pub fn standing(&self) -> Standing {
-        match self.state {
-            InstanceState::Requested(_) | InstanceState::Booting => Standing::Coming,
-            InstanceState::Ready if self.strays.is_empty() => Standing::Ready,
-            InstanceState::Ready | InstanceState::Terminating => Standing::Closed,
+    /// A drifted instance keeps its reservations, or a change of settings in mid-launch would launch twice.
+    pub fn standing(&self, config: &Config) -> Standing {
+        let is_closed = self.state == InstanceState::Terminating
+            || self.order.is_some()
+            || self.unreachable.is_some()
+            || !self.strays.is_empty();
+        let open = if self.drift(config).is_some() { Intake::Reserved } else { Intake::Any };
+        Standing { has_booted: self.is_ready(), intake: if is_closed { Intake::None } else { open } }
+    }
+
+    /// How it differs from what would be launched now.
+    pub fn drift(&self, config: &Config) -> Option<&'static str> {
+        match config.offering_of(&self.instance_type).map(|offering| &config.offerings[offering]) {
+            None => Some("its type has been removed"),
+            Some(offering) if offering.fingerprint != self.settings => Some("its type's settings have changed"),
+            Some(offering) if offering.capacity != self.capacity => Some("its type's size has changed"),
+            Some(_) => None,
         }
     }
 
@@ -78,7 +122,7 @@ impl Manager {
             instance.since = self.now;
             self.agenda.cancel_deadline(&Work::Instance(id));
         }
-        self.ledger.set_standing(id, instance.standing());
+        self.ledger.set_standing(id, instance.standing(&self.config));
         if instance.is_ready() {
             self.fleet.ready.insert(id);
         } else {
@@ -88,7 +132,14 @@ impl Manager {
     }
 
     pub fn tend_instance(&mut self, id: InstanceId) {
-        let Some(instance) = self.records.instances.get(&id) else { return };
+        if !self.records.instances.contains(&id) {
+            return;
+        }
+        while let Some(container) = self.ledger.broken_reservation(id) {
+            self.remove_container(container);
+        }
+        self.tend_release(id);
+        let instance = &self.records.instances[&id];
         match instance.state {
             InstanceState::Requested(_) => {}
             InstanceState::Booting => {
@@ -102,9 +153,6 @@ impl Manager {
                 }
             }
             InstanceState::Ready => {
-                while let Some(container) = self.ledger.broken_reservation(id) {
-                    self.remove_container(container);
-                }
                 self.ledger.reservations_on(id).for_each(|container| self.agenda.push(Work::Container(container)));
             }
             InstanceState::Terminating => self.operations.ensure(Task::Terminate(id), self.now),
@@ -116,7 +164,7 @@ impl Manager {
             instance.state = InstanceState::Ready;
             instance.address = Some(address.into());
         });
-        self.trust_offering(&self.records.instances[&id].instance_type.clone());
+        self.note_boot(id);
     }
 
     pub fn boot_refused(&mut self, id: InstanceId, message: &str) {
@@ -125,9 +173,8 @@ impl Manager {
     }
 
     fn abandon_boot(&mut self, id: InstanceId, cause: &str) {
-        let instance = &self.records.instances[&id];
-        let (instance_type, label) = (instance.instance_type.clone(), instance.label(id));
-        self.cool_off(&instance_type, format!("instance {label} failed: {cause}"));
+        self.note_boot_failure(id, cause);
+        let label = self.records.instances[&id].label(id);
         self.log_event("boot-failed", None, format!("terminating instance {label}: {cause}"));
         self.retire_instance(id);
     }
@@ -145,7 +192,7 @@ impl Manager {
     }
 
     /// Gives up the instance's containers and terminates it, so that it cannot come back.
-    fn retire_instance(&mut self, id: InstanceId) {
+    pub(super) fn retire_instance(&mut self, id: InstanceId) {
         self.vacate(id);
         self.operations.finish(&Task::AwaitInstance(id));
         self.operations.finish(&Task::Inspect(id));
@@ -166,7 +213,11 @@ impl Manager {
     pub(super) fn remove_instance(&mut self, id: InstanceId) -> Instance {
         self.vacate(id);
         self.ledger.remove(id);
-        self.records.instances.remove(&id)
+        let instance = self.records.instances.remove(&id);
+        if let Some(offering) = self.config.offering_of(&instance.instance_type) {
+            self.fleet.supply[offering].in_use -= 1;
+        }
+        instance
     }
 
     fn vacate(&mut self, id: InstanceId) {

@@ -8,7 +8,6 @@ use super::{Instance, InstanceState};
 use crate::config::describe_duration;
 use crate::contract::{ErrorKind, LaunchRequest, Millis, Properties, to_properties};
 use crate::ids::{InstanceId, LaunchId, Name};
-use crate::ledger::Standing;
 use crate::manager::{Manager, counted};
 use crate::operations::Task;
 
@@ -62,22 +61,11 @@ impl Manager {
         let id = InstanceId(self.records.next_serial(|serials| &mut serials.instance));
         let launch = self.records.launches.edit(&launch_id);
         launch.count += 1;
-        launch.slots.push_back(id);
-        let instance = Instance {
-            instance_type: offering.instance_type.clone(),
-            capacity: offering.capacity.clone(),
-            token: launch.token.clone(),
-            state: InstanceState::Requested(launch_id),
-            since: self.now,
-            provider_id: None,
-            address: None,
-            strays: BTreeSet::new(),
-            confirmed: 0,
-            last_unplace: 0,
-            missing_since: None,
-        };
-        self.ledger.open(id, instance.capacity.clone(), Standing::Coming);
+        let state = InstanceState::Requested(launch_id);
+        let mut instance = Instance::new(offering.instance_type.clone(), launch.token.clone(), state, self.now);
+        (instance.capacity, instance.settings) = (offering.capacity.clone(), offering.fingerprint);
         self.records.instances.insert(id, instance);
+        self.track_instance(id);
         id
     }
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::InstanceState;
 use crate::config::describe_duration;
 use crate::contract::{ListedInstance, Millis};
+use crate::extensions;
 use crate::manager::Manager;
 use crate::operations::{Attempt, Task};
 use crate::work::Work;
@@ -29,7 +30,9 @@ impl Manager {
         self.fleet.listing_error = None;
         self.adopt_listed(&listing);
         let listed: BTreeSet<&str> = listing.iter().map(|instance| instance.id.as_str()).collect();
-        self.miss_instances(attempt, &listed);
+        let reachable = listing.iter().filter(|instance| self.note_reachability(instance));
+        let reachable = reachable.map(|instance| instance.id.as_str()).collect();
+        self.miss_instances(attempt, &reachable);
         self.miss_launches(attempt);
         self.report_orphans(attempt, &listed);
     }
@@ -47,6 +50,24 @@ impl Manager {
                 self.close_launch(launch);
             }
         }
+    }
+
+    /// Returns whether it can be reached.
+    fn note_reachability(&mut self, listed: &ListedInstance) -> bool {
+        let cause = extensions::text(&listed.extensions, "unreachable");
+        if let Some(&id) = self.fleet.by_provider_id.get(&listed.id)
+            && self.records.instances[&id].unreachable.is_some() != cause.is_some()
+        {
+            self.edit_instance(id, |instance| instance.unreachable = cause.map(str::to_owned));
+            let label = self.records.instances[&id].label(id);
+            match cause {
+                Some(cause) => {
+                    self.log_event("unreachable", None, format!("instance {label} cannot be reached: {cause}"))
+                }
+                None => self.log_event("reachable", None, format!("instance {label} can be reached again")),
+            }
+        }
+        cause.is_none()
     }
 
     fn miss_instances(&mut self, attempt: &Attempt, listed: &BTreeSet<&str>) {

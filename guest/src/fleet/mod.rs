@@ -3,6 +3,7 @@
 mod instance;
 mod launch;
 mod listing;
+mod release;
 mod status;
 mod supply;
 
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use instance::{Instance, InstanceState};
 pub use launch::Launch;
+pub use supply::BootFailures;
 use supply::Supply;
 
 use crate::config::Config;
@@ -32,6 +34,8 @@ pub struct Fleet {
     unordered: BTreeMap<usize, LaunchId>,
     /// Provider ids that a lagging listing may still show, until when.
     terminated: Timers<String>,
+    /// Instances to terminate if no plan finds a use for them first.
+    releasable: BTreeSet<InstanceId>,
     orphans: BTreeSet<String>,
     listing_error: Option<String>,
 }
@@ -44,19 +48,9 @@ impl Fleet {
 
 impl Manager {
     pub fn resume_fleet(&mut self) {
-        for (&id, instance) in self.records.instances.iter() {
-            self.ledger.open(id, instance.capacity.clone(), instance.standing());
-            if let Some(provider_id) = &instance.provider_id {
-                self.fleet.by_provider_id.insert(provider_id.clone(), id);
-            }
-            if instance.is_ready() {
-                self.fleet.ready.insert(id);
-            }
-            if let InstanceState::Requested(launch) = instance.state {
-                self.records.launches.edit_unstored(&launch).slots.push_back(id);
-            } else if !instance.is_ready() {
-                self.agenda.push(Work::Instance(id));
-            }
+        for id in self.records.instances.keys() {
+            self.track_instance(id);
+            self.agenda.push(Work::Instance(id));
         }
         for id in self.records.launches.keys() {
             // A call may have been on its way when the last run ended.
@@ -65,5 +59,23 @@ impl Manager {
         }
         self.agenda.push(Work::ListInstances);
         self.agenda.push(Work::InspectNext);
+    }
+
+    /// Enters a new or restored record in everything that is derived from it.
+    fn track_instance(&mut self, id: InstanceId) {
+        let instance = &self.records.instances[&id];
+        self.ledger.open(id, instance.capacity.clone(), instance.standing(&self.config));
+        if let Some(provider_id) = &instance.provider_id {
+            self.fleet.by_provider_id.insert(provider_id.clone(), id);
+        }
+        if let Some(offering) = self.config.offering_of(&instance.instance_type) {
+            self.fleet.supply[offering].in_use += 1;
+        }
+        if instance.is_ready() {
+            self.fleet.ready.insert(id);
+        }
+        if let InstanceState::Requested(launch) = instance.state {
+            self.records.launches.edit_unstored(&launch).slots.push_back(id);
+        }
     }
 }

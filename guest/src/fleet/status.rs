@@ -1,8 +1,9 @@
 //! The fleet as users see it.
 
 use super::InstanceState;
+use super::release::Order;
 use crate::config::describe_duration;
-use crate::contract::{FleetStatus, InstanceStatus, Reason, Refusal};
+use crate::contract::{Extension, ExtensionValue, FleetStatus, InstanceStatus, Reason, Refusal};
 use crate::ids::{InstanceId, LaunchId};
 use crate::manager::Manager;
 use crate::operations::Task;
@@ -10,6 +11,10 @@ use crate::refusal;
 
 impl Manager {
     pub fn fleet_status(&self) -> FleetStatus {
+        let halts = (0..self.config.offerings.len()).filter_map(|offering| self.halt_reason(offering));
+        let halts: Vec<String> = halts.map(|reason| reason.message).collect();
+        let halted =
+            (!halts.is_empty()).then(|| Extension { name: "halted".to_owned(), value: ExtensionValue::Texts(halts) });
         FleetStatus {
             instances: self.records.instances.len() as u32,
             ready_instances: self.fleet.ready.len() as u32,
@@ -17,7 +22,7 @@ impl Manager {
             max_instances: self.config.max_instances,
             orphans: self.fleet.orphans.iter().cloned().collect(),
             listing_error: self.fleet.listing_error.clone(),
-            extensions: Vec::new(),
+            extensions: halted.into_iter().collect(),
         }
     }
 
@@ -32,6 +37,7 @@ impl Manager {
         let state = match instance.state {
             InstanceState::Requested(_) => "requested",
             InstanceState::Booting => "booting",
+            InstanceState::Ready if instance.order.is_some() || instance.drift(&self.config).is_some() => "draining",
             InstanceState::Ready => "ready",
             InstanceState::Terminating => "terminating",
         };
@@ -62,16 +68,29 @@ impl Manager {
                 self.call_reason("booting", waiting, &Task::AwaitInstance(id))
             }
             InstanceState::Ready => {
-                let stray = instance.strays.first()?;
-                let message = format!(
-                    "instance {label} takes no new containers while it runs {stray}, which is not in the journal"
-                );
-                Reason::new("stray-container", message)
+                let (code, cause) = self.cause_of_closure(id)?;
+                Reason::new(code, format!("instance {label} takes no new containers: {cause}"))
             }
             InstanceState::Terminating => {
                 let waiting = format!("waiting for the provider to terminate instance {label}");
                 self.call_reason("terminating", waiting, &Task::Terminate(id))
             }
+        })
+    }
+
+    fn cause_of_closure(&self, id: InstanceId) -> Option<(&'static str, String)> {
+        let instance = &self.records.instances[&id];
+        Some(if let Some(cause) = &instance.unreachable {
+            let grace = describe_duration(self.config.missing_grace);
+            ("unreachable", format!("it cannot be reached, and is lost after missing_grace = {grace} ({cause})"))
+        } else if let Some(order) = instance.order {
+            let fate =
+                if order == Order::Release { "is terminated once it is empty" } else { "is kept until it is released" };
+            ("drained", format!("an operator has drained it, and it {fate}"))
+        } else if let Some(stray) = instance.strays.first() {
+            ("stray-container", format!("it runs {stray}, which is not in the journal"))
+        } else {
+            ("drifted", format!("{}, so it is terminated once it is empty", instance.drift(&self.config)?))
         })
     }
 
@@ -88,7 +107,9 @@ impl Manager {
             return Reason::new("launch-unknown", message);
         }
         let mut waiting = format!("waiting for the provider to launch instances of type {instance_type}");
-        if let Some(failure) = self.config.offering_of(instance_type).and_then(|index| self.fleet.last_failure(index)) {
+        if let Some(failure) =
+            self.config.offering_of(instance_type).and_then(|index| self.fleet.supply[index].last_failure.as_ref())
+        {
             waiting += &format!(" (last time: {failure})");
         }
         self.call_reason("launching", waiting, &Task::Launch(id))

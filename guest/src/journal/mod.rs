@@ -7,7 +7,7 @@ pub use table::{Key, Table};
 use crate::clusters::Cluster;
 use crate::containers::{Container, ContainerState};
 use crate::contract::{Refusal, StoredRecord};
-use crate::fleet::{Instance, InstanceState, Launch};
+use crate::fleet::{BootFailures, Instance, InstanceState, Launch};
 use crate::ids::{ContainerId, InstanceId, LaunchId, Name, Serials};
 use crate::outbox::Outbox;
 use crate::refusal;
@@ -17,6 +17,8 @@ pub struct Records {
     pub launches: Table<LaunchId, Launch>,
     pub instances: Table<InstanceId, Instance>,
     pub containers: Table<ContainerId, Container>,
+    /// By instance type.
+    pub boot_failures: Table<Name, BootFailures>,
     serials: Table<(), Serials>,
 }
 
@@ -27,6 +29,7 @@ impl Default for Records {
             launches: Table::new("launch"),
             instances: Table::new("instance"),
             containers: Table::new("container"),
+            boot_failures: Table::new("boot-failures"),
             serials: Table::new("serials"),
         }
     }
@@ -49,6 +52,7 @@ impl Records {
             "launch" => self.launches.restore(key, &record.value),
             "instance" => self.instances.restore(key, &record.value),
             "container" => self.containers.restore(key, &record.value),
+            "boot-failures" => self.boot_failures.restore(key, &record.value),
             "serials" => self.serials.restore(key, &record.value),
             _ => Err("it is of a kind that only a newer version of Berth knows".to_owned()),
         };
@@ -60,6 +64,7 @@ impl Records {
         self.launches.flush(outbox);
         self.instances.flush(outbox);
         self.containers.flush(outbox);
+        self.boot_failures.flush(outbox);
         self.serials.flush(outbox);
     }
 

@@ -31,7 +31,8 @@ pub struct Bin {
 /// What can be launched.
 pub struct Market<'a> {
     pub offerings: &'a [Offering],
-    pub is_open: &'a dyn Fn(usize) -> bool,
+    /// How many of an offering may be launched.
+    pub available: &'a dyn Fn(usize) -> u32,
     /// How many instances may be added.
     pub headroom: usize,
 }
@@ -40,18 +41,14 @@ impl Market<'_> {
     fn holding(&self, size: &Resources) -> impl Iterator<Item = (usize, &Offering)> {
         self.offerings.iter().enumerate().filter(move |(_, offering)| offering.capacity.fits(size))
     }
-
-    fn open_holding(&self, size: &Resources) -> impl Iterator<Item = (usize, &Offering)> {
-        self.holding(size).filter(|(index, _)| (self.is_open)(*index))
-    }
 }
 
 /// Why some containers found no room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     MaxInstances,
-    /// Every offering that would do, such as this one, is cooling off.
-    Unavailable(usize),
+    /// No more can be had of any offering that would do.
+    Unavailable,
     /// No offering is large enough.
     TooLarge,
 }
@@ -65,10 +62,11 @@ pub struct Draft {
     /// The ledger's classes that `bins` now stands in for.
     imported: BTreeSet<Room>,
     keys_made: usize,
-    new_instances: usize,
+    /// By offering.
+    new_instances: BTreeMap<usize, u32>,
     /// What each key held before a change, since the last `keep`.
     undo: Vec<(BinKey, Option<Bin>)>,
-    new_instances_kept: usize,
+    new_instances_kept: BTreeMap<usize, u32>,
 }
 
 impl Draft {
@@ -91,16 +89,20 @@ impl Draft {
                 steps += 1;
             }
         }
-        if count == 0 {
-            return (steps, None);
+        while count > 0 {
+            steps += market.offerings.len();
+            match self.add_instances(market, demand, size, count) {
+                Ok(placed) => count -= placed,
+                Err(obstacle) => return (steps, Some(obstacle)),
+            }
         }
-        (steps + market.offerings.len(), self.add_instances(market, demand, size, count).err())
+        (steps, None)
     }
 
     /// Makes the changes so far permanent.
     pub fn keep(&mut self) {
         self.undo.clear();
-        self.new_instances_kept = self.new_instances;
+        self.new_instances_kept.clone_from(&self.new_instances);
     }
 
     /// Takes back every change since `keep`.
@@ -111,22 +113,28 @@ impl Draft {
                 None => self.bins.remove(&key),
             };
         }
-        self.new_instances = self.new_instances_kept;
+        self.new_instances.clone_from(&self.new_instances_kept);
     }
 
     /// The bins that got something: existing ones first, then new ones, fullest first.
     /// Each new one shrinks to the cheapest offering that holds its contents.
-    pub fn into_bins(self, market: &Market) -> Vec<Bin> {
-        let mut bins: Vec<Bin> = self.bins.into_values().filter(|bin| !bin.contents.is_empty()).collect();
+    pub fn into_bins(mut self, market: &Market) -> Vec<Bin> {
+        let mut bins: Vec<Bin> =
+            std::mem::take(&mut self.bins).into_values().filter(|bin| !bin.contents.is_empty()).collect();
         for bin in &mut bins {
-            if let Origin::New(chosen) = &mut bin.origin {
-                let by_cost = |(_, offering): &(usize, &Offering)| {
-                    (offering.price.unwrap_or(u64::MAX), offering.capacity.clone())
-                };
-                *chosen = market.open_holding(&bin.load).min_by_key(by_cost).map_or(*chosen, |(index, _)| index);
-            }
+            let Origin::New(chosen) = &mut bin.origin else { continue };
+            *self.new_instances.entry(*chosen).or_default() -= bin.copies;
+            let candidates = market.holding(&bin.load).filter(|(index, _)| self.left_of(market, *index) >= bin.copies);
+            let cheapest =
+                candidates.min_by_key(|(_, offering)| (offering.price.unwrap_or(u64::MAX), &offering.capacity));
+            *chosen = cheapest.map_or(*chosen, |(index, _)| index);
+            *self.new_instances.entry(*chosen).or_default() += bin.copies;
         }
         bins
+    }
+
+    fn left_of(&self, market: &Market, offering: usize) -> u32 {
+        (market.available)(offering).saturating_sub(self.new_instances.get(&offering).copied().unwrap_or(0))
     }
 
     fn tightest(&mut self, ledger: &Ledger, search: Search, size: &Resources) -> Option<BinKey> {
@@ -161,27 +169,27 @@ impl Draft {
     }
 
     /// Opens the offering that holds the most, since `into_bins` gives back what stays unused.
-    fn add_instances(&mut self, market: &Market, demand: usize, size: &Resources, count: u32) -> Result<(), Obstacle> {
-        let roomiest = market
-            .open_holding(size)
-            .max_by_key(|(_, offering)| (offering.capacity.count_of(size), &offering.capacity));
+    /// Returns how many containers that placed.
+    fn add_instances(&mut self, market: &Market, demand: usize, size: &Resources, count: u32) -> Result<u32, Obstacle> {
+        let candidates = market.holding(size).filter(|(index, _)| self.left_of(market, *index) > 0);
+        let roomiest = candidates.max_by_key(|(_, offering)| (offering.capacity.count_of(size), &offering.capacity));
         let Some((index, offering)) = roomiest else {
-            let closed = market.holding(size).next();
-            return Err(closed.map_or(Obstacle::TooLarge, |(index, _)| Obstacle::Unavailable(index)));
+            return Err(if market.holding(size).next().is_some() { Obstacle::Unavailable } else { Obstacle::TooLarge });
         };
         let each = offering.capacity.count_of(size);
-        let allowed = market.headroom.saturating_sub(self.new_instances);
-        let copies = count.div_ceil(each).min(allowed.try_into().unwrap_or(u32::MAX));
-        let mut left = count;
-        if copies > 0 {
-            self.new_instances += copies as usize;
-            let key = self.key_for(Room::drafted(offering.capacity.clone()));
-            self.set(key.clone(), Some(Bin::empty(Origin::New(index), copies)));
-            while self.bins.contains_key(&key) {
-                left -= self.fill(key.clone(), each, demand, size, left);
-            }
+        let headroom = market.headroom.saturating_sub(self.new_instances.values().map(|count| *count as usize).sum());
+        let copies = count.div_ceil(each).min(self.left_of(market, index)).min(headroom.try_into().unwrap_or(u32::MAX));
+        if copies == 0 {
+            return Err(Obstacle::MaxInstances);
         }
-        if left == 0 { Ok(()) } else { Err(Obstacle::MaxInstances) }
+        *self.new_instances.entry(index).or_default() += copies;
+        let key = self.key_for(Room::drafted(offering.capacity.clone()));
+        self.set(key.clone(), Some(Bin::empty(Origin::New(index), copies)));
+        let mut placed = 0;
+        while self.bins.contains_key(&key) {
+            placed += self.fill(key.clone(), each, demand, size, count - placed);
+        }
+        Ok(placed)
     }
 
     fn key_for(&mut self, room: Room) -> BinKey {

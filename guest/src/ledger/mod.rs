@@ -11,12 +11,27 @@ pub use room::{Room, Search};
 use crate::ids::{ContainerId, InstanceId};
 use crate::resources::Resources;
 
-/// Whether an instance takes containers.
+/// Which containers an instance takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Coming,
-    Ready,
-    Closed,
+pub enum Intake {
+    Any,
+    /// Only those that already have a reservation.
+    Reserved,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub has_booted: bool,
+    pub intake: Intake,
+}
+
+impl Standing {
+    const CLOSED: Self = Self { has_booted: false, intake: Intake::None };
+    #[cfg(test)]
+    const COMING: Self = Self { has_booted: false, intake: Intake::Any };
+    #[cfg(test)]
+    const READY: Self = Self { has_booted: true, intake: Intake::Any };
 }
 
 /// How a container has its room.
@@ -50,12 +65,9 @@ impl Account {
     /// `None` when nothing more fits, since every container needs memory.
     fn room(&self) -> Option<Room> {
         let soon = self.capacity.clone().minus(self.total(Hold::Reserved)).minus(self.total(Hold::Taken));
-        let now = match self.standing {
-            Standing::Closed => return None,
-            Standing::Coming => Resources::default(),
-            Standing::Ready => soon.clone().minus(self.total(Hold::Freeing)),
-        };
-        (soon.memory > 0).then(|| Room::existing(soon, now))
+        let now =
+            if self.standing.has_booted { soon.clone().minus(self.total(Hold::Freeing)) } else { Resources::default() };
+        (soon.memory > 0 && self.standing.intake == Intake::Any).then(|| Room::existing(soon, now))
     }
 }
 
@@ -78,7 +90,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(&mut self, instance: InstanceId, capacity: Resources, standing: Standing) {
-        self.accounts.insert(instance, Account { capacity, standing: Standing::Closed, totals: Default::default() });
+        self.accounts.insert(instance, Account { capacity, standing: Standing::CLOSED, totals: Default::default() });
         self.set_standing(instance, standing);
     }
 
@@ -86,10 +98,14 @@ impl Ledger {
         self.change(instance, |account| account.standing = standing);
     }
 
+    pub fn takes_new_containers(&self, instance: InstanceId) -> bool {
+        self.accounts[&instance].standing.intake == Intake::Any
+    }
+
     /// The instance must have no claims left.
     pub fn remove(&mut self, instance: InstanceId) {
         debug_assert!(self.claims_on(instance).next().is_none());
-        self.set_standing(instance, Standing::Closed);
+        self.set_standing(instance, Standing::CLOSED);
         self.accounts.remove(&instance);
         self.gains.any = true;
     }
@@ -136,14 +152,14 @@ impl Ledger {
     pub fn can_start(&self, instance: InstanceId, size: &Resources) -> bool {
         let account = &self.accounts[&instance];
         let free = account.capacity.clone().minus(account.total(Hold::Taken)).minus(account.total(Hold::Freeing));
-        account.standing == Standing::Ready && free.fits(size)
+        account.standing.has_booted && account.standing.intake != Intake::None && free.fits(size)
     }
 
     /// The newest reservation, if the instance has closed or room that was counted on is not coming free.
     pub fn broken_reservation(&self, instance: InstanceId) -> Option<ContainerId> {
         let account = &self.accounts[&instance];
         let unpromised = account.capacity.clone().minus(account.total(Hold::Taken));
-        if account.standing != Standing::Closed && unpromised.fits(account.total(Hold::Reserved)) {
+        if account.standing.intake != Intake::None && unpromised.fits(account.total(Hold::Reserved)) {
             return None;
         }
         self.reservations_on(instance).next_back()
@@ -207,18 +223,18 @@ mod tests {
     #[test]
     fn ready_room_beats_a_tighter_fit_that_is_still_booting() {
         let mut ledger = Ledger::default();
-        ledger.open(A, memory(30), Standing::Coming);
-        ledger.open(B, memory(60), Standing::Ready);
+        ledger.open(A, memory(30), Standing::COMING);
+        ledger.open(B, memory(60), Standing::READY);
         assert_eq!(ledger.find_any(&memory(30)), Some(B));
 
-        ledger.set_standing(A, Standing::Ready);
+        ledger.set_standing(A, Standing::READY);
         assert_eq!(ledger.find_any(&memory(30)), Some(A));
     }
 
     #[test]
     fn room_being_freed_can_be_reserved_but_not_used() {
         let mut ledger = Ledger::default();
-        ledger.open(A, memory(60), Standing::Ready);
+        ledger.open(A, memory(60), Standing::READY);
         ledger.claim(A, ContainerId(1), &memory(60), Hold::Freeing);
         assert_eq!((ledger.find(Search::READY, &memory(60)), ledger.find_any(&memory(60))), (None, Some(A)));
 
@@ -234,7 +250,7 @@ mod tests {
     #[test]
     fn a_stuck_unplace_breaks_only_the_reservations_that_counted_on_it() {
         let mut ledger = Ledger::default();
-        ledger.open(A, memory(60), Standing::Ready);
+        ledger.open(A, memory(60), Standing::READY);
         ledger.claim(A, ContainerId(1), &memory(30), Hold::Freeing);
         ledger.claim(A, ContainerId(2), &memory(30), Hold::Reserved);
         ledger.claim(A, ContainerId(3), &memory(30), Hold::Reserved);

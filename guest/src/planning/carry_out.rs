@@ -76,7 +76,7 @@ impl Manager {
         match *origin {
             Origin::Existing(ref class) => self.ledger.member_of(class),
             Origin::New(offering) => {
-                let allowed = self.fleet.is_open(offering) && self.config.headroom(self.records.instances.len()) > 0;
+                let allowed = self.available(offering) > 0 && self.config.headroom(self.records.instances.len()) > 0;
                 allowed.then(|| self.request_instance(offering))
             }
         }

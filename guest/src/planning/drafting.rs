@@ -91,9 +91,9 @@ impl Manager {
     }
 
     pub(super) fn draft(&mut self, mut drafting: Drafting, budget: &mut Budget) -> Plan {
-        let is_open = |offering| self.fleet.is_open(offering);
+        let available = |offering| self.available(offering);
         let headroom = self.config.headroom(self.records.instances.len());
-        let market = Market { offerings: &self.config.offerings, is_open: &is_open, headroom };
+        let market = Market { offerings: &self.config.offerings, available: &available, headroom };
 
         while let Some(bid) = drafting.bids.front_mut() {
             if !budget.remains() {

@@ -22,7 +22,7 @@ impl Manager {
             return Err(refusal::never_fits(message));
         }
         let Some(limit) = self.config.max_instances else { return Ok(()) };
-        let market = Market { offerings: &self.config.offerings, is_open: &|_| true, headroom: limit as usize };
+        let market = Market { offerings: &self.config.offerings, available: &|_| u32::MAX, headroom: limit as usize };
         let (empty, mut draft) = (Ledger::default(), Draft::default());
         let mut groups: Vec<_> = groups.values().collect();
         groups.sort_by_cached_key(|group| Reverse(self.packing_rank(&group.template.resources)));
@@ -60,8 +60,9 @@ impl Manager {
 
     /// Why a cluster that lacks room has not been given it.
     pub fn planning_reason(&self, cluster: &Name) -> Reason {
+        let looking = || Reason::new("planning", "looking for room");
         match self.planner.blocked.get(cluster) {
-            None => Reason::new("planning", "looking for room"),
+            None => looking(),
             Some(Obstacle::MaxInstances) => {
                 let limit = self.config.max_instances.unwrap_or_default();
                 let message = format!(
@@ -69,10 +70,15 @@ impl Manager {
                 );
                 Reason::new("max-instances", message)
             }
-            Some(Obstacle::Unavailable(offering)) => {
-                let instance_type = &self.config.offerings[*offering].instance_type;
-                let cause = self.fleet.last_failure(*offering).unwrap_or("they were not available");
-                Reason::new("unavailable", format!("waiting to try instances of type {instance_type} again: {cause}"))
+            Some(Obstacle::Unavailable) => {
+                let groups = self.records.clusters[cluster].groups.iter();
+                let short: Vec<_> = groups.filter(|(name, _)| self.shortfall(cluster, name) > 0).collect();
+                let would_do = (0..self.config.offerings.len()).filter(|offering| {
+                    let capacity = &self.config.offerings[*offering].capacity;
+                    short.iter().any(|(_, group)| capacity.fits(&group.template.resources))
+                });
+                let most_telling = would_do.min_by_key(|offering| !self.is_troubled(*offering));
+                most_telling.map_or_else(looking, |offering| self.shortage_reason(offering))
             }
             Some(Obstacle::TooLarge) => {
                 Reason::new("too-large", self.too_large(&self.records.clusters[cluster].groups).unwrap_or_default())

@@ -47,7 +47,8 @@ fn page<T>(found: Vec<impl Into<T>>, limit: u32, cursor_of: impl Fn(&T) -> Strin
 
 pub async fn clusters(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Cluster>> {
     let (ListOptions { cursor, .. }, limit) = options.checked(false, false)?;
-    let found = api.manager.read(move |session| session.guest.list_clusters(cursor.as_deref(), limit + 1)).await?;
+    let found =
+        api.manager.handle.read(move |session| session.guest.list_clusters(cursor.as_deref(), limit + 1)).await?;
     Ok(page(found, limit, |cluster: &Cluster| cluster.name.clone()))
 }
 
@@ -55,13 +56,15 @@ pub async fn containers(State(api): Shared, Query(options): Query<ListOptions>) 
     let (ListOptions { cursor, cluster, .. }, limit) = options.checked(true, false)?;
     let found = api
         .manager
+        .handle
         .read(move |session| session.guest.list_containers(cluster.as_deref(), cursor.as_deref(), limit + 1));
     Ok(page(found.await??, limit, |container: &Container| container.id.clone()))
 }
 
 pub async fn instances(State(api): Shared, Query(options): Query<ListOptions>) -> Answer<Page<Instance>> {
     let (ListOptions { cursor, .. }, limit) = options.checked(false, false)?;
-    let found = api.manager.read(move |session| session.guest.list_instances(cursor.as_deref(), limit + 1)).await??;
+    let found =
+        api.manager.handle.read(move |session| session.guest.list_instances(cursor.as_deref(), limit + 1)).await??;
     Ok(page(found, limit, |instance: &Instance| instance.id.clone()))
 }
 
@@ -76,6 +79,7 @@ pub async fn events(State(api): Shared, Query(options): Query<ListOptions>) -> A
             EventQuery { cluster, after: Some(after), limit: limit + 1 }
         }
     };
-    let found = api.manager.read(move |session| Ok(session.store.events(&query))).await?.map_err(Problem::internal)?;
+    let found =
+        api.manager.handle.read(move |session| Ok(session.store.events(&query))).await?.map_err(Problem::internal)?;
     Ok(page(found, limit, |event: &Event| event.number.to_string()))
 }

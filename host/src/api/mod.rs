@@ -2,6 +2,7 @@
 
 mod clusters;
 mod extract;
+mod fleet;
 mod lists;
 mod problem;
 mod system;
@@ -12,25 +13,26 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{get, patch, post};
+use axum::routing::{delete, get, patch, post, put};
 use axum::{Json, Router};
 use problem::Problem;
 use subtle::ConstantTimeEq;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
-use crate::runtimes::Runtime;
-use crate::service::Handle;
-use crate::units::Size;
+use crate::contract::Config;
+use crate::manager::Manager;
+use crate::providers::machines::Machines;
 
 /// What the handlers share.
 pub struct Api {
-    pub manager: Handle,
-    pub runtime: Arc<dyn Runtime>,
+    pub manager: Manager,
+    pub machines: Option<Arc<Machines>>,
+    /// What the component was started with. Held while the machines change, so that it hears of changes in order.
+    pub config: Mutex<Config>,
     pub token: String,
     pub owner: String,
     pub provider_kind: &'static str,
     pub runtime_kind: &'static str,
-    pub container_memory: Size,
     /// Notified when a client asks the server to stop.
     pub stop: Notify,
 }
@@ -48,6 +50,11 @@ pub fn router(api: Arc<Api>) -> Router {
         .route("/v1/containers", get(lists::containers))
         .route("/v1/containers/{id}/logs", get(system::logs))
         .route("/v1/instances", get(lists::instances))
+        .route("/v1/instances/{id}", delete(fleet::release))
+        .route("/v1/instances/{id}/drain", put(fleet::drain).delete(fleet::undrain))
+        .route("/v1/launches/resume", post(fleet::resume_launches))
+        .route("/v1/machines", get(fleet::machines))
+        .route("/v1/machines/{name}", put(fleet::add_machine).delete(fleet::remove_machine))
         .route("/v1/events", get(lists::events))
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::contract::Refusal;
 use crate::kernel::Unanswered;
+use crate::manager;
 
 #[derive(Debug)]
 pub struct Problem {
@@ -41,7 +42,7 @@ impl From<Refusal> for Problem {
     fn from(Refusal { code, message }: Refusal) -> Self {
         let status = match code.as_str() {
             "not-found" => StatusCode::NOT_FOUND,
-            "stopping" | "template-changed" | "limit" => StatusCode::CONFLICT,
+            "stopping" | "template-changed" | "in-use" | "limit" => StatusCode::CONFLICT,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self { status, code, detail: message }
@@ -53,6 +54,15 @@ impl From<Unanswered> for Problem {
         match unanswered {
             Unanswered::Trapped(cause) => Self::internal(format!("{cause}; the request changed nothing")),
             Unanswered::Unavailable(cause) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", cause),
+        }
+    }
+}
+
+impl From<manager::Error> for Problem {
+    fn from(error: manager::Error) -> Self {
+        match error {
+            manager::Error::Refused(refusal) => refusal.into(),
+            manager::Error::Unanswered(unanswered) => unanswered.into(),
         }
     }
 }

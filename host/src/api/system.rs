@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::extract::{Path, Query};
 use super::{Answer, Problem, Shared};
-use crate::contract::{ErrorKind, InstanceRef};
+use crate::contract::{ErrorKind, ExtensionValue, InstanceRef};
 use crate::kernel::Unanswered;
 use crate::runtimes::{LogChunk, LogStart};
 use crate::units::Span;
@@ -17,7 +17,7 @@ use crate::views::Status;
 const LOG_TIMEOUT: Span = Span::seconds(30);
 
 pub async fn health(State(api): Shared) -> Answer<Value> {
-    match api.manager.trouble() {
+    match api.manager.handle.trouble() {
         // The cause may name paths, and this route takes no token.
         Some(_) => {
             Err(Unanswered::Unavailable("changes are refused for now; `berth status` says why".to_owned()).into())
@@ -27,10 +27,15 @@ pub async fn health(State(api): Shared) -> Answer<Value> {
 }
 
 pub async fn status(State(api): Shared) -> Answer<Status> {
-    let fleet = api.manager.read(|session| session.guest.get_fleet()).await?;
-    let mut warnings = api.runtime.warnings();
-    warnings.extend(api.manager.trouble().map(|cause| format!("changes are refused for now, because {cause}")));
+    let fleet = api.manager.handle.read(|session| session.guest.get_fleet()).await?;
+    let mut warnings = api.manager.runtime.warnings();
+    warnings.extend(api.manager.handle.trouble().map(|cause| format!("changes are refused for now, because {cause}")));
     warnings.extend(fleet.listing_error.map(|cause| format!("instances cannot be listed: {cause}")));
+    for extension in fleet.extensions {
+        if let ("halted", ExtensionValue::Texts(reasons)) = (extension.name.as_str(), extension.value) {
+            warnings.extend(reasons);
+        }
+    }
     Ok(Json(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         owner: api.owner.clone(),
@@ -64,7 +69,7 @@ pub async fn logs(State(api): Shared, Path(id): Path<String>, Query(options): Qu
         (Some(_), Some(_)) => return Err(Problem::malformed("give either `offset` or `tail_bytes`, not both")),
     };
     let wanted = id.clone();
-    let container = api.manager.read(move |session| session.guest.get_container(&wanted)).await?;
+    let container = api.manager.handle.read(move |session| session.guest.get_container(&wanted)).await?;
     let container = container.ok_or_else(|| Problem::not_found(format!("there is no container {id:?}")))?;
     let Some((provider_id, endpoint)) = container.provider_id.zip(container.endpoint) else {
         return Ok(Json(LogChunk::default()));
@@ -73,7 +78,7 @@ pub async fn logs(State(api): Shared, Path(id): Path<String>, Query(options): Qu
     let instance = InstanceRef { id: provider_id, address: endpoint.address };
     let failure =
         |status, code, cause: String| Problem::new(status, code, format!("cannot read the log of {id}: {cause}"));
-    match tokio::time::timeout(LOG_TIMEOUT.0, api.runtime.logs(&instance, &id, start)).await {
+    match tokio::time::timeout(LOG_TIMEOUT.0, api.manager.runtime.logs(&instance, &id, start)).await {
         Ok(Ok(chunk)) => Ok(Json(chunk)),
         Ok(Err(error)) if error.kind == ErrorKind::Fatal => {
             Err(failure(StatusCode::NOT_IMPLEMENTED, "no-logs", error.message))

@@ -60,8 +60,11 @@ pub enum Command {
         /// The cluster to show
         cluster: Option<String>,
     },
-    /// List the instances
-    Instances,
+    /// List the instances, or drain, release, add or remove one
+    Instances {
+        #[command(subcommand)]
+        command: Option<InstancesCommand>,
+    },
     /// Print the output of a cluster's containers, or of one container
     Logs(Logs),
     /// Print what has happened lately
@@ -70,6 +73,14 @@ pub enum Command {
     Serve(Serve),
     /// Stop the server, and leave containers and instances running
     Stop,
+    /// End every cluster and instance, and wait until the provider confirms it
+    Destroy(Destroy),
+    /// Check a provider
+    #[command(subcommand)]
+    Provider(ProviderCommand),
+    /// Get the placement component, for another host
+    #[command(subcommand)]
+    Component(ComponentCommand),
     #[command(name = SUPERVISE_COMMAND, hide = true)]
     Supervise { folder: PathBuf },
 }
@@ -181,8 +192,117 @@ pub struct Events {
     pub follow: bool,
 }
 
+#[derive(Subcommand)]
+pub enum InstancesCommand {
+    /// Move an instance's containers elsewhere, and place no more on it
+    Drain {
+        /// Berth's id or the provider's
+        id: String,
+        /// Let it take containers again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Terminate an instance or an orphan
+    Release {
+        /// Berth's id or the provider's
+        id: String,
+        /// Move its containers elsewhere first
+        #[arg(long)]
+        drain: bool,
+    },
+    /// Launch again after repeated boot failures have halted it
+    Resume,
+    /// Give the static provider another machine, or change one
+    Add(Box<AddMachine>),
+    /// Take a machine away from the static provider
+    Remove {
+        /// The machine's name
+        name: String,
+        /// Move its containers elsewhere first
+        #[arg(long)]
+        drain: bool,
+    },
+}
+
 #[derive(Args)]
-pub struct Serve {
+pub struct AddMachine {
+    /// The machine's name
+    pub name: String,
+    /// Its host name or IP address [default: its name]
+    #[arg(long)]
+    pub address: Option<String>,
+    /// The memory that containers may use
+    #[arg(short, long, value_name = "SIZE")]
+    pub memory: Size,
+    /// The CPUs that containers may use [default: no limit]
+    #[arg(long, value_name = "N")]
+    pub cpus: Option<Quantity>,
+    /// Another resource, such as gpus=2
+    #[arg(long, value_name = "NAME=AMOUNT", value_parser = Resources::parse_entry)]
+    pub resource: Vec<(String, u64)>,
+    /// Its container engine [default: the runtime's endpoint]
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// Give it a label
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub label: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Destroy {
+    /// The owner that the instances carry; needed only when the data directory is gone
+    #[arg(long)]
+    pub owner: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How long listings must stay empty; make it longer than the provider's lag
+    #[arg(long, default_value = "5s", value_name = "TIME")]
+    pub settle: Span,
+    /// Fail if the provider has not confirmed within this time
+    #[arg(long, default_value = "10m", value_name = "TIME")]
+    pub timeout: Span,
+    #[command(flatten)]
+    pub setup: Setup,
+}
+
+#[derive(Subcommand)]
+pub enum ProviderCommand {
+    /// Launch one instance, check the provider's and the runtime's promises on it, and terminate it
+    Check(Box<Check>),
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The type to launch [default: the cheapest]
+    #[arg(long = "type", value_name = "NAME")]
+    pub instance_type: Option<String>,
+    /// The container's image, for a runtime that has images
+    #[arg(long)]
+    pub image: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub setup: Setup,
+    /// What the container runs; it must keep running
+    #[arg(last = true, default_values = ["sleep", "600"])]
+    pub command: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum ComponentCommand {
+    /// Write manager.wasm and its WIT into a folder
+    Export {
+        /// It is created if need be
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+/// The flags that can stand in for a configuration file.
+#[derive(Args)]
+pub struct Setup {
     /// Where instances come from: local, sim, or exec:COMMAND [default: local]
     #[arg(long, value_name = "KIND", value_parser = super::serve::parse_provider)]
     pub provider: Option<crate::config::ProviderConfig>,
@@ -195,6 +315,12 @@ pub struct Serve {
     /// The most instances to have at once
     #[arg(long, value_name = "N")]
     pub max_instances: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    pub setup: Setup,
     /// The API's address [default: 127.0.0.1:7410]
     #[arg(long, env = super::serve::LISTEN_VARIABLE, value_name = "ADDRESS", value_parser = parse_listen_address)]
     pub listen: Option<SocketAddr>,

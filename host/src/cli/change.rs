@@ -47,9 +47,7 @@ async fn is_idle(client: &Client) -> bool {
 }
 
 fn spec_from_flags(arguments: &Up) -> ClusterSpec {
-    let named = [("memory", arguments.memory.map(|size| size.0)), ("cpus", arguments.cpus.map(|cpus| cpus.0))];
-    let named = named.into_iter().filter_map(|(name, amount)| Some((name.to_owned(), amount?)));
-    let resources = Resources(arguments.resource.iter().cloned().chain(named).collect());
+    let resources = Resources::from_flags(arguments.memory, arguments.cpus, &arguments.resource);
     let (count, min_count, env) =
         (arguments.count.unwrap_or(1), arguments.min_count, arguments.env.iter().cloned().collect());
     let image = arguments.image.clone().map(|image| ("image".to_owned(), image));

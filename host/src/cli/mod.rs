@@ -3,10 +3,14 @@
 mod args;
 mod change;
 mod client;
+mod component;
+mod destroy;
 mod discover;
+mod instances;
 mod logs;
 mod print;
 mod progress;
+mod provider;
 mod serve;
 mod show;
 
@@ -14,7 +18,7 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use args::{Cli, Command, Global};
+use args::{Cli, Command, ComponentCommand, Global, ProviderCommand};
 use clap::Parser;
 
 use crate::runtimes::process;
@@ -43,13 +47,18 @@ pub fn main() -> ExitCode {
 fn run(command: Command, global: &Global) -> Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
     match command {
-        Command::Serve(arguments) => serve::serve(arguments, global).map(done),
+        Command::Serve(arguments) => with_workers(serve::serve(arguments, global)).map(done),
+        Command::Destroy(arguments) => with_workers(destroy::destroy(arguments, global)).map(done),
+        Command::Provider(ProviderCommand::Check(arguments)) => {
+            with_workers(provider::check(*arguments, global)).map(done)
+        }
+        Command::Component(ComponentCommand::Export { folder }) => component::export(&folder, global).map(done),
         Command::Supervise { folder } => Ok(process::supervise(&folder).map(done)?),
         Command::Up(arguments) => block_on(change::up(*arguments, global)),
         Command::Scale(arguments) => block_on(change::scale(arguments, global)),
         Command::Down(arguments) => block_on(change::down(arguments, global)),
         Command::Status { cluster } => block_on(show::status(cluster, global)).map(done),
-        Command::Instances => block_on(show::instances(global)).map(done),
+        Command::Instances { command } => block_on(instances::run(command, global)).map(done),
         Command::Events(arguments) => block_on(show::events(arguments, global)).map(done),
         Command::Logs(arguments) => block_on(logs::logs(arguments, global)).map(done),
         Command::Stop => block_on(serve::stop(global)).map(done),
@@ -58,4 +67,13 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+/// For the commands that run providers and runtimes.
+fn with_workers<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A blocking task that is stuck must not keep the process.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    outcome
 }

@@ -1,8 +1,8 @@
 //! Writing to the terminal. Results go to stdout, and everything else to stderr.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::views::Cluster;
@@ -26,6 +26,21 @@ pub fn raw(text: &str) -> Result<()> {
 pub fn note(text: &str) {
     // With stderr gone there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+/// Says what is about to happen, and fails unless the user agrees.
+pub fn confirm(warning: &str) -> Result<()> {
+    note(warning);
+    write!(io::stderr(), "Go on? [y/N] ")?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 || !io::stdin().is_terminal() {
+        note("");
+    }
+    ensure!(
+        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
+        "nothing was done; answer y, or pass --yes, to go on"
+    );
+    Ok(())
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {

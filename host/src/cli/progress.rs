@@ -30,6 +30,10 @@ impl Interrupt {
     pub fn listen() -> io::Result<Self> {
         signal(SignalKind::interrupt()).map(Self)
     }
+
+    pub async fn arrived(&mut self) {
+        self.0.recv().await;
+    }
 }
 
 /// Keeps `cluster` up to date. A server that restarts meanwhile is waited for.
@@ -64,7 +68,7 @@ pub async fn follow(
         biased;
         outcome = watch => outcome,
         () = tokio::time::sleep(timeout) => Ok(Outcome::TimedOut),
-        _ = interrupt.0.recv() => Ok(Outcome::Interrupted),
+        () = interrupt.arrived() => Ok(Outcome::Interrupted),
     };
     display.bar.finish_and_clear();
     outcome

@@ -1,5 +1,6 @@
 //! `berth serve` and `berth stop`.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -7,12 +8,12 @@ use reqwest::Method;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::args::{Format, Global, Serve};
+use super::args::{Format, Global, Serve, Setup};
 use super::client::Client;
 use super::{discover, print};
-use crate::config::{ExecConfig, LocalConfig, ProviderConfig, SimConfig, machine_memory};
+use crate::config::{ExecConfig, LocalConfig, ProviderConfig, Settings, SimConfig, machine_memory};
 use crate::server;
-use crate::views::Status;
+use crate::views::{Cluster, Instance, Status};
 
 pub const LISTEN_VARIABLE: &str = "BERTH_LISTEN";
 
@@ -27,22 +28,26 @@ pub fn parse_provider(text: &str) -> Result<ProviderConfig, &'static str> {
     }
 }
 
-pub fn serve(arguments: Serve, global: &Global) -> Result<()> {
+pub fn settings(setup: Setup, global: &Global) -> Result<Settings> {
+    let mut file = global.config_file()?;
+    file.provider = setup.provider.or(file.provider);
+    file.container.memory = setup.container_memory.or(file.container.memory);
+    file.fleet.max_instances = setup.max_instances.or(file.fleet.max_instances);
+    if let Some(memory) = setup.instance_memory {
+        file.set_instance_memory(memory)?;
+    }
+    file.resolve(machine_memory())
+}
+
+pub async fn serve(arguments: Serve, global: &Global) -> Result<()> {
     if arguments.detach {
         rustix::process::setsid()?;
     }
-    let mut file = global.config_file()?;
-    file.provider = arguments.provider.or(file.provider);
-    file.listen = arguments.listen.or(file.listen);
-    file.container.memory = arguments.container_memory.or(file.container.memory);
-    file.fleet.max_instances = arguments.max_instances.or(file.fleet.max_instances);
-    file.component.path = arguments.component.map(std::path::absolute).transpose()?.or(file.component.path);
-    if let Some(memory) = arguments.instance_memory {
-        file.set_instance_memory(memory)?;
-    }
-    let settings = file.resolve(machine_memory())?;
+    let mut settings = settings(arguments.setup, global)?;
+    settings.listen = arguments.listen.unwrap_or(settings.listen);
+    settings.component = arguments.component.or(settings.component);
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
-    server::serve(settings)
+    server::serve(settings).await
 }
 
 pub async fn stop(global: &Global) -> Result<()> {
@@ -54,22 +59,42 @@ pub async fn stop(global: &Global) -> Result<()> {
     };
     // A server whose component is broken cannot say, and must still be stoppable.
     let status = client.get::<Status>(&["status"], &[]).await.ok();
+    let clusters: Vec<Cluster> = client.list("clusters", &[]).await.unwrap_or_default();
+    let instances: Vec<Instance> = client.list("instances", &[]).await.unwrap_or_default();
     stop_server(&client, global).await?;
 
-    let (instances, containers) = status.as_ref().map(|status| (status.instances, status.containers)).unzip();
+    let clusters: Vec<_> =
+        clusters.into_iter().filter(|cluster| !cluster.has_ended()).map(|cluster| cluster.name).collect();
     if global.output == Format::Json {
-        return print::json(&json!({"stopped": true, "instances": instances, "containers": containers}));
+        let (instances, containers) = status.map(|status| (status.instances, status.containers)).unzip();
+        return print::json(
+            &json!({"stopped": true, "clusters": clusters, "instances": instances, "containers": containers}),
+        );
     }
     print::line("The server has stopped.")?;
-    // Slices of this machine cost nothing, so only their containers are worth a word.
-    match status.filter(|status| status.containers > 0 || status.provider != "local" && status.instances > 0) {
-        Some(Status { containers, instances, .. }) => print::line(&format!(
-            "Still running: {} on {}. The next server on this data directory takes them over.",
-            print::counted(containers, "container"),
-            print::counted(instances, "instance"),
-        )),
-        None => Ok(()),
+    let Some(status) = status else { return print::line("It could not say what is still running.") };
+    // The user's own machines cost nothing more, so only their containers are worth a word.
+    let may_bill =
+        !matches!(&*status.provider, "local" | "static") && status.instances as usize + status.orphans.len() > 0;
+    if status.containers == 0 && !may_bill {
+        return Ok(());
     }
+
+    let mut by_type: BTreeMap<String, u32> = BTreeMap::new();
+    instances.into_iter().for_each(|instance| *by_type.entry(instance.instance_type).or_default() += 1);
+    let types = by_type.into_iter().map(|(name, count)| format!("{count} of type {name}")).collect();
+    let (containers, instances) =
+        (print::counted(status.containers, "container"), print::counted(status.instances, "instance"));
+    print::line(&format!("Still running: {containers} on {instances}."))?;
+    for (label, items) in [("Clusters", clusters), ("Instances", types), ("Orphans", status.orphans)] {
+        if !items.is_empty() {
+            print::line(&format!("  {label}: {}", items.join(", ")))?;
+        }
+    }
+    print::line(&format!(
+        "The next server on this data directory takes them over. `{}` ends them.",
+        global.command("destroy")
+    ))
 }
 
 /// Returns once the server has let go of its port and its data directory.

@@ -1,4 +1,4 @@
-//! `berth status`, `instances` and `events`.
+//! `berth status` and `events`.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::args::{Events, Format, Global};
 use super::client::Client;
 use super::{discover, print};
 use crate::units::Resources;
-use crate::views::{Cluster, Container, Endpoint, Event, Instance, Page, Status};
+use crate::views::{Cluster, Container, Endpoint, Event, Page, Status};
 
 /// A cluster's page shows this many containers; JSON has all of them.
 const CONTAINERS_SHOWN: &str = "50";
@@ -32,7 +32,10 @@ pub async fn status(cluster: Option<String>, global: &Global) -> Result<()> {
         (None, Format::Text) => overview(&client, &status).await?,
     }
     let orphans = (!status.orphans.is_empty()).then(|| {
-        format!("these instances carry our owner but are not ours, and are left alone: {}", status.orphans.join(", "))
+        format!(
+            "these orphans carry our owner but are not in the journal, and are left alone until you release them: {}",
+            status.orphans.join(", ")
+        )
     });
     let warnings: Vec<_> =
         status.warnings.into_iter().chain(orphans).map(|warning| format!("Warning: {warning}")).collect();
@@ -116,31 +119,6 @@ fn resources(resources: &Resources) -> String {
 fn ports(endpoint: Option<Endpoint>) -> String {
     let Some(Endpoint { address, ports }) = endpoint else { return String::new() };
     ports.iter().map(|(name, port)| format!("{name}={address}:{port}")).collect::<Vec<_>>().join(" ")
-}
-
-pub async fn instances(global: &Global) -> Result<()> {
-    let instances: Vec<Instance> = discover::connect(global).await?.list("instances", &[]).await?;
-    if global.output == Format::Json {
-        return print::json(&Page { items: instances, next: None });
-    }
-    if instances.is_empty() {
-        return print::line("No instances. Berth launches them when a cluster needs room.");
-    }
-    let row = |instance: Instance| {
-        let memory = |resources: &Resources| resources.memory().map_or("0".to_owned(), |size| size.to_string());
-        [
-            instance.id,
-            instance.instance_type,
-            instance.state,
-            instance.provider_id.unwrap_or_default(),
-            instance.address.unwrap_or_default(),
-            instance.containers.to_string(),
-            format!("{} of {}", memory(&instance.used), memory(&instance.capacity)),
-            instance.reason.unwrap_or_default(),
-        ]
-    };
-    let header = ["INSTANCE", "TYPE", "STATE", "PROVIDER ID", "ADDRESS", "CONTAINERS", "MEMORY", "REASON"];
-    print::table(header, instances.into_iter().map(row))
 }
 
 pub async fn events(arguments: Events, global: &Global) -> Result<()> {

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
-use crate::providers::{ec2, wasm};
+use crate::providers::{ec2, machines, wasm};
 use crate::runtimes::docker;
+use crate::service::Backends;
 use crate::units::{Resources, Size, Span};
 
 #[derive(Debug, Default, Deserialize)]
@@ -50,8 +51,12 @@ pub enum ProviderConfig {
     Local(LocalConfig),
     Sim(SimConfig),
     Exec(ExecConfig),
+    Static(machines::Config),
     Ec2(Box<ec2::Config>),
     Wasm(wasm::Config),
+    /// Supplied by a program that embeds Berth.
+    #[serde(skip)]
+    Embedded(Backends),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -117,6 +122,9 @@ pub struct InstanceType {
     pub price: Option<f64>,
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
+    /// How many can exist at once.
+    #[serde(skip)]
+    pub limit: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -128,6 +136,7 @@ pub struct Fleet {
     pub call_timeout: Span,
     pub objective: Objective,
     pub max_instances: Option<u32>,
+    pub release_idle_after: Option<Span>,
     #[serde(deserialize_with = "port_range")]
     pub ports: RangeInclusive<u16>,
 }
@@ -141,6 +150,7 @@ impl Default for Fleet {
             call_timeout: Span::seconds(60),
             objective: Objective::Count,
             max_instances: None,
+            release_idle_after: None,
             // Below the ports that Linux and macOS hand out to outgoing connections.
             ports: 20_000..=29_999,
         }

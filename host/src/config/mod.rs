@@ -3,14 +3,14 @@
 mod file;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use file::*;
 
-use crate::contract::{self, Offering, to_properties};
+use crate::contract::{self, Extension, ExtensionValue, Offering, to_properties};
 use crate::engine::Limits;
-use crate::units::{Resources, Size};
+use crate::units::{Resources, Size, Span};
 
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7410);
 
@@ -56,13 +56,19 @@ impl ConfigFile {
             resources,
             price: None,
             parameters: [].into(),
+            limit: None,
         });
         Ok(())
     }
 
     pub fn resolve(mut self, machine_memory: Size) -> Result<Settings> {
         let provider = self.provider.take().unwrap_or_else(|| ProviderConfig::Local(LocalConfig::default()));
-        if self.instance_types.is_empty() {
+        if matches!(provider, ProviderConfig::Static(_)) {
+            ensure!(
+                self.instance_types.is_empty(),
+                "the static provider has no instance types: give each machine its resources"
+            );
+        } else if self.instance_types.is_empty() {
             self.set_instance_memory(match provider {
                 ProviderConfig::Local(_) => LOCAL_INSTANCE.min(machine_memory),
                 ProviderConfig::Sim(_) => SIM_INSTANCE,
@@ -100,7 +106,13 @@ impl ConfigFile {
                     "the ec2 provider runs no containers itself: add a [runtime], such as docker"
                 );
             }
-            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) => {}
+            ProviderConfig::Static(_) => {
+                ensure!(
+                    runtime.is_some(),
+                    "the static provider runs no containers itself: add a [runtime], such as docker"
+                );
+            }
+            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) | ProviderConfig::Embedded(_) => {}
         }
 
         let data_dir = self.resolved_data_dir()?;
@@ -128,6 +140,10 @@ impl ConfigFile {
 impl Settings {
     /// For a group that names no memory. It also checks the instance types, so the provider must have completed them.
     pub fn container_memory(&self) -> Result<Size> {
+        if matches!(self.provider, ProviderConfig::Static(_)) {
+            // A machine that holds it may be added later.
+            return Ok(self.container_memory.unwrap_or(DEFAULT_CONTAINER));
+        }
         let largest = largest_memory(&self.instance_types)?;
         let memory = self.container_memory.unwrap_or(DEFAULT_CONTAINER.min(largest));
         ensure!(
@@ -140,16 +156,9 @@ impl Settings {
 
     /// The part that the component needs.
     pub fn for_component(&self, owner: String) -> contract::Config {
-        let offering = |instance_type: &InstanceType| Offering {
-            instance_type: instance_type.name.clone(),
-            resources: instance_type.resources.to_amounts(),
-            price: instance_type.price.map(|price| (price * 1e6).round() as u64),
-            parameters: to_properties(&instance_type.parameters),
-            extensions: Vec::new(),
-        };
         contract::Config {
             owner,
-            offerings: self.instance_types.iter().map(offering).collect(),
+            offerings: self.instance_types.iter().map(InstanceType::to_offering).collect(),
             max_instances: self.fleet.max_instances,
             reconcile_every: self.fleet.reconcile_every.millis(),
             missing_grace: self.fleet.missing_grace.millis(),
@@ -157,9 +166,31 @@ impl Settings {
             call_timeout: self.fleet.call_timeout.millis(),
             first_port: *self.fleet.ports.start(),
             last_port: *self.fleet.ports.end(),
-            extensions: Vec::new(),
+            extensions: integer("release-idle-after", self.fleet.release_idle_after.map(Span::millis)),
         }
     }
+
+    /// The same settings, keeping nothing in the real data directory.
+    pub(crate) fn in_scratch_folder(self, folder: &Path) -> Self {
+        let cache_dir = if self.cache_dir == self.data_dir { folder.to_owned() } else { self.cache_dir };
+        Self { data_dir: folder.to_owned(), cache_dir, ..self }
+    }
+}
+
+impl InstanceType {
+    pub(crate) fn to_offering(&self) -> Offering {
+        Offering {
+            instance_type: self.name.clone(),
+            resources: self.resources.to_amounts(),
+            price: self.price.map(|price| (price * 1e6).round() as u64),
+            parameters: to_properties(&self.parameters),
+            extensions: integer("limit", self.limit.map(u64::from)),
+        }
+    }
+}
+
+fn integer(name: &str, value: Option<u64>) -> Vec<Extension> {
+    Vec::from_iter(value.map(|value| Extension { name: name.to_owned(), value: ExtensionValue::Integer(value as i64) }))
 }
 
 fn largest_memory(instance_types: &[InstanceType]) -> Result<Size> {

@@ -105,6 +105,22 @@ impl Guest {
         self.call(|exports, store| exports.berth_manager_clusters().call_stop(store, now, cluster))
     }
 
+    pub fn drain(&mut self, now: Millis, id: &str) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_operator().call_drain(store, now, id))
+    }
+
+    pub fn undrain(&mut self, now: Millis, id: &str) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_operator().call_undrain(store, now, id))
+    }
+
+    pub fn release(&mut self, now: Millis, id: &str, drain: bool) -> Refusable<()> {
+        self.call(|exports, store| exports.berth_manager_operator().call_release(store, now, id, drain))
+    }
+
+    pub fn resume_launches(&mut self, now: Millis) -> Result<Vec<String>, Trap> {
+        self.call(|exports, store| exports.berth_manager_operator().call_resume_launches(store, now))
+    }
+
     pub fn get_cluster(&mut self, name: &str) -> Result<Option<ClusterStatus>, Trap> {
         self.call(|exports, store| exports.berth_manager_clusters().call_get_cluster(store, name))
     }

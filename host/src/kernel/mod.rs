@@ -24,6 +24,8 @@ const FAULTS_FORGOTTEN_AFTER: Millis = 2 * LONGEST_PAUSE;
 pub enum Input {
     Request(Request),
     Report(Report),
+    /// New settings. The guest is rebuilt with them, as at a restart.
+    Configure(Box<Config>),
 }
 
 /// News from a provider or runtime. A rebuilt guest asks again, so none of it needs replaying.
@@ -97,6 +99,7 @@ impl Kernel {
         for input in inputs {
             match input {
                 Input::Report(report) => reports.push(report),
+                Input::Configure(config) => (self.config, self.running) = (*config, None),
                 Input::Request(request) if request.is_write => writes.push(request),
                 Input::Request(request) => reads.push(request),
             }

@@ -8,6 +8,7 @@ use crate::config::{ExecConfig, ProviderConfig, RuntimeConfig, Settings, SimConf
 use crate::providers::Provider;
 use crate::providers::ec2::Ec2;
 use crate::providers::exec::Plugin;
+use crate::providers::machines::Machines;
 use crate::providers::sim::{Behaviour, Cloud, Sim};
 use crate::providers::wasm::{Role, WasmPlugin};
 use crate::runtimes::Runtime;
@@ -16,15 +17,21 @@ use crate::runtimes::process::{self, ProcessRuntime};
 use crate::service::{Backends, Clock, Reporter};
 use crate::units::Span;
 
-/// The names of the provider's and the runtime's kinds.
-pub fn kinds(settings: &Settings) -> (&'static str, &'static str) {
-    let provider = match settings.provider {
+pub fn provider_kind(settings: &Settings) -> &'static str {
+    match settings.provider {
         ProviderConfig::Local(_) => "local",
+        ProviderConfig::Static(_) => "static",
         ProviderConfig::Sim(_) => "sim",
         ProviderConfig::Exec(_) => "exec",
         ProviderConfig::Ec2(_) => "ec2",
         ProviderConfig::Wasm(_) => "wasm",
-    };
+        ProviderConfig::Embedded(_) => "embedded",
+    }
+}
+
+/// The names of the provider's and the runtime's kinds.
+pub fn kinds(settings: &Settings) -> (&'static str, &'static str) {
+    let provider = provider_kind(settings);
     let runtime = settings.runtime.as_ref().map_or(provider, |runtime| match runtime {
         RuntimeConfig::Process(_) => "process",
         RuntimeConfig::Sim {} => "sim",
@@ -35,7 +42,14 @@ pub fn kinds(settings: &Settings) -> (&'static str, &'static str) {
     (provider, runtime)
 }
 
-pub async fn build(settings: &Settings, owner: &str, clock: Clock, reporter: &Reporter) -> Result<Backends> {
+/// Also returns the provider as itself, if it is `static`.
+pub async fn build(
+    settings: &Settings,
+    owner: &str,
+    clock: Clock,
+    reporter: &Reporter,
+) -> Result<(Backends, Option<Arc<Machines>>)> {
+    let mut machines = None;
     let file = |name: &str| settings.data_dir.join(name);
     let exec = |exec: &ExecConfig| Plugin::start(exec.command.clone(), settings.folder.clone(), reporter.clone());
     let wasm = |config, role| WasmPlugin::load(config, role, &settings.folder, &settings.cache_dir);
@@ -47,6 +61,11 @@ pub async fn build(settings: &Settings, owner: &str, clock: Clock, reporter: &Re
         ProviderConfig::Sim(sim) => {
             in_both_roles(Sim::provider(&file("sim.jsonl"), Cloud::new("sim", behaviour(sim)), "127.0.0.1", clock)?)
         }
+        ProviderConfig::Static(config) => {
+            let opened = Machines::open(config, &file("machines.json"), None, settings.fleet.call_timeout.0, clock)?;
+            (machines.insert(Arc::new(opened)).clone() as _, None)
+        }
+        ProviderConfig::Embedded(backends) => (backends.provider.clone(), Some(backends.runtime.clone())),
         ProviderConfig::Exec(config) => in_both_roles(exec(config)?),
         ProviderConfig::Ec2(config) => {
             (Arc::new(Ec2::connect(config, &settings.folder, &settings.data_dir).await?) as _, None)
@@ -79,7 +98,8 @@ pub async fn build(settings: &Settings, owner: &str, clock: Clock, reporter: &Re
             Arc::new(ProcessRuntime::open(&file("containers"), process, reporter.clone())?)
         }
     };
-    Ok(Backends { provider, runtime })
+    machines.iter().for_each(|machines| machines.reach_through(&runtime));
+    Ok((Backends { provider, runtime }, machines))
 }
 
 fn in_both_roles(backend: impl Provider + Runtime + 'static) -> (Arc<dyn Provider>, Option<Arc<dyn Runtime>>) {

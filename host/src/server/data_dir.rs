@@ -1,13 +1,14 @@
 //! The data directory: its lock, and the files through which clients on this machine find the server.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+
+use crate::files::{open_private, replace_durably};
 
 /// A server that was just killed, or a client that is looking, may hold the lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -39,7 +40,7 @@ impl DataDir {
     pub fn lock(&self) -> Result<Lock> {
         self.create()?;
         let cannot_use = || format!("cannot use the data directory {}", self.0.display());
-        let file = private_file(&self.0.join("lock")).with_context(cannot_use)?;
+        let file = open_private(&self.0.join("lock")).with_context(cannot_use)?;
         let give_up_at = Instant::now() + LOCK_PATIENCE;
         loop {
             match file.try_lock() {
@@ -58,7 +59,7 @@ impl DataDir {
         // An earlier server's address may be anybody's by now.
         let _ = fs::remove_file(self.0.join("url"));
         // Before SQLite would create it for all to read; its other files copy this one's mode.
-        private_file(&self.database()).with_context(cannot_use)?;
+        open_private(&self.database()).with_context(cannot_use)?;
         Ok(Lock { _file: file })
     }
 
@@ -89,14 +90,10 @@ impl DataDir {
     }
 
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        let (path, draft) = (self.0.join(name), self.0.join(format!("{name}.new")));
-        let write = || {
-            let mut file = private_file(&draft)?;
-            file.set_len(0)?;
-            writeln!(file, "{text}")?;
-            fs::rename(&draft, &path)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        let path = self.0.join(name);
+        replace_durably(&path, format!("{text}\n").as_bytes())
+            .map(drop)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
@@ -106,8 +103,4 @@ pub fn url_of(mut address: SocketAddr) -> String {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     format!("http://{address}")
-}
-
-fn private_file(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
 }

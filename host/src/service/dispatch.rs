@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::Reporter;
 use crate::contract::{CallError, CallResult, ErrorKind, InstanceRef, ListedContainer};
 use crate::effect::{Action, Answer, Effect};
@@ -17,12 +19,42 @@ pub struct Backends {
     pub runtime: Arc<dyn Runtime>,
 }
 
+impl std::fmt::Debug for Backends {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Backends")
+    }
+}
+
+pub async fn within<T>(timeout: Duration, call: impl Future<Output = CallResult<T>>) -> CallResult<T> {
+    let late = |_| Err(CallError::unknown(format!("no reply within {}", humantime::format_duration(timeout))));
+    tokio::time::timeout(timeout, call).await.unwrap_or_else(late)
+}
+
+/// Repeats a call that is throttled or has no known outcome. For commands that run without the component,
+/// which otherwise owns all retries.
+pub async fn persist<T, F>(timeout: Duration, give_up_at: Instant, mut call: impl FnMut() -> F) -> CallResult<T>
+where
+    F: Future<Output = CallResult<T>>,
+{
+    let mut pause = Duration::from_millis(250);
+    loop {
+        match within(timeout, call()).await {
+            Err(error) if matches!(error.kind, ErrorKind::Throttled | ErrorKind::Unknown) => {
+                let wait = pause.max(Duration::from_millis(error.retry_after));
+                if wait >= give_up_at.saturating_duration_since(Instant::now()) {
+                    return Err(error);
+                }
+                tokio::time::sleep(wait).await;
+                pause = (2 * pause).min(Duration::from_secs(5));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 impl Backends {
     pub(super) async fn dispatch(self, effect: Effect, reporter: Reporter) {
-        let timeout = Duration::from_millis(effect.call.timeout);
-        let result = tokio::time::timeout(timeout, self.perform(effect.action)).await.unwrap_or_else(|_| {
-            Err(CallError::unknown(format!("no reply within {}", humantime::format_duration(timeout))))
-        });
+        let result = within(Duration::from_millis(effect.call.timeout), self.perform(effect.action)).await;
         reporter.send(Report::Outcome { call: effect.call.id, result }).await;
     }
 
@@ -31,10 +63,7 @@ impl Backends {
         let done = |()| Answer::Done;
         match action {
             Action::Launch(request) => provider.launch(request).await.map(Answer::Launched),
-            Action::AwaitInstance { id } => {
-                let instance = InstanceRef { address: provider.await_instance(&id).await?, id };
-                runtime.await_usable(&instance).await.map(|()| Answer::Booted(instance.address))
-            }
+            Action::AwaitInstance { id } => self.await_instance(&id).await.map(Answer::Booted),
             Action::Terminate { id } => self.terminate(&id).await.map(done),
             Action::ListInstances { owner } => provider.list_instances(&owner).await.map(Answer::Listed),
             Action::Place { instance, container } => runtime.place(&instance, *container).await.map(done),
@@ -44,7 +73,14 @@ impl Backends {
         }
     }
 
-    async fn terminate(&self, id: &str) -> CallResult<()> {
+    /// Answers with the address, once both the provider and the runtime say that the instance is ready.
+    pub async fn await_instance(&self, id: &str) -> CallResult<String> {
+        let instance = InstanceRef { id: id.to_owned(), address: self.provider.await_instance(id).await? };
+        self.runtime.await_usable(&instance).await?;
+        Ok(instance.address)
+    }
+
+    pub async fn terminate(&self, id: &str) -> CallResult<()> {
         match self.provider.terminate(id).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
             _ => self.runtime.instance_terminated(id).await,

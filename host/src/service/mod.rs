@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use clock::Clock;
-pub use dispatch::Backends;
+pub use dispatch::{Backends, persist, within};
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::contract::{ClusterStatus, Exit};
+use crate::contract::{ClusterStatus, Config, Exit};
 use crate::engine::Trap;
 use crate::kernel::{Input, Kernel, Report, Request, Session, Ticket, Unanswered};
 use crate::lock;
@@ -192,6 +192,13 @@ impl Handle {
             Ok(arrived) => arrived,
             Err(_) => self.cluster(name).await,
         }
+    }
+
+    /// Answers once the component runs with the new settings.
+    pub async fn reconfigure(&self, config: Config) -> Result<(), Unanswered> {
+        // If the queue has closed, the read says so.
+        let _ = self.queue.send(Input::Configure(Box::new(config))).await;
+        self.read(|_| Ok(())).await
     }
 
     /// Why changes are being refused, if they are.

@@ -72,6 +72,16 @@ impl SqliteStore {
         Ok(())
     }
 
+    pub fn forget_fact(&mut self, name: &str) -> Result<()> {
+        self.connection.execute("DELETE FROM facts WHERE name = ?1", [name])?;
+        Ok(())
+    }
+
+    /// Forgets every cluster and instance. The facts and the history stay.
+    pub fn erase_records(&mut self) -> Result<()> {
+        Ok(self.connection.execute_batch("DELETE FROM records")?)
+    }
+
     /// The time of the last commit, before which the clock must not start.
     pub fn last_commit(&self) -> Result<Millis> {
         Ok(self.fact(LAST_COMMIT)?.and_then(|time| time.parse().ok()).unwrap_or(0))

@@ -4,17 +4,24 @@ use crate::ledger::Standing;
 
 fn offering(memory: u64, price: Option<u64>) -> Offering {
     let capacity = Resources::of_memory(memory);
-    Offering { instance_type: memory.to_string().into(), capacity, price, parameters: Default::default() }
+    Offering {
+        instance_type: memory.to_string().into(),
+        capacity,
+        price,
+        parameters: [].into(),
+        fingerprint: 0,
+        limit: None,
+    }
 }
 
 fn market(offerings: &[Offering], headroom: usize) -> Market<'_> {
-    Market { offerings, is_open: &|_| true, headroom }
+    Market { offerings, available: &|_| u32::MAX, headroom }
 }
 
 fn ledger(free: &[u64]) -> Ledger {
     let mut ledger = Ledger::default();
     for (id, memory) in (0..).zip(free) {
-        ledger.open(InstanceId(id), Resources::of_memory(*memory), Standing::Ready);
+        ledger.open(InstanceId(id), Resources::of_memory(*memory), Standing::READY);
     }
     ledger
 }
@@ -52,6 +59,15 @@ fn each_new_instance_is_the_cheapest_that_holds_its_share() {
 }
 
 #[test]
+fn no_offering_is_drafted_more_often_than_it_can_be_had() {
+    let offerings = [offering(90, None), offering(60, None), offering(30, None)];
+    let one_of_each = Market { offerings: &offerings, available: &|_| 1, headroom: usize::MAX };
+    assert_eq!(launches(&draft(&ledger(&[]), &one_of_each, &[(30, 4)])), [(0, 1), (2, 1)]);
+    let too_many = Draft::default().place(&ledger(&[]), &one_of_each, 0, &Resources::of_memory(30), 7);
+    assert_eq!(too_many.1, Some(Obstacle::Unavailable));
+}
+
+#[test]
 fn a_roll_back_returns_both_room_and_headroom() {
     let (ledger, offerings, size) = (ledger(&[60]), [offering(60, None)], Resources::of_memory(30));
     let market = market(&offerings, 1);
@@ -65,9 +81,9 @@ fn a_roll_back_returns_both_room_and_headroom() {
 #[test]
 fn the_obstacle_tells_sold_out_from_too_large() {
     let offerings = [offering(60, None)];
-    let closed = Market { offerings: &offerings, is_open: &|_| false, headroom: 9 };
+    let closed = Market { offerings: &offerings, available: &|_| 0, headroom: 9 };
     let obstacle = |memory| Draft::default().place(&ledger(&[]), &closed, 0, &Resources::of_memory(memory), 1).1;
-    assert_eq!((obstacle(60), obstacle(61)), (Some(Obstacle::Unavailable(0)), Some(Obstacle::TooLarge)));
+    assert_eq!((obstacle(60), obstacle(61)), (Some(Obstacle::Unavailable), Some(Obstacle::TooLarge)));
 }
 
 #[test]

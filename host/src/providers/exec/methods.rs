@@ -1,6 +1,7 @@
 //! The plugin protocol's methods, with their parameters and results.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -14,10 +15,16 @@ use crate::contract::{
 };
 use crate::providers::Provider;
 use crate::runtimes::{LogChunk, LogStart, Runtime};
+use crate::service::within;
 
 #[derive(Deserialize)]
 struct Launched {
     ids: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    identity: String,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +99,12 @@ impl Provider for Plugin {
         let listed =
             |Instance { id, token }| ListedInstance { id, token: token.unwrap_or_default(), extensions: Vec::new() };
         Ok(instances.into_iter().map(listed).collect())
+    }
+
+    async fn identity(&self) -> CallResult<Option<String>> {
+        // Not for long, since the start waits for it, and some plugins ignore a method that they lack.
+        let asked = self.call("identity", json!({}), OnTimeout::Nothing);
+        Ok(within(Duration::from_secs(2), asked).await.ok().map(|Identity { identity }| identity))
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::cloud::{Change, Cloud};
 use crate::contract::{CallError, CallResult, Millis};
+use crate::files;
 
 /// The log is rewritten when it has grown by this much, or by its compact size if that is more.
 const SLACK_BYTES: usize = 4 << 20;
@@ -22,10 +23,9 @@ pub struct Books {
 
 impl Books {
     pub fn open(path: &Path, mut cloud: Cloud, now: Millis) -> Result<Self> {
-        let text = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let text = files::if_found(fs::read(path))
+            .with_context(|| format!("cannot read {}", path.display()))?
+            .unwrap_or_default();
         // A last line without its end belongs to a call that was never answered.
         for (line, number) in text.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")).zip(1..)
         {
@@ -62,11 +62,7 @@ impl Books {
 
     fn rewrite(&mut self, now: Millis) -> io::Result<()> {
         let line = line_of(&self.cloud.compact(now))?;
-        let draft = self.path.with_extension("new");
-        let mut log = File::create(&draft)?;
-        log.write_all(&line)?;
-        log.sync_all()?;
-        fs::rename(&draft, &self.path)?;
+        let log = files::replace_durably(&self.path, &line)?;
         self.bytes_until_compaction = line.len().max(SLACK_BYTES);
         self.log = Some(log);
         Ok(())

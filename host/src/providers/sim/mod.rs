@@ -38,6 +38,12 @@ impl Sim {
         Ok(Self { books, clock, address: address.to_owned(), is_provider: true })
     }
 
+    /// A provider and runtime that never keeps anyone waiting. It creates the folder of `file` if need be.
+    pub fn instant(file: &Path) -> Result<Self> {
+        file.parent().map(std::fs::create_dir_all).transpose()?;
+        Self::provider(file, Cloud::new("sim", Behaviour::default()), "127.0.0.1", Clock::start(0))
+    }
+
     /// A runtime that pretends to run containers on another provider's instances.
     pub fn runtime(file: &Path, clock: Clock) -> Result<Self> {
         Ok(Self { is_provider: false, ..Self::provider(file, Cloud::default(), "", clock)? })

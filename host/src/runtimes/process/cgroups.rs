@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::if_found;
+use crate::files::if_found;
 
 const CPU_PERIOD_US: u64 = 100_000;
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::cgroups::Cgroup;
+use crate::files::if_found;
 
 /// What to run. The server writes it before it starts the supervisor.
 #[derive(Serialize, Deserialize)]
@@ -128,13 +129,6 @@ fn make_writable(folder: &std::path::Path) {
     if fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
         let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
         fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| make_writable(&entry.path()));
-    }
-}
-
-pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
     }
 }
 

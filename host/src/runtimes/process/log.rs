@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::folder::if_found;
+use crate::files::if_found;
 use crate::runtimes::{LogChunk, LogStart};
 
 const CHUNK_BYTES: u64 = 256 << 10;

@@ -1,0 +1,148 @@
+//! Letting go of healthy instances: on an operator's word, when they have drifted, or when they are idle.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Instance, InstanceState};
+use crate::config::describe_duration;
+use crate::contract::Refusal;
+use crate::ids::{InstanceId, Name};
+use crate::manager::{Manager, counted};
+use crate::refusal;
+use crate::work::{Budget, Work};
+
+/// What an operator has asked for. Either way the instance's containers are replaced elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Drain,
+    Release,
+}
+
+impl Manager {
+    pub fn drain(&mut self, id: &str) -> Result<(), Refusal> {
+        let id = self.find_instance(id)?;
+        if self.records.instances[&id].order.is_none() {
+            self.give_order(id, Some(Order::Drain), "is being drained");
+        }
+        Ok(())
+    }
+
+    pub fn undrain(&mut self, id: &str) -> Result<(), Refusal> {
+        let id = self.find_instance(id)?;
+        let instance = &self.records.instances[&id];
+        if instance.state == InstanceState::Terminating {
+            return Err(refusal::stopping(format!("instance {} is already being terminated", instance.label(id))));
+        }
+        if instance.order.is_some() {
+            self.give_order(id, None, "is no longer being drained");
+        }
+        Ok(())
+    }
+
+    pub fn release(&mut self, id: &str, drain: bool) -> Result<(), Refusal> {
+        if self.fleet.orphans.remove(id) && !self.fleet.by_provider_id.contains_key(id) {
+            self.take_in_orphan(id);
+            return Ok(());
+        }
+        let id = self.find_instance(id)?;
+        let instance = &self.records.instances[&id];
+        let leaving = if instance.order.is_some() { self.ledger.claims_on(id).count() } else { 0 };
+        let containers = self.ledger.claims_on(id).count() - leaving + instance.strays.len();
+        if containers > 0 && !drain {
+            return Err(refusal::in_use(format!(
+                "instance {} has {}; ask to drain it first (--drain, or ?drain=true)",
+                instance.label(id),
+                counted(containers, "container"),
+            )));
+        }
+        if instance.order != Some(Order::Release) {
+            self.give_order(id, Some(Order::Release), "is to be released");
+        }
+        Ok(())
+    }
+
+    fn find_instance(&self, id: &str) -> Result<InstanceId, Refusal> {
+        let own = InstanceId::parse(id).filter(|id| self.records.instances.contains(id));
+        let found = own.or_else(|| self.fleet.by_provider_id.get(id).copied());
+        found.ok_or_else(|| refusal::not_found(format!("there is no instance {id:?}")))
+    }
+
+    fn give_order(&mut self, id: InstanceId, order: Option<Order>, news: &str) {
+        self.edit_instance(id, |instance| instance.order = order);
+        let message = format!("instance {} {news}, on an operator's word", self.records.instances[&id].label(id));
+        self.log_event("instance-order", None, message);
+    }
+
+    /// As a record like any other, so that its termination is finished after a crash.
+    fn take_in_orphan(&mut self, provider_id: &str) {
+        let id = InstanceId(self.records.next_serial(|serials| &mut serials.instance));
+        let mut orphan = Instance::new("orphan".into(), Name::default(), InstanceState::Terminating, self.now);
+        orphan.provider_id = Some(provider_id.to_owned());
+        self.records.instances.insert(id, orphan);
+        self.track_instance(id);
+        self.agenda.push(Work::Instance(id));
+        self.log_event("instance-released", None, format!("terminating orphan {provider_id}, on an operator's word"));
+    }
+
+    /// Moves containers off an instance that has an order, and notes when an empty one should go.
+    pub(super) fn tend_release(&mut self, id: InstanceId) {
+        let instance = &self.records.instances[&id];
+        if instance.order.is_some() {
+            let containers: Vec<_> = self.ledger.claims_on(id).map(|(container, _)| container).collect();
+            for container in containers {
+                // Its cluster is short from now on, not only once the unplace is confirmed.
+                self.note_shortfall(&self.records.containers[&container].cluster.clone());
+                self.dismiss(container);
+            }
+        }
+        let instance = &self.records.instances[&id];
+        if let Some(limit) = self.config.release_idle_after.filter(|_| instance.is_ready() && self.is_empty(id)) {
+            let idle_since = match instance.idle_since {
+                Some(since) => since,
+                None => *self.records.instances.edit(&id).idle_since.insert(self.now),
+            };
+            let deadline = self.deadline(idle_since, limit);
+            if self.now < deadline {
+                self.agenda.push_at(Work::Instance(id), deadline);
+            }
+        }
+        if self.cause_for_release(id).is_some() {
+            self.fleet.releasable.insert(id);
+        }
+    }
+
+    /// Comes after planning, so that an instance which a waiting cluster can use is not given up first.
+    pub fn release_next(&mut self, budget: &mut Budget) -> bool {
+        let Some(id) = self.fleet.releasable.pop_first() else { return false };
+        budget.spend(1);
+        if let Some(cause) = self.cause_for_release(id) {
+            let label = self.records.instances[&id].label(id);
+            self.log_event("instance-released", None, format!("terminating instance {label}: {cause}"));
+            self.retire_instance(id);
+        }
+        true
+    }
+
+    /// A reservation counts, and so does a stray, unless an operator has said otherwise.
+    fn is_empty(&self, id: InstanceId) -> bool {
+        let instance = &self.records.instances[&id];
+        self.ledger.claims_on(id).next().is_none()
+            && (instance.strays.is_empty() || instance.order == Some(Order::Release))
+    }
+
+    fn cause_for_release(&self, id: InstanceId) -> Option<String> {
+        let instance = self.records.instances.get(&id)?;
+        if !matches!(instance.state, InstanceState::Booting | InstanceState::Ready) || !self.is_empty(id) {
+            return None;
+        }
+        if instance.order == Some(Order::Release) {
+            return Some("an operator has released it".to_owned());
+        }
+        if let Some(drift) = instance.drift(&self.config) {
+            return Some(drift.to_owned());
+        }
+        let limit = self.config.release_idle_after?;
+        (self.now >= self.deadline(instance.idle_since?, limit))
+            .then(|| format!("it has been idle for release_idle_after = {}", describe_duration(limit)))
+    }
+}

@@ -1,0 +1,115 @@
+//! What an operator can do to instances, and to the `static` provider's machines.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::extract::{Body, Path, Query};
+use super::{Answer, Api, Problem, Shared};
+use crate::config::InstanceType;
+use crate::contract::Config;
+use crate::providers::machines::{Machine, Machines};
+use crate::views::Page;
+
+pub async fn drain(State(api): Shared, Path(id): Path<String>) -> Answer<Value> {
+    api.manager.handle.write(move |session| session.guest.drain(session.now, &id)).await??;
+    Ok(Json(json!({})))
+}
+
+pub async fn undrain(State(api): Shared, Path(id): Path<String>) -> Answer<Value> {
+    api.manager.handle.write(move |session| session.guest.undrain(session.now, &id)).await??;
+    Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseOptions {
+    #[serde(default)]
+    drain: bool,
+}
+
+pub async fn release(
+    State(api): Shared,
+    Path(id): Path<String>,
+    Query(ReleaseOptions { drain }): Query<ReleaseOptions>,
+) -> Answer<Value> {
+    api.manager.handle.write(move |session| session.guest.release(session.now, &id, drain)).await??;
+    Ok(Json(json!({})))
+}
+
+pub async fn resume_launches(State(api): Shared) -> Answer<Value> {
+    let resumed = api.manager.handle.write(|session| session.guest.resume_launches(session.now)).await?;
+    Ok(Json(json!({"resumed": resumed})))
+}
+
+pub async fn machines(State(api): Shared) -> Answer<Page<Machine>> {
+    Ok(Json(Page { items: api.machines.as_ref().map(|machines| machines.list()).unwrap_or_default(), next: None }))
+}
+
+pub async fn add_machine(
+    State(api): Shared,
+    Path(name): Path<String>,
+    Body(mut machine): Body<Machine>,
+) -> Answer<Machine> {
+    if !machine.name.is_empty() && machine.name != name {
+        return Err(Problem::invalid(format!(
+            "name: the body is for machine {:?}, but the request is for {name:?}",
+            machine.name
+        )));
+    }
+    machine.name = name;
+    let added = machine.clone();
+    change_machines(api, async move |_, machines| {
+        machines.check_addition(&added).map_err(Problem::invalid)?;
+        machines.add(added).map_err(Problem::internal)
+    })
+    .await?;
+    Ok(Json(machine))
+}
+
+pub async fn remove_machine(
+    State(api): Shared,
+    Path(name): Path<String>,
+    Query(ReleaseOptions { drain }): Query<ReleaseOptions>,
+) -> Answer<Value> {
+    change_machines(api, async move |api, machines| {
+        if machines.list().iter().all(|machine| machine.name != name) {
+            return Err(Problem::not_found(format!("there is no machine named {name:?}")));
+        }
+        if let Some(instance) =
+            api.manager.instances().await?.into_iter().find(|instance| instance.instance_type == name)
+        {
+            api.manager.handle.write(move |session| session.guest.release(session.now, &instance.id, drain)).await??;
+        }
+        machines.remove(&name).map_err(Problem::internal)
+    })
+    .await?;
+    Ok(Json(json!({})))
+}
+
+/// Changes the list, and then tells the component. In a task of its own, so that a client which goes away
+/// cannot leave the two apart.
+async fn change_machines<F>(
+    api: Arc<Api>,
+    change: impl FnOnce(Arc<Api>, Arc<Machines>) -> F + Send + 'static,
+) -> Result<(), Problem>
+where
+    F: Future<Output = Result<(), Problem>> + Send,
+{
+    let machines = api.machines.clone().ok_or_else(|| {
+        let detail =
+            format!("only the static provider has a list of machines, and this server's is {}", api.provider_kind);
+        Problem::new(StatusCode::CONFLICT, "not-static", detail)
+    })?;
+    let task = tokio::spawn(async move {
+        let config = api.config.lock().await;
+        change(api.clone(), machines.clone()).await?;
+        let offerings = machines.instance_types().iter().map(InstanceType::to_offering).collect();
+        Ok(api.manager.handle.reconfigure(Config { offerings, ..config.clone() }).await?)
+    });
+    task.await.map_err(Problem::internal)?
+}

@@ -1,0 +1,32 @@
+//! `berth component export`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::args::{Format, Global};
+use super::print;
+use crate::engine::EMBEDDED_COMPONENT;
+
+macro_rules! wit_files {
+    ($($name:literal),*) => {
+        [$((concat!("wit/", $name), include_bytes!(concat!("../../wit/", $name)).as_slice())),*]
+    };
+}
+
+pub fn export(folder: &Path, global: &Global) -> Result<()> {
+    let wit = wit_files!("world.wit", "types.wit", "imports.wit", "exports.wit");
+    let mut written = Vec::new();
+    for (name, bytes) in [("manager.wasm", EMBEDDED_COMPONENT)].into_iter().chain(wit) {
+        let path = folder.join(name);
+        let write = || fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        written.push(path.display().to_string());
+    }
+    match global.output {
+        Format::Json => print::json(&json!({"files": written})),
+        Format::Text => print::line(&written.join("\n")),
+    }
+}

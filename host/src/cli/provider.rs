@@ -1,0 +1,131 @@
+//! `berth provider check`.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
+
+use super::args::{Check, Format, Global};
+use super::progress::Interrupt;
+use super::{print, serve};
+use crate::contract::{Config, ContainerRequest, LaunchRequest, Offering, Template, amount_of};
+use crate::providers::conformance::{Conformance, Finding};
+use crate::random;
+use crate::server::{Assembly, DataDir, provider_kind};
+use crate::spec::ClusterSpec;
+use crate::units::Size;
+
+/// Enough for `sleep` under any runtime.
+const CONTAINER_MEMORY: Size = Size(128);
+
+pub async fn check(arguments: Check, global: &Global) -> Result<()> {
+    // An owner and a folder of its own, so that it cannot disturb a server with the same configuration.
+    let scratch = tempfile::tempdir()?;
+    let mut settings = serve::settings(arguments.setup, global)?.in_scratch_folder(scratch.path());
+    let owner = format!("berth-check-{}", random::hex::<6>()?);
+    settings.owner = Some(owner.clone());
+    let lock = DataDir(settings.data_dir.clone()).lock()?;
+    let mut assembly = Assembly::open(settings, lock).await?;
+    assembly.complete_types().await?;
+
+    let config = assembly.settings.for_component(owner.clone());
+    let offering = choose(&config, arguments.instance_type.as_deref())?;
+    let template = template(offering, arguments.image, &arguments.command)?;
+    assembly
+        .backends
+        .runtime
+        .check(&template)
+        .map_err(|cause| anyhow!("cannot make a container to check with: {cause}"))?;
+    let warning = format!(
+        "This launches one instance of type {} from the {} provider, with owner {owner}, and terminates it. A cloud bills for that.",
+        offering.instance_type,
+        provider_kind(&assembly.settings),
+    );
+    if arguments.yes {
+        print::note(&warning)
+    } else {
+        print::confirm(&warning)?
+    }
+
+    let mut conformance = Conformance {
+        backends: &assembly.backends,
+        config: &config,
+        launch: launch_request(&owner, offering),
+        container: container_request(&owner, template),
+        launched: [].into(),
+    };
+    let mut findings = Vec::new();
+    let mut report = |finding: Finding| {
+        let line = match &finding.failure {
+            None => format!("ok      {}", finding.promise),
+            Some(failure) => format!("FAILED  {}: {failure}", finding.promise),
+        };
+        // Whatever has become of the output, the clean-up must follow.
+        if global.output == Format::Text {
+            drop(print::line(&line))
+        } else {
+            print::note(&line)
+        }
+        findings.push(finding);
+    };
+    let mut interrupt = Interrupt::listen()?;
+    let was_interrupted = tokio::select! {
+        _ = conformance.run(&mut report) => false,
+        () = interrupt.arrived() => true,
+    };
+    let cleaned = conformance.clean_up().await;
+
+    let broken = findings.iter().filter(|finding| finding.failure.is_some()).count();
+    if global.output == Format::Json {
+        print::json(&json!({"owner": owner, "checks": findings, "cleaned_up": cleaned.is_ok()}))?;
+    }
+    if let Err(cause) = cleaned {
+        bail!(
+            "the clean-up failed, and an instance may be left: {cause}; end it with `berth destroy --owner {owner}`, the same configuration, and an empty --data-dir"
+        );
+    }
+    print::note("Cleaned up: the provider lists no instance of this check.");
+    ensure!(!was_interrupted, "interrupted");
+    ensure!(broken == 0, "{broken} of {} promises are broken", findings.len());
+    Ok(())
+}
+
+/// By default the cheapest, or else the smallest.
+fn choose<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a Offering> {
+    let candidates = config.offerings.iter().filter(|offering| name.is_none_or(|name| offering.instance_type == name));
+    let cheapest = candidates
+        .min_by_key(|offering| (offering.price.unwrap_or(u64::MAX), amount_of(&offering.resources, "memory")));
+    cheapest.with_context(|| format!("the configuration has no instance type {}", name.unwrap_or("at all")))
+}
+
+fn template(offering: &Offering, image: Option<String>, command: &[String]) -> Result<Template> {
+    let mut spec = ClusterSpec::workers(1, command);
+    spec.groups[0].options.extend(image.map(|image| ("image".to_owned(), image)));
+    let memory =
+        amount_of(&offering.resources, "memory").map_or(CONTAINER_MEMORY, |memory| Size(memory).min(CONTAINER_MEMORY));
+    Ok(spec.into_contract("check", memory).map_err(anyhow::Error::msg)?.groups.remove(0).template)
+}
+
+fn launch_request(owner: &str, offering: &Offering) -> LaunchRequest {
+    LaunchRequest {
+        token: format!("{owner}-1"),
+        owner: owner.to_owned(),
+        instance_type: offering.instance_type.clone(),
+        count: 1,
+        parameters: offering.parameters.clone(),
+        extensions: Vec::new(),
+    }
+}
+
+fn container_request(owner: &str, template: Template) -> ContainerRequest {
+    ContainerRequest {
+        id: format!("{owner}-container"),
+        owner: owner.to_owned(),
+        cluster: "check".to_owned(),
+        group: "check".to_owned(),
+        resources: template.resources,
+        command: template.command,
+        env: Vec::new(),
+        ports: Vec::new(),
+        options: template.options,
+        extensions: Vec::new(),
+    }
+}

@@ -1,0 +1,30 @@
+//! Small helpers for files.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Opens a file for writing, and creates it for its owner's eyes only if it is missing.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// After a crash or a loss of power, the file is either as it was or as it is now. Returns it, open at its end.
+pub fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<File> {
+    let draft = path.with_added_extension("new");
+    let mut file = open_private(&draft)?;
+    file.set_len(0)?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    fs::rename(&draft, path)?;
+    File::open(path.parent().unwrap_or(path))?.sync_all()?;
+    Ok(file)
+}

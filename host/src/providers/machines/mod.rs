@@ -1,0 +1,245 @@
+//! The `static` provider: machines that the user already has.
+//!
+//! Each machine is an instance type of which one can exist. Launching it only lends it out, so the component
+//! chooses between machines as it does between types, and a machine that is changed or removed has drifted.
+
+mod inventory;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures_util::future::join_all;
+pub use inventory::Machine;
+use inventory::{Inventory, Lease, Site};
+use serde::Deserialize;
+
+use super::Provider;
+use crate::config::InstanceType;
+use crate::contract::{
+    CallError, CallResult, ErrorKind, Extension, ExtensionValue, InstanceRef, LaunchRequest, ListedInstance,
+};
+use crate::lock;
+use crate::runtimes::Runtime;
+use crate::service::{Clock, within};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub machines: Vec<Machine>,
+}
+
+pub struct Machines {
+    inventory: Mutex<Inventory>,
+    clock: Clock,
+    /// How long one ping may take. All of a listing's run at once.
+    patience: Duration,
+    /// For a machine that names no endpoint: the runtime's own.
+    default_endpoint: Option<String>,
+    /// Only the runtime can tell whether a machine is there. Weak, since it holds us.
+    runtime: OnceLock<Weak<dyn Runtime>>,
+}
+
+impl Machines {
+    pub fn open(
+        config: &Config,
+        file: &Path,
+        default_endpoint: Option<String>,
+        call_timeout: Duration,
+        clock: Clock,
+    ) -> Result<Self> {
+        let inventory = Mutex::new(Inventory::open(file, &config.machines)?);
+        let patience = (call_timeout / 3).min(Duration::from_secs(15));
+        Ok(Self { inventory, clock, patience, default_endpoint, runtime: OnceLock::new() })
+    }
+
+    pub fn reach_through(&self, runtime: &Arc<dyn Runtime>) {
+        self.runtime.get_or_init(|| Arc::downgrade(runtime));
+    }
+
+    pub fn list(&self) -> Vec<Machine> {
+        let mut machines: Vec<_> = self.inventory().machines().cloned().collect();
+        machines.sort_by(|one, other| one.name.cmp(&other.name));
+        machines
+    }
+
+    pub fn check_addition(&self, machine: &Machine) -> Result<()> {
+        self.inventory().check_addition(machine)
+    }
+
+    /// Replaces a machine of the same name.
+    pub fn add(&self, machine: Machine) -> Result<()> {
+        self.inventory().add(self.clock.now(), machine)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.inventory().remove(self.clock.now(), name)
+    }
+
+    pub fn instance_types(&self) -> Vec<InstanceType> {
+        let as_type = |machine: Machine| InstanceType {
+            name: machine.name,
+            resources: machine.resources,
+            price: None,
+            parameters: BTreeMap::from([
+                ("address".to_owned(), machine.address),
+                ("endpoint".to_owned(), machine.endpoint.unwrap_or_default()),
+            ]),
+            limit: Some(1),
+        };
+        self.list().into_iter().map(as_type).collect()
+    }
+
+    /// Removes our containers from every machine, whatever the inventory knows of them.
+    pub async fn clear_all(&self) -> Result<()> {
+        let runtime = self.runtime().map_err(|error| anyhow::anyhow!(error.message))?;
+        let machines =
+            self.list().into_iter().map(|machine| InstanceRef { id: machine.name, address: machine.address });
+        let all: Vec<_> =
+            machines.chain(self.leases(|lease| !lease.is_cleared).into_iter().map(|(instance, _)| instance)).collect();
+        let clear = async |instance: &InstanceRef| {
+            // Under a machine's name, which no instance has, this clears away every instance's containers.
+            let cleared =
+                async { runtime.await_usable(instance).await.and(runtime.instance_terminated(&instance.id).await) };
+            let cause = within(self.patience, cleared).await.err()?.message;
+            Some(format!("{}: {cause}", instance.id))
+        };
+        let failures: Vec<_> = join_all(all.iter().map(clear)).await.into_iter().flatten().collect();
+        if !failures.is_empty() {
+            bail!("containers may still run on machines that cannot be reached:\n  {}", failures.join("\n  "));
+        }
+        Ok(())
+    }
+
+    fn inventory(&self) -> MutexGuard<'_, Inventory> {
+        lock(&self.inventory)
+    }
+
+    fn runtime(&self) -> CallResult<Arc<dyn Runtime>> {
+        self.runtime.get().and_then(Weak::upgrade).ok_or_else(|| CallError::unknown("there is no runtime"))
+    }
+
+    fn leases(&self, wanted: impl Fn(&Lease) -> bool) -> Vec<(InstanceRef, Lease)> {
+        let describe = |(id, lease): (&String, &Lease)| {
+            (InstanceRef { id: id.clone(), address: lease.site.address.clone() }, lease.clone())
+        };
+        self.inventory().stored().leases.iter().filter(|(_, lease)| wanted(lease)).map(describe).collect()
+    }
+
+    fn change(&self, change: impl FnOnce(&mut inventory::Stored)) -> CallResult<()> {
+        self.inventory().change(self.clock.now(), change).map_err(|error| CallError::unknown(format!("{error:#}")))
+    }
+
+    async fn ping(&self, instance: &InstanceRef) -> CallResult<()> {
+        within(self.patience, self.runtime()?.ping(instance)).await
+    }
+
+    /// Removes the containers of an instance that has ended, if its machine can be reached by now.
+    async fn clear(&self, instance: &InstanceRef) -> CallResult<()> {
+        self.ping(instance).await?;
+        within(self.patience, self.runtime()?.instance_terminated(&instance.id)).await?;
+        self.change(|stored| stored.leases.get_mut(&instance.id).into_iter().for_each(|lease| lease.is_cleared = true))
+    }
+}
+
+/// The answer that the token has already had.
+fn earlier_answer(inventory: &Inventory, token: &str) -> Option<CallResult<Vec<String>>> {
+    let stored = inventory.stored();
+    let refusal = stored.refused.get(token).map(|(_, cause)| Err(CallError::new(ErrorKind::NoCapacity, cause)));
+    refusal.or_else(|| stored.leases.iter().find(|(_, lease)| lease.token == token).map(|(id, _)| Ok(vec![id.clone()])))
+}
+
+/// The machine's site, unless it has changed since the launch was decided, or is lent out.
+fn free_site(inventory: &Inventory, request: &LaunchRequest) -> Result<Site, String> {
+    let name = &request.instance_type;
+    let site = inventory.machine(name).ok_or_else(|| format!("machine {name} has been removed"))?.site();
+    let decided = |key: &str| {
+        request.parameters.iter().find(|parameter| parameter.name == key).map(|parameter| &*parameter.value)
+    };
+    if decided("address") != Some(&site.address)
+        || decided("endpoint") != Some(site.endpoint.as_deref().unwrap_or_default())
+    {
+        return Err(format!("machine {name} has changed"));
+    }
+    match inventory.stored().leases.iter().find(|(_, lease)| lease.ended_at.is_none() && lease.site == site) {
+        Some((id, _)) => Err(format!("machine {name} is still in use as {id}")),
+        None => Ok(site),
+    }
+}
+
+#[async_trait]
+impl Provider for Machines {
+    async fn launch(&self, request: LaunchRequest) -> CallResult<Vec<String>> {
+        let name = &request.instance_type;
+        let address = self.inventory().machine(name).map(|machine| machine.address.clone());
+        let pinged = match address {
+            Some(address) => self.ping(&InstanceRef { id: name.clone(), address }).await,
+            None => Ok(()),
+        };
+
+        let (now, mut inventory) = (self.clock.now(), self.inventory());
+        if earlier_answer(&inventory, &request.token).is_none() {
+            let reached = pinged.map_err(|error| format!("machine {name} cannot be reached: {}", error.message));
+            let outcome = reached.and_then(|()| free_site(&inventory, &request));
+            let (token, owner) = (request.token.clone(), request.owner.clone());
+            let record = |stored: &mut inventory::Stored| match outcome {
+                Ok(site) => {
+                    stored.serial += 1;
+                    // No machine's name has a `+`, so the two cannot be confused.
+                    let lease = Lease { token, owner, site, ended_at: None, is_cleared: false };
+                    stored.leases.insert(format!("{name}+{}", stored.serial), lease);
+                }
+                Err(cause) => drop(stored.refused.insert(token, (now, cause))),
+            };
+            inventory.change(now, record).map_err(|error| CallError::unknown(format!("{error:#}")))?;
+        }
+        earlier_answer(&inventory, &request.token)
+            .unwrap_or_else(|| Err(CallError::unknown("the launch was not recorded")))
+    }
+
+    async fn await_instance(&self, id: &str) -> CallResult<String> {
+        let inventory = self.inventory();
+        let lease = inventory.stored().leases.get(id).filter(|lease| lease.ended_at.is_none());
+        Ok(lease
+            .ok_or_else(|| CallError::new(ErrorKind::NotFound, format!("there is no instance {id}")))?
+            .site
+            .address
+            .clone())
+    }
+
+    async fn terminate(&self, id: &str) -> CallResult<()> {
+        let now = self.clock.now();
+        self.change(|stored| {
+            stored.leases.get_mut(id).into_iter().for_each(|lease| lease.ended_at = lease.ended_at.or(Some(now)))
+        })
+    }
+
+    async fn list_instances(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
+        let visit = async |(instance, lease): (InstanceRef, Lease)| {
+            if lease.ended_at.is_some() {
+                // If it fails, the next listing tries again.
+                let _ = self.clear(&instance).await;
+                return None;
+            }
+            let unreachable = self.ping(&instance).await.err().map(|error| ExtensionValue::Text(error.message));
+            let extensions =
+                Vec::from_iter(unreachable.map(|value| Extension { name: "unreachable".to_owned(), value }));
+            Some(ListedInstance { id: instance.id, token: lease.token, extensions })
+        };
+        let leases = self.leases(|lease| lease.owner == owner && !lease.is_cleared);
+        Ok(join_all(leases.into_iter().map(visit)).await.into_iter().flatten().collect())
+    }
+
+    /// Answers for a machine's name too, which is how one is pinged before it is launched.
+    fn engine_endpoint(&self, id: &str) -> Option<String> {
+        let inventory = self.inventory();
+        let site = inventory.stored().leases.get(id).map(|lease| lease.site.clone());
+        site.or_else(|| inventory.machine(id).map(Machine::site))?.endpoint.or_else(|| self.default_endpoint.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests;

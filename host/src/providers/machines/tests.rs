@@ -1,0 +1,106 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::*;
+use crate::contract::{ContainerRequest, ListedContainer, to_properties};
+
+#[derive(Default)]
+struct Engine {
+    is_down: AtomicBool,
+    cleared: Mutex<Vec<String>>,
+}
+
+#[async_trait]
+impl Runtime for Engine {
+    async fn place(&self, _: &InstanceRef, _: ContainerRequest) -> CallResult<()> {
+        unreachable!()
+    }
+
+    async fn unplace(&self, _: &InstanceRef, _: &str) -> CallResult<()> {
+        unreachable!()
+    }
+
+    async fn list_containers(&self, _: &InstanceRef, _: &str) -> CallResult<Vec<ListedContainer>> {
+        unreachable!()
+    }
+
+    async fn ping(&self, _: &InstanceRef) -> CallResult<()> {
+        if self.is_down.load(Ordering::SeqCst) { Err(CallError::unknown("no route")) } else { Ok(()) }
+    }
+
+    async fn instance_terminated(&self, id: &str) -> CallResult<()> {
+        lock(&self.cleared).push(id.to_owned());
+        Ok(())
+    }
+}
+
+fn machine(name: &str, address: &str) -> Machine {
+    serde_json::from_value(serde_json::json!({"name": name, "address": address, "resources": {"memory": "4g"}}))
+        .unwrap()
+}
+
+fn open(folder: &Path, machines: &[Machine], engine: &Arc<Engine>) -> Machines {
+    let config = Config { machines: machines.to_vec() };
+    let provider =
+        Machines::open(&config, &folder.join("m.json"), None, Duration::from_secs(60), Clock::start(0)).unwrap();
+    provider.reach_through(&(engine.clone() as _));
+    provider
+}
+
+async fn launch(provider: &Machines, token: &str) -> Result<Vec<String>, String> {
+    let InstanceType { name, parameters, .. } = provider.instance_types().remove(0);
+    let (token, owner, parameters) = (token.into(), "us".into(), to_properties(&parameters));
+    let request = LaunchRequest { token, owner, instance_type: name, count: 1, parameters, extensions: vec![] };
+    provider.launch(request).await.map_err(|error| error.message)
+}
+
+#[tokio::test]
+async fn a_machine_is_lent_once_even_under_a_new_name_and_after_a_restart() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Arc::default());
+    assert_eq!(launch(&open(folder.path(), &[machine("a", "h")], &engine), "first").await.unwrap(), ["a+1"]);
+
+    let provider = open(folder.path(), &[machine("renamed", "h")], &engine);
+    assert_eq!(launch(&provider, "first").await.unwrap(), ["a+1"]);
+    assert_eq!(launch(&provider, "second").await.unwrap_err(), "machine renamed is still in use as a+1");
+    provider.terminate("a+1").await.unwrap();
+    assert!(launch(&provider, "second").await.is_err(), "a refusal is final");
+    assert_eq!(launch(&provider, "third").await.unwrap(), ["renamed+2"]);
+}
+
+#[tokio::test]
+async fn an_unreachable_machine_is_flagged_not_lent_and_cleared_when_it_is_back() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Arc::<Engine>::default());
+    let provider = open(folder.path(), &[machine("a", "h")], &engine);
+    launch(&provider, "first").await.unwrap();
+    engine.is_down.store(true, Ordering::SeqCst);
+    assert_eq!(
+        provider.list_instances("us").await.unwrap()[0].extensions[0].value,
+        ExtensionValue::Text("no route".into())
+    );
+
+    provider.terminate("a+1").await.unwrap();
+    assert_eq!(launch(&provider, "second").await.unwrap_err(), "machine a cannot be reached: no route");
+    assert_eq!((provider.list_instances("us").await.unwrap().len(), lock(&engine.cleared).len()), (0, 0));
+
+    engine.is_down.store(false, Ordering::SeqCst);
+    for _ in 0..2 {
+        provider.list_instances("us").await.unwrap();
+    }
+    assert_eq!(*lock(&engine.cleared), ["a+1"]);
+}
+
+#[test]
+fn additions_and_removals_outlast_a_restart() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Arc::default());
+    let configured = [machine("a", "1"), machine("b", "2")];
+    let provider = open(folder.path(), &configured, &engine);
+    provider.add(machine("c", "3")).and(provider.remove("a")).unwrap();
+    assert_eq!(open(folder.path(), &configured, &engine).list(), [machine("b", "2"), machine("c", "3")]);
+
+    for (bad, cause) in [
+        (machine("d", "2"), "same address"),
+        (machine("d", "-oProxyCommand"), "host name"),
+        (machine("a/b", "9"), "name"),
+    ] {
+        assert!(provider.check_addition(&bad).unwrap_err().to_string().contains(cause));
+    }
+}

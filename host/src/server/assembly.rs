@@ -1,0 +1,110 @@
+//! Puts a manager together from its settings and its data directory.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::data_dir::{DataDir, Lock};
+use super::{backends, identity};
+use crate::config::Settings;
+use crate::contract::Config;
+use crate::engine::{EMBEDDED_COMPONENT, Program};
+use crate::kernel::Kernel;
+use crate::manager::Manager;
+use crate::providers::machines::Machines;
+use crate::random;
+use crate::service::{Backends, Clock, Inbox, Service};
+use crate::store::SqliteStore;
+
+/// Everything but the manager itself.
+pub struct Assembly {
+    pub settings: Settings,
+    pub owner: String,
+    pub clock: Clock,
+    pub backends: Backends,
+    /// The provider again, if it is `static`.
+    pub machines: Option<Arc<Machines>>,
+    /// The host's own connection to the database.
+    pub facts: SqliteStore,
+    inbox: Inbox,
+    lock: Lock,
+}
+
+pub struct Running {
+    pub manager: Manager,
+    pub service: Service,
+    /// What the component was started with.
+    pub config: Config,
+    pub machines: Option<Arc<Machines>>,
+    _lock: Lock,
+}
+
+impl Assembly {
+    pub async fn open(mut settings: Settings, lock: Lock) -> Result<Self> {
+        let facts = SqliteStore::open(&DataDir(settings.data_dir.clone()).database())?;
+        let clock = Clock::start(facts.last_commit()?);
+        let owner = match settings.owner.clone().or(facts.fact(identity::OWNER)?) {
+            Some(owner) => owner,
+            None => format!("berth-{}", random::hex::<6>()?),
+        };
+        let inbox = Inbox::default();
+        let (backends, machines) = backends::build(&settings, &owner, clock, &inbox.reporter()).await?;
+        if let Some(machines) = &machines {
+            settings.instance_types = machines.instance_types();
+        }
+        Ok(Self { settings, owner, clock, backends, machines, facts, inbox, lock })
+    }
+
+    /// Once, before anything is launched.
+    pub async fn complete_types(&mut self) -> Result<()> {
+        self.backends.provider.complete_types(&mut self.settings.instance_types).await
+    }
+
+    /// Refuses a fleet that belongs to another owner, cloud or runtime. Nothing has acted on it yet.
+    pub async fn restore(&mut self, config: Config) -> Result<Kernel> {
+        let mut nonce = u64::from_le_bytes(random::bytes()?);
+        let next_nonce = Box::new(move || {
+            nonce = nonce.wrapping_add(1);
+            nonce
+        });
+        let mut kernel = tokio::task::block_in_place(|| {
+            let store = Box::new(SqliteStore::open(&DataDir(self.settings.data_dir.clone()).database())?);
+            Kernel::start(compile(&self.settings)?, config, store, next_nonce, self.clock.now())
+                .context("cannot start the manager")
+        })?;
+        identity::verify(self, &mut kernel).await?;
+        Ok(kernel)
+    }
+
+    pub async fn start(mut self) -> Result<Running> {
+        self.complete_types().await?;
+        let container_memory = self.settings.container_memory()?;
+        let config = self.settings.for_component(self.owner.clone());
+        let kernel = self.restore(config.clone()).await?;
+        let runtime = self.backends.runtime.clone();
+        let service = Service::start(kernel, self.clock, self.backends, self.inbox)?;
+        let manager = Manager { handle: service.handle(), runtime, container_memory };
+        Ok(Running { manager, service, config, machines: self.machines, _lock: self.lock })
+    }
+}
+
+impl Running {
+    pub async fn stop(self) {
+        self.service.stop().await;
+    }
+}
+
+fn compile(settings: &Settings) -> Result<Program> {
+    let load = || {
+        let bytes = settings
+            .component
+            .as_ref()
+            .map(std::fs::read)
+            .transpose()?
+            .map_or(Cow::from(EMBEDDED_COMPONENT), Cow::from);
+        Program::compile(&bytes, settings.limits, Some(&settings.cache_dir))
+    };
+    let source = settings.component.as_ref().map_or("embedded in this program".into(), |path| path.to_string_lossy());
+    load().with_context(|| format!("cannot load the component {source}"))
+}
