@@ -1,0 +1,24 @@
+// What this host asks of the manager: instances of 60 GiB, and clusters of 30 GiB containers.
+
+/** @import { ClusterSpec, Config } from "./contract.js" */
+
+const memory = (/** @type {bigint} */ gibibytes) => [{ name: "memory", value: gibibytes * 1024n }];
+
+/** @type {Config} */
+export const CONFIG = {
+  owner: "node-host",
+  offerings: [{ instanceType: "toy-60g", resources: memory(60n), parameters: [], extensions: [] }],
+  reconcileEvery: 10_000n,
+  missingGrace: 60_000n,
+  bootTimeout: 300_000n,
+  callTimeout: 30_000n,
+  firstPort: 20_000,
+  lastPort: 29_999,
+  extensions: [],
+};
+
+/** @type {(name: string, count: number) => ClusterSpec} */
+export function clusterSpec(name, count) {
+  const template = { resources: memory(30n), command: ["work"], env: [], ports: [], options: [], extensions: [] };
+  return { name, groups: [{ name: "workers", count, template, extensions: [] }], annotations: [], extensions: [] };
+}
