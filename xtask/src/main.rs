@@ -1,11 +1,11 @@
-//! `cargo xtask component` rebuilds the checked-in component; with `--check` it only compares.
+//! `cargo xtask component` rebuilds the checked-in components; with `--check` it only compares.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use xtask::{COMPONENT, RUST_VERSION, STAMP};
+use xtask::{Artifact, MANAGER, PLUGINS, RUST_VERSION};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -17,36 +17,40 @@ fn main() -> Result<()> {
         _ => bail!("usage: cargo xtask component [--check]"),
     };
     let root = xtask::workspace_root().canonicalize()?;
-    let component = build(&root)?;
-    let stamp = xtask::stamp(&root, &component)?;
-    if check_only {
-        let same = fs::read(root.join(COMPONENT))? == component && fs::read_to_string(root.join(STAMP))? == stamp;
-        ensure!(same, "{COMPONENT} is not what its sources build; run `cargo xtask component` and commit the result");
-        println!("{COMPONENT} matches its sources");
-    } else {
-        fs::write(root.join(COMPONENT), &component)?;
-        fs::write(root.join(STAMP), stamp)?;
-        println!("wrote {COMPONENT} ({} KiB)", component.len() / 1024);
+    for artifact in [MANAGER].iter().chain(&PLUGINS) {
+        let component = build(&root, artifact)?;
+        let stamp = artifact.stamp_for(&root, &component)?;
+        let (name, stamp_file) = (artifact.component, root.join(artifact.stamp));
+        if check_only {
+            let same = fs::read(root.join(name))? == component && fs::read_to_string(stamp_file)? == stamp;
+            ensure!(same, "{name} is not what its sources build; run `cargo xtask component` and commit the result");
+            println!("{name} matches its sources");
+        } else {
+            fs::write(root.join(name), &component)?;
+            fs::write(stamp_file, stamp)?;
+            println!("wrote {name} ({} KiB)", component.len() / 1024);
+        }
     }
     Ok(())
 }
 
-fn build(root: &Path) -> Result<Vec<u8>> {
+fn build(root: &Path, artifact: &Artifact) -> Result<Vec<u8>> {
     let sysroot = pinned_toolchain()?;
-    let target_dir = env::var_os("CARGO_TARGET_DIR").map_or_else(|| root.join("target"), PathBuf::from).join("guest");
+    let target_dir = root.join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into())).join("guest");
     let cargo = |subcommand: &str| {
         let mut cargo = Command::new(sysroot.join("bin/cargo"));
-        cargo.args([subcommand, "--locked", "--target", TARGET]).current_dir(root);
+        cargo.args([subcommand, "--locked", "--target", TARGET]).current_dir(root.join(artifact.workspace));
         cargo.env("RUSTC", sysroot.join("bin/rustc")).env_remove("RUSTC_WRAPPER").env_remove("CARGO_INCREMENTAL");
         cargo
     };
     // First, so that the folders to remap exist.
     run(&mut cargo("fetch"))?;
     run(cargo("build")
-        .args(["--package", "berth-guest", "--profile", "component", "--target-dir"])
+        .args(["--package", artifact.package, "--profile", "component", "--target-dir"])
         .arg(&target_dir)
         .env("CARGO_ENCODED_RUSTFLAGS", remapped_paths(root, &sysroot)?.join("\x1f")))?;
-    let module = fs::read(target_dir.join(TARGET).join("component/berth_guest.wasm"))?;
+    let module =
+        fs::read(target_dir.join(TARGET).join(format!("component/{}.wasm", artifact.package.replace('-', "_"))))?;
     wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()
 }
 

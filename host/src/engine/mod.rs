@@ -45,25 +45,27 @@ pub struct Program {
 impl Program {
     /// Compiles a component, or loads the result of an earlier compilation from `cache_dir`.
     pub fn compile(component: &[u8], limits: Limits, cache_dir: Option<&Path>) -> Result<Self> {
-        let mut config = wasmtime::Config::new();
-        config.epoch_interruption(true);
-        config.cache(cache_dir.map(open_cache).transpose()?);
-        let engine = Engine::new(&config)?;
-        let component = Component::from_binary(&engine, component)
-            .map_err(anyhow::Error::from)
-            .context("it is not a valid WebAssembly component")?;
-
-        let mut linker = Linker::new(&engine);
+        let component = compile_component(component, cache_dir)?;
+        let mut linker = Linker::new(component.engine());
         Manager::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         // Ours imports no WASI, but most toolchains add it to a replacement. It is granted nothing.
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
         let linked = (linker.instantiate_pre(&component).and_then(ManagerPre::new))
             .map_err(anyhow::Error::from)
             .context("it does not match the world berth:manager/manager")?;
-
-        keep_time(&engine)?;
         Ok(Self { linked, limits })
     }
+}
+
+/// Compiles a component on an engine of its own, whose epoch advances every [`TICK`].
+pub(crate) fn compile_component(component: &[u8], cache_dir: Option<&Path>) -> Result<Component> {
+    let mut config = wasmtime::Config::new();
+    config.epoch_interruption(true);
+    config.cache(cache_dir.map(open_cache).transpose()?);
+    let engine = Engine::new(&config)?;
+    keep_time(&engine)?;
+    let component = Component::from_binary(&engine, component).map_err(anyhow::Error::from);
+    component.context("it is not a valid WebAssembly component")
 }
 
 fn open_cache(folder: &Path) -> Result<Cache> {

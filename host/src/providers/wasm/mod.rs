@@ -1,54 +1,62 @@
-//! Not available in this build.
-#![allow(unused_imports)]
-use crate::contract::*;
-use crate::providers::Provider;
-use crate::runtimes::Runtime;
-use crate::service::Reporter;
-use anyhow::{Result, bail};
-use async_trait::async_trait;
+//! A provider or runtime that is a WebAssembly component, confined to what its configuration grants.
+
+mod bindings;
+mod boots;
+mod config;
+mod console;
+mod grants;
+mod guards;
+mod http;
+mod instance;
+mod methods;
+mod origin;
+mod pool;
+
 use std::path::Path;
 use std::sync::Arc;
 
-#[derive(Clone, Debug, serde::Deserialize)]
-pub struct Config {}
+use anyhow::{Context, Result};
+use boots::Boots;
+pub use config::Config;
+use grants::Grants;
+use instance::Template;
+use pool::Pool;
 
-pub enum WasmPlugin {}
-#[derive(Clone, Copy)]
+/// What a plugin is loaded for.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Provider,
     Runtime,
     Both,
 }
-impl WasmPlugin {
-    pub fn load(_config: &Config, _role: Role, _folder: &Path, _cache_dir: &Path) -> Result<Self> {
-        bail!("not available in this build")
-    }
-}
-#[async_trait]
-impl Provider for WasmPlugin {
-    async fn launch(&self, _: LaunchRequest) -> CallResult<Vec<String>> {
-        match *self {}
-    }
-    async fn await_instance(&self, _: &str) -> CallResult<String> {
-        match *self {}
-    }
-    async fn terminate(&self, _: &str) -> CallResult<()> {
-        match *self {}
-    }
-    async fn list_instances(&self, _: &str) -> CallResult<Vec<ListedInstance>> {
-        match *self {}
+
+impl Role {
+    /// The part of the configuration that holds the plugin's settings.
+    fn section(self) -> &'static str {
+        if self == Self::Runtime { "runtime" } else { "provider" }
     }
 }
 
-#[async_trait]
-impl Runtime for WasmPlugin {
-    async fn place(&self, _: &InstanceRef, _: ContainerRequest) -> CallResult<()> {
-        match *self {}
-    }
-    async fn unplace(&self, _: &InstanceRef, _: &str) -> CallResult<()> {
-        match *self {}
-    }
-    async fn list_containers(&self, _: &InstanceRef, _: &str) -> CallResult<Vec<ListedContainer>> {
-        match *self {}
+pub struct WasmPlugin {
+    pool: Arc<Pool>,
+    boots: Boots,
+}
+
+impl WasmPlugin {
+    /// Compiles the plugin and starts it once, so that one that cannot work is refused now. Relative paths start
+    /// from `folder`. Must be called within a multi-threaded Tokio runtime.
+    pub fn load(config: &Config, role: Role, folder: &Path, cache_dir: &Path) -> Result<Self> {
+        let path = folder.join(&config.path);
+        let open = || -> Result<Pool> {
+            let grants = Grants::resolve(config, role.section(), folder)?;
+            let component = crate::engine::compile_component(&std::fs::read(&path)?, Some(cache_dir))?;
+            let pool = Pool::new(Template::link(&component, role, grants)?, config.concurrency)?;
+            tokio::runtime::Handle::current().block_on(pool.start_one())?;
+            Ok(pool)
+        };
+        let pool = tokio::task::block_in_place(open)
+            .with_context(|| format!("cannot use {} ({}.path) as a plugin", path.display(), role.section()))?;
+        let pool = Arc::new(pool);
+        Ok(Self { boots: Boots::start(pool.clone(), config.poll_every.0), pool })
     }
 }
