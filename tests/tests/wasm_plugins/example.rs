@@ -126,15 +126,6 @@ async fn each_failure_keeps_its_kind() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn https_is_never_spoken_in_the_clear() {
-    let cloud = Cloud::start();
-    let error = connect(&format!("https://{}", cloud.address), json!({})).identity().await.unwrap_err();
-    assert_eq!(error.kind, ErrorKind::Unknown);
-    assert_contains(&error.message, "cannot reach the cloud");
-    assert!(cloud.books().requests.is_empty());
-}
-
-#[tokio::test(flavor = "multi_thread")]
 async fn a_hundred_slow_launches_are_in_flight_together() {
     let (cloud, plugin) = start();
     cloud.set_answering(false);

@@ -64,6 +64,15 @@ fn a_launch_that_was_stopped_goes_through_once_the_host_is_granted() {
 }
 
 #[test]
+fn https_is_never_spoken_in_the_clear() {
+    let cloud = Cloud::start();
+    let sandbox = serve(&(example_section("provider", &cloud, &cloud).replace("http://", "https://") + TYPES));
+    sandbox.run(&["up", "etl", "--no-wait", "--", "work"]);
+    await_reason(&sandbox, "etl", "cannot reach the cloud");
+    assert!(cloud.books().requests.is_empty());
+}
+
+#[test]
 fn the_server_carries_on_beside_a_plugin_that_loops_and_crashes_and_shows_no_secret() {
     let mut config = format!(
         "[provider]\nkind = \"wasm\"\npath = {:?}\ndeadline = \"2s\"\nsecret_env = [\"CLOUD_KEY\"]\n\

@@ -13,6 +13,9 @@ use crate::units::{Size, Span};
 /// To hide anything shorter would garble messages, and protect nothing.
 const SHORTEST_SECRET: usize = 4;
 
+/// Above what the console keeps, whose end matters most.
+const LONGEST_TEXT: usize = 32 << 10;
+
 pub struct Grants {
     /// `provider` or `runtime`, for naming a setting.
     pub section: &'static str,
@@ -75,7 +78,9 @@ impl Grants {
 
     /// Makes what a plugin said fit to be logged and shown.
     pub fn scrub(&self, text: &str) -> String {
-        self.secrets.hide(text).replace(|letter: char| letter.is_control() && letter != '\n', " ")
+        let text = self.secrets.hide(text);
+        text[..text.floor_char_boundary(LONGEST_TEXT)]
+            .replace(|letter: char| letter.is_control() && letter != '\n', " ")
     }
 }
 

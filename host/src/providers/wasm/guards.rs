@@ -27,7 +27,7 @@ const WASI_VERSION: &str = "0.2.12";
 #[error("{0}")]
 pub struct Overstep(String);
 
-fn stop<T>(cause: String) -> Result<T> {
+pub fn stop<T>(cause: String) -> Result<T> {
     Err(Overstep(cause).into())
 }
 

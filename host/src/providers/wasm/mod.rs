@@ -4,6 +4,7 @@ mod bindings;
 mod boots;
 mod config;
 mod console;
+mod errors;
 mod grants;
 mod guards;
 mod http;

@@ -8,15 +8,13 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-use wasmtime::Trap;
-use wasmtime::component::ResourceTableError;
-use wasmtime_wasi::I32Exit;
 
 use super::bindings::{Interfaces, types};
 use super::console::Console;
-use super::guards::Overstep;
-use super::instance::{Instance, MOST_HANDLES, Template};
-use crate::contract::{CallError, CallResult, ErrorKind};
+use super::errors::Explainer;
+use super::guards;
+use super::instance::{Instance, Template};
+use crate::contract::{CallError, CallResult};
 use crate::lock;
 
 /// After a burst the rest are dropped, which gives their memory back.
@@ -24,9 +22,6 @@ const MOST_IDLE: usize = 16;
 
 /// So that a slow leak in a plugin never reaches a cap.
 const CALLS_PER_INSTANCE: u32 = 100;
-
-/// How much of a stopped plugin's output goes into the error. The log has more.
-const LAST_LINES: usize = 5;
 
 /// A call into an instance. The outer error is a trap, and the inner one is the plugin's own.
 pub type Reply<'a, T> = BoxFuture<'a, wasmtime::Result<Result<T, types::CallError>>>;
@@ -102,36 +97,20 @@ impl Shared {
                 None => call(instance.insert(self.template.instantiate(&console).await?)).await,
             }
         };
-        let outcome = match tokio::time::timeout(grants.deadline.0, attempt).await {
-            Ok(outcome) => outcome.map_err(|error| cause_of(&error)),
-            Err(_) => Err(format!("it ran past {}.deadline = {}", grants.section, grants.deadline)),
-        };
+        let outcome = tokio::time::timeout(grants.deadline.0, attempt)
+            .await
+            .unwrap_or_else(|_| guards::stop(format!("it ran past {}.deadline = {}", grants.section, grants.deadline)));
 
         let output = grants.scrub(&console.take());
         output.lines().for_each(|line| tracing::info!("{} plugin, {function}: {line}", grants.section));
         let looked_for_folders =
             instance.as_mut().is_some_and(|instance| std::mem::take(&mut instance.store.data_mut().looked_for_folders));
-        let hint = |message: &str| {
-            let message = grants.scrub(message);
-            let folders = grants.describe_folders();
-            let is_news = looked_for_folders && !message.contains(&folders);
-            if is_news { format!("{message} (it looked for a folder, and {folders})") } else { message }
-        };
-        match outcome {
-            Ok(reply) => {
-                if let Some(instance) = instance {
-                    self.keep(Member { instance, console, calls });
-                }
-                reply.map_err(|error| classify(error.kind, hint(&error.message)))
-            }
-            Err(cause) => {
-                let message = format!("the {} plugin was stopped in {function}: {}", grants.section, hint(&cause));
-                tracing::warn!("{message}");
-                // Whatever stopped it, it may have had its effect by then. After `fatal`, a launch would be
-                // forgotten while its instances ran on.
-                Err(CallError::unknown(message + &last_words(&output)))
-            }
+        let explainer = Explainer { grants, looked_for_folders };
+        let reply = outcome.map_err(|stop| explainer.stopped(function, &stop, &output))?;
+        if let Some(instance) = instance {
+            self.keep(Member { instance, console, calls });
         }
+        reply.map_err(|error| explainer.failed(&error))
     }
 
     fn keep(&self, member: Member) {
@@ -139,40 +118,6 @@ impl Shared {
         if idle.len() < MOST_IDLE && member.calls < CALLS_PER_INSTANCE {
             idle.push(member);
         }
-    }
-}
-
-fn classify(kind: types::ErrorKind, message: String) -> CallError {
-    match kind {
-        types::ErrorKind::Throttled(retry_after) => CallError::throttled(message, retry_after),
-        types::ErrorKind::NoCapacity => CallError::new(ErrorKind::NoCapacity, message),
-        types::ErrorKind::NotFound => CallError::new(ErrorKind::NotFound, message),
-        types::ErrorKind::Fatal => CallError::fatal(message),
-        types::ErrorKind::Unknown => CallError::unknown(message),
-    }
-}
-
-fn cause_of(error: &wasmtime::Error) -> String {
-    if let Some(overstep) = error.downcast_ref::<Overstep>() {
-        overstep.to_string()
-    } else if let Some(trap) = error.downcast_ref::<Trap>() {
-        format!("it crashed ({trap})")
-    } else if let Some(I32Exit(status)) = error.downcast_ref() {
-        format!("it exited with status {status}")
-    } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
-        format!("it held more than {MOST_HANDLES} files, streams and other WASI handles open")
-    } else if error.is::<wasmtime::WasmBacktrace>() {
-        error.root_cause().to_string()
-    } else {
-        format!("{error:#}")
-    }
-}
-
-fn last_words(output: &str) -> String {
-    let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    match &lines[lines.len().saturating_sub(LAST_LINES)..] {
-        [] => String::new(),
-        last => format!("; its last output: {}", last.join(" ")),
     }
 }
 
