@@ -102,7 +102,9 @@ impl Shared {
             .unwrap_or_else(|_| guards::stop(format!("it ran past {}.deadline = {}", grants.section, grants.deadline)));
 
         let output = grants.scrub(&console.take());
-        output.lines().for_each(|line| tracing::info!("{} plugin, {function}: {line}", grants.section));
+        for line in output.lines().filter(|line| !line.trim().is_empty()) {
+            tracing::info!("{} plugin, {function}: {line}", grants.section);
+        }
         let looked_for_folders =
             instance.as_mut().is_some_and(|instance| std::mem::take(&mut instance.store.data_mut().looked_for_folders));
         let explainer = Explainer { grants, looked_for_folders };
