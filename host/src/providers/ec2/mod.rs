@@ -1,35 +1,114 @@
-//! Not available in this build.
-#![allow(unused_imports)]
-use crate::contract::*;
-use crate::providers::Provider;
-use crate::runtimes::Runtime;
-use crate::service::Reporter;
-use anyhow::{Result, bail};
-use async_trait::async_trait;
+//! Instances from Amazon EC2, through its Query API.
+
+mod batch;
+mod bucket;
+mod cache;
+mod catalog;
+mod client;
+mod config;
+mod credentials;
+mod describe;
+mod failure;
+mod identity;
+mod lag;
+mod launch;
+mod lifecycle;
+mod query;
+mod run_query;
+mod shape;
+#[cfg(test)]
+mod tests;
+
 use std::path::Path;
 use std::sync::Arc;
 
-#[derive(Clone, Debug, serde::Deserialize)]
-pub struct Config {}
+use anyhow::{Context as _, Result};
+use async_trait::async_trait;
+use cache::Cache;
+use client::Client;
+pub use config::Config;
+use config::Defaults;
+use launch::Launcher;
+use lifecycle::Lifecycle;
 
-pub enum Ec2 {}
+use crate::config::InstanceType;
+use crate::contract::{CallResult, LaunchRequest, ListedInstance};
+use crate::providers::Provider;
+
+const OWNER_TAG: &str = "berth:owner";
+const TOKEN_TAG: &str = "berth:token";
+
+pub struct Ec2 {
+    client: Arc<Client>,
+    cache: Cache,
+    /// Only `complete_types` reads these. A launch knows nothing but its request.
+    defaults: Defaults,
+    launcher: Launcher,
+    lifecycle: Lifecycle,
+}
+
 impl Ec2 {
-    pub async fn connect(_config: &Config, _folder: &Path, _data_dir: &Path) -> Result<Self> {
-        bail!("not available in this build")
+    /// Checks the settings. It sends nothing, so it works while AWS is unreachable.
+    pub async fn connect(config: &Config, folder: &Path, data_dir: &Path) -> Result<Self> {
+        Self::connect_in(credentials::this_machine(), config, folder, data_dir).await
+    }
+
+    async fn connect_in(
+        context: reqsign_core::Context,
+        config: &Config,
+        folder: &Path,
+        data_dir: &Path,
+    ) -> Result<Self> {
+        let client = Arc::new(Client::new(context, config).await?);
+        Ok(Self {
+            cache: Cache::open(data_dir, client.place()),
+            defaults: config.defaults(folder)?,
+            launcher: Launcher::new(client.clone(), config.consistency_lag.0),
+            lifecycle: Lifecycle::start(client.clone(), config.consistency_lag.0),
+            client,
+        })
     }
 }
+
 #[async_trait]
 impl Provider for Ec2 {
-    async fn launch(&self, _: LaunchRequest) -> CallResult<Vec<String>> {
-        match *self {}
+    async fn launch(&self, request: LaunchRequest) -> CallResult<Vec<String>> {
+        self.lifecycle.act_for(&request.owner);
+        self.lifecycle.expect_new_instances();
+        let launched = self.launcher.launch(request).await;
+        // A slow call may have created its instances only just now.
+        self.lifecycle.expect_new_instances();
+        launched
     }
-    async fn await_instance(&self, _: &str) -> CallResult<String> {
-        match *self {}
+
+    async fn await_instance(&self, id: &str) -> CallResult<String> {
+        self.lifecycle.await_running(id).await
     }
-    async fn terminate(&self, _: &str) -> CallResult<()> {
-        match *self {}
+
+    async fn terminate(&self, id: &str) -> CallResult<()> {
+        self.lifecycle.terminate(id).await
     }
-    async fn list_instances(&self, _: &str) -> CallResult<Vec<ListedInstance>> {
-        match *self {}
+
+    async fn list_instances(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
+        self.lifecycle.act_for(owner);
+        let listed = |instance: describe::Instance| ListedInstance {
+            token: instance.tag(TOKEN_TAG).unwrap_or_default().to_owned(),
+            id: instance.instance_id,
+            extensions: Vec::new(),
+        };
+        Ok(describe::owned_by(&self.client, owner).await?.into_iter().map(listed).collect())
+    }
+
+    async fn identity(&self) -> CallResult<Option<String>> {
+        let account = identity::account(&self.client, &self.cache).await?;
+        Ok(Some(format!("aws:{account}:{}", self.client.region)))
+    }
+
+    async fn complete_types(&self, types: &mut [InstanceType]) -> Result<()> {
+        for instance_type in types {
+            let completed = catalog::complete(&self.client, &self.cache, &self.defaults, instance_type).await;
+            completed.with_context(|| format!("cannot use the instance type {:?}", instance_type.name))?;
+        }
+        Ok(())
     }
 }

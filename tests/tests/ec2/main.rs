@@ -1,0 +1,9 @@
+//! The real program with the `ec2` provider, against moto behind a proxy that adds what moto lacks.
+
+mod access;
+mod crashes;
+mod ending;
+mod launching;
+mod moto;
+mod proxy;
+mod rig;
