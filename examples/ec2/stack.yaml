@@ -51,7 +51,7 @@ Resources:
   # Spark's ports have no authentication, so only the group's own members may reach them.
   Fleet:
     Type: AWS::EC2::SecurityGroup
-    Properties: { VpcId: !Ref Network, GroupDescription: Berth's server and instances }
+    Properties: { VpcId: !Ref Network, GroupDescription: The Berth server and its instances }
   WithinFleet:
     Type: AWS::EC2::SecurityGroupIngress
     Properties: { GroupId: !Ref Fleet, SourceSecurityGroupId: !Ref Fleet, IpProtocol: tcp, FromPort: 0, ToPort: 65535 }
@@ -59,7 +59,7 @@ Resources:
     Type: AWS::EC2::SecurityGroup
     Properties:
       VpcId: !Ref Network
-      GroupDescription: SSH to Berth's server
+      GroupDescription: SSH to the Berth server
       SecurityGroupIngress: [{ IpProtocol: tcp, FromPort: 22, ToPort: 22, CidrIp: !Ref YourAddress }]
 
   # setup.sh gives it iam-policy.json.

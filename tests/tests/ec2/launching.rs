@@ -66,8 +66,9 @@ fn every_setting_reaches_the_instance_and_its_volume() {
     assert_eq!(text(&user_data, "value"), "ZWNobyDDqSY9Kwo=");
 
     let volume = SHARED.ec2("DescribeVolumes", &[("VolumeId.1", &text(&instance, "volumeId"))]);
-    let facts = ["size", "volumeType", "encrypted", "deleteOnTermination"].map(|element| text(&volume, element));
-    assert_eq!(facts, ["100", "gp3", "true", "true"]);
+    let facts = ["size", "volumeType", "encrypted"].map(|element| text(&volume, element));
+    assert_eq!(facts, ["100", "gp3", "true"]);
+    assert_eq!(text(instance.split_once("<ebs>").unwrap().1, "deleteOnTermination"), "true");
     for tagged in [&instance, &volume] {
         [&rig.owner, "berth:token", "R&amp;D"].into_iter().for_each(|part| assert_contains(tagged, part));
     }

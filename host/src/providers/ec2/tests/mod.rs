@@ -1,5 +1,6 @@
 //! The provider against scripted replies on loopback, for what moto cannot be made to say.
 
+mod access;
 mod launching;
 mod lifecycle;
 mod starting;
@@ -69,6 +70,17 @@ fn described(ids: &[String], state: &str, owner: &str) -> Reply {
     )
 }
 
+fn static_keys(key: &str) -> StaticEnv {
+    let variables = [
+        ("AWS_ACCESS_KEY_ID", key),
+        ("AWS_SECRET_ACCESS_KEY", "test"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("AWS_REGION", "eu-west-1"),
+    ];
+    let envs = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    StaticEnv { home_dir: None, envs }
+}
+
 struct Script {
     endpoint: String,
     calls: Arc<Mutex<Vec<Fields>>>,
@@ -97,16 +109,9 @@ impl Script {
         self.connect_with_key("test", settings).await
     }
 
-    /// Its credential chain has these variables, and no files, commands or network.
+    /// Its credential chain has static keys, and no files, commands or network.
     async fn connect_with_key(&self, key: &str, settings: &str) -> Ec2 {
-        let variables = [
-            ("AWS_ACCESS_KEY_ID", key),
-            ("AWS_SECRET_ACCESS_KEY", "test"),
-            ("AWS_EC2_METADATA_DISABLED", "true"),
-            ("AWS_REGION", "eu-west-1"),
-        ];
-        let envs = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let context = credentials::with_hashes().with_env(StaticEnv { home_dir: None, envs });
+        let context = credentials::with_hashes().with_env(static_keys(key));
         let config = toml::from_str(&format!("endpoint = {:?}\n{settings}", self.endpoint)).unwrap();
         Ec2::connect_in(context, &config, self.folder.path(), self.folder.path()).await.unwrap()
     }
