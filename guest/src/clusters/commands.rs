@@ -139,6 +139,7 @@ impl Manager {
         let roster = self.rosters.entry(name.clone()).or_default();
         roster.revision = self.planner.next_revision();
         roster.forget_empty_groups();
+        roster.legacies.clear();
         self.planner.forget(name);
         self.agenda.push(Work::Cluster(name.clone()));
         self.unannounced.insert(name.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::containers::{Container, ContainerState};
+use crate::containers::{Container, ContainerState, Legacy};
 use crate::ids::{ContainerId, Name};
 
 /// The containers that count towards a group's count.
@@ -34,6 +34,8 @@ pub struct Roster {
     groups: BTreeMap<Name, Members>,
     /// Groups whose running containers have changed since their followers last looked.
     pub changed_leaders: BTreeSet<Name>,
+    /// By group: what dead containers have left to successors that have no room yet.
+    pub legacies: BTreeMap<Name, Vec<Legacy>>,
     /// Changes with the spec, so that a plan can tell when it is out of date.
     pub revision: u64,
     /// The state that the last event told of.

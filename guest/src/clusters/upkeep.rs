@@ -118,7 +118,7 @@ impl Manager {
         }
     }
 
-    fn roster_mut(&mut self, name: &Name) -> &mut super::Roster {
+    pub fn roster_mut(&mut self, name: &Name) -> &mut super::Roster {
         self.rosters.entry(name.clone()).or_default()
     }
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ContainerState;
+use super::{ContainerState, PortNumbers};
 use crate::backoff::Backoff;
 use crate::contract::{Exit, Millis, Reason};
-use crate::ids::ContainerId;
+use crate::ids::{ContainerId, Name};
 use crate::manager::Manager;
 use crate::work::Work;
 
@@ -19,54 +19,84 @@ const SETTLED_AFTER: Millis = 60_000;
 
 const LOG_TAIL_BYTES: usize = 2000;
 
+const NO_EXIT: Exit = Exit { code: None, log_tail: String::new() };
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Death {
     pub container: String,
     pub at: Millis,
+    /// Completes a sentence that begins with the container.
+    pub cause: String,
     pub exit_code: Option<i32>,
     pub log_tail: String,
 }
 
+/// What a container passes on to its successor.
+#[derive(Default)]
+pub struct Legacy {
+    pub failures: u32,
+    pub not_before: Millis,
+    pub ports: PortNumbers,
+}
+
 impl Manager {
+    /// A runtime has reported it as it happened, so the container is known to have run until now.
     pub fn container_exited(&mut self, name: &str, exit: Exit) {
-        let Some(id) = self.find_container(name) else { return };
+        if let Some(id) = self.find_container(name) {
+            self.seen_running(id);
+            self.exit_found(id, exit);
+        }
+    }
+
+    /// A death that a listing finds may lie far back, so only being seen alive shows that a container has settled.
+    pub(super) fn seen_running(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        if container.failures > 0
+            && container.state == ContainerState::Running
+            && self.now >= container.since + SETTLED_AFTER
+        {
+            self.records.containers.edit(&id).failures = 0;
+        }
+    }
+
+    pub(super) fn exit_found(&mut self, id: ContainerId, exit: Exit) {
         let cause = exit.code.map_or_else(|| "exited".to_owned(), |code| format!("exited with code {code}"));
-        self.bury(id, cause, exit);
+        self.bury(id, cause, exit, true);
     }
 
     pub(super) fn container_failed(&mut self, id: ContainerId, cause: String) {
-        self.bury(id, cause, Exit { code: None, log_tail: String::new() });
+        self.bury(id, cause, NO_EXIT, true);
     }
 
-    /// The runtime says that repeating will not help.
+    /// The runtime says that repeating will not help. That must not end containers which are doing well.
     pub fn start_refused(&mut self, id: ContainerId, message: &str) {
         let container = &self.records.containers[&id];
+        let is_alone = self.rosters[&container.cluster].members(&container.group).running.is_empty();
         if container.state.is_active() {
             let failure = format!("container {} cannot start: {message}", container.name);
             self.fail_if_new(&container.cluster.clone(), &failure);
         }
-        self.container_failed(id, format!("could not start ({message})"));
+        self.bury(id, format!("could not start ({message})"), NO_EXIT, is_alone);
         self.agenda.push(Work::Container(id));
     }
 
-    fn bury(&mut self, id: ContainerId, cause: String, exit: Exit) {
+    fn bury(&mut self, id: ContainerId, cause: String, exit: Exit, may_fail_cluster: bool) {
         let container = &self.records.containers[&id];
         if !container.state.is_active() {
             return;
         }
         let (name, cluster, group) = (container.name.clone(), container.cluster.clone(), container.group.clone());
-        let settled = container.state == ContainerState::Running && self.now >= container.since + SETTLED_AFTER;
-        let failures = if settled { 1 } else { container.failures + 1 };
+        let failures = container.failures + 1;
         let log_tail = last_bytes(exit.log_tail.trim_end(), LOG_TAIL_BYTES).to_owned();
         let evidence = if log_tail.is_empty() { String::new() } else { format!("; its last log lines:\n{log_tail}") };
 
         self.log_event("container-died", Some(&cluster), format!("container {name} {cause}"));
-        if failures >= CRASH_LOOP_DEATHS {
+        if failures >= CRASH_LOOP_DEATHS && may_fail_cluster {
             let message =
                 format!("group {group} keeps crashing ({failures} times in a row): container {name} {cause}{evidence}");
             self.fail_cluster(&cluster, Reason::new("crash-loop", message));
         }
-        let death = Death { container: name, at: self.now, exit_code: exit.code, log_tail };
+        let death = Death { container: name, at: self.now, cause, exit_code: exit.code, log_tail };
         self.records.clusters.edit(&cluster).last_death = Some(death);
         self.replace(id, ContainerState::Dead, failures);
     }
@@ -83,16 +113,18 @@ impl Manager {
             return;
         }
         self.note_leadership(&cluster, group.clone());
-        if !self.ledger.takes_new_containers(instance) {
-            return self.note_shortfall(&cluster);
-        }
-        let successor = self.reserve(&cluster, &group, instance);
         let not_before = if failures == 0 { self.now } else { self.now + RESTART.after(failures) };
-        self.edit_container(successor, |container| {
-            container.since = not_before;
-            container.failures = failures;
-            container.ports = ports;
-        });
+        self.bequeath(&cluster, &group, Legacy { failures, not_before, ports });
+        if self.ledger.takes_new_containers(instance) {
+            self.reserve(&cluster, &group, instance);
+        } else {
+            self.note_shortfall(&cluster);
+        }
+    }
+
+    /// Leaves something to the group's next container, wherever that will be.
+    pub(super) fn bequeath(&mut self, cluster: &Name, group: &Name, legacy: Legacy) {
+        self.roster_mut(cluster).legacies.entry(group.clone()).or_default().push(legacy);
     }
 }
 

@@ -29,14 +29,32 @@ impl Manager {
         self.agenda.push_at(Work::InspectNext, self.now + gap * bunch.max(1) as u64);
     }
 
+    pub fn inspect_failed(&mut self, instance: InstanceId, message: String) {
+        // The instance's turn comes again, and retries would escape the rate cap.
+        self.operations.finish(&Task::Inspect(instance));
+        if self.fleet.inspect_errors.is_empty() {
+            let label = self.records.instances[&instance].label(instance);
+            self.log_event(
+                "listing-failed",
+                None,
+                format!("cannot list the containers of instance {label}: {message}"),
+            );
+        }
+        self.fleet.inspect_errors.insert(instance, message);
+    }
+
     pub fn inspected(&mut self, instance: InstanceId, attempt: &Attempt, listing: Vec<ListedContainer>) {
+        self.fleet.inspect_errors.remove(&instance);
         let mut unlisted: BTreeSet<_> = self.ledger.claims_on(instance).map(|(id, _)| id).collect();
         let mut strays = Vec::new();
         for listed in listing {
             match self.find_container(&listed.id).filter(|id| self.records.containers[id].instance == instance) {
                 Some(id) => {
                     unlisted.remove(&id);
-                    listed.exit.into_iter().for_each(|exit| self.container_exited(&listed.id, exit));
+                    match listed.exit {
+                        Some(exit) => self.exit_found(id, exit),
+                        None => self.seen_running(id),
+                    }
                 }
                 None => strays.push(listed),
             }

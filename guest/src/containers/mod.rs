@@ -9,7 +9,7 @@ pub mod variables;
 
 use std::collections::BTreeMap;
 
-pub use death::Death;
+pub use death::{Death, Legacy};
 pub use ports::Ports;
 use serde::{Deserialize, Serialize};
 
@@ -108,7 +108,8 @@ impl Manager {
     }
 
     /// Creates a container, with a reservation on the instance.
-    pub fn reserve(&mut self, cluster: &Name, group: &Name, instance: InstanceId) -> ContainerId {
+    pub fn reserve(&mut self, cluster: &Name, group: &Name, instance: InstanceId) {
+        let legacy = self.roster_mut(cluster).legacies.get_mut(group).and_then(Vec::pop).unwrap_or_default();
         let id = ContainerId(self.records.next_serial(|serials| &mut serials.container));
         let container = Container {
             name: self.nonce.container_name(cluster, group, id),
@@ -117,16 +118,15 @@ impl Manager {
             instance,
             size: self.records.clusters[cluster].groups[group].template.resources.clone(),
             state: ContainerState::Waiting,
-            since: self.now,
-            failures: 0,
-            ports: PortNumbers::new(),
+            since: self.now.max(legacy.not_before),
+            failures: legacy.failures,
+            ports: legacy.ports,
             leader: None,
             confirmed: 0,
         };
         self.records.containers.insert(id, container);
         self.track_container(id);
         self.agenda.push(Work::Container(id));
-        id
     }
 
     /// Changes a container, and brings everything that is derived from it up to date.
@@ -160,6 +160,16 @@ impl Manager {
         self.ledger.release(container.instance, id);
         self.agenda.push(Work::Instance(container.instance));
         self.note_shortfall(&container.cluster);
+    }
+
+    /// Takes back a reservation. Its container's record of failures stays, or moving would end any crash loop.
+    pub fn evict(&mut self, id: ContainerId) {
+        let Container { cluster, group, failures, since, .. } = &self.records.containers[&id];
+        if *failures > 0 {
+            let legacy = Legacy { failures: *failures, not_before: *since, ports: PortNumbers::new() };
+            self.bequeath(&cluster.clone(), &group.clone(), legacy);
+        }
+        self.remove_container(id);
     }
 
     /// Ends a container that is no longer wanted.

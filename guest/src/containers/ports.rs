@@ -1,6 +1,6 @@
 //! Gives out ports by address, not by instance, because several instances may be slices of one machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::PortNumbers;
@@ -8,7 +8,7 @@ use crate::ids::Name;
 
 pub struct Ports {
     range: RangeInclusive<u16>,
-    used: BTreeSet<(Name, u16)>,
+    used: BTreeMap<Name, BTreeSet<u16>>,
     /// Starts at random and keeps turning, so that a port which another program holds is not tried again soon.
     cursor: u16,
 }
@@ -16,35 +16,40 @@ pub struct Ports {
 impl Ports {
     pub fn new(range: RangeInclusive<u16>, random: u64) -> Self {
         let cursor = range.start() + (random % range.len() as u64) as u16;
-        Self { range, used: BTreeSet::new(), cursor }
+        Self { range, used: BTreeMap::new(), cursor }
     }
 
     /// A port for every name, the preferred one if it is free, or `None` with nothing taken.
     pub fn allocate(&mut self, address: &Name, names: &[String], preferred: &PortNumbers) -> Option<PortNumbers> {
-        let mut ports = PortNumbers::new();
-        for name in names {
-            let kept = preferred.get(name).copied().filter(|port| self.take(address, *port));
-            let Some(port) = kept.or_else(|| self.take_next(address)) else {
-                self.release(address, &ports);
-                return None;
-            };
-            ports.insert(name.clone(), port);
+        // Counted first, so that a full address costs no search.
+        if !names.is_empty() && self.used.get(address).map_or(0, BTreeSet::len) + names.len() > self.range.len() {
+            return None;
         }
-        Some(ports)
+        let allocate = |name: &String| {
+            let kept = preferred.get(name).copied().filter(|port| self.take(address, *port));
+            Some((name.clone(), kept.or_else(|| self.take_next(address))?))
+        };
+        names.iter().map(allocate).collect()
     }
 
     pub fn mark_used(&mut self, address: &Name, ports: &PortNumbers) {
-        self.used.extend(ports.values().map(|port| (address.clone(), *port)));
+        for port in ports.values() {
+            self.take(address, *port);
+        }
     }
 
     pub fn release(&mut self, address: &Name, ports: &PortNumbers) {
+        let Some(used) = self.used.get_mut(address) else { return };
         for port in ports.values() {
-            self.used.remove(&(address.clone(), *port));
+            used.remove(port);
+        }
+        if used.is_empty() {
+            self.used.remove(address);
         }
     }
 
     fn take(&mut self, address: &Name, port: u16) -> bool {
-        self.used.insert((address.clone(), port))
+        self.used.entry(address.clone()).or_default().insert(port)
     }
 
     fn take_next(&mut self, address: &Name) -> Option<u16> {

@@ -4,7 +4,6 @@ use super::{Container, ContainerState, Leader, variables};
 use crate::clusters::Template;
 use crate::config::describe_duration;
 use crate::contract::{ContainerRequest, Probe, to_properties};
-use crate::fleet::InstanceState;
 use crate::ids::{ContainerId, Name};
 use crate::manager::Manager;
 use crate::operations::Task;
@@ -38,9 +37,6 @@ impl Manager {
         else {
             self.planner.unsettle(id, &container.size);
             self.ledger.gains.ready = true;
-            if let InstanceState::Requested(launch) = instance.state {
-                self.pursue_launch(launch);
-            }
             return;
         };
         self.planner.settle(id, &container.size);

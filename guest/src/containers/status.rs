@@ -85,8 +85,8 @@ impl Manager {
         if self.now < container.since {
             let deaths = counted(container.failures as usize, "death");
             let death = self.records.clusters[&container.cluster].last_death.as_ref();
-            let code = death.and_then(|death| death.exit_code).map(|code| format!(", the last with exit code {code}"));
-            let message = format!("restarting a container of group {group} after {deaths}{}", code.unwrap_or_default());
+            let cause = death.map(|death| format!("; the last one {}", death.cause)).unwrap_or_default();
+            let message = format!("restarting a container of group {group} after {deaths}{cause}");
             return Reason::new("back-off", message);
         }
         let has_booted = self.records.instances[&container.instance].is_ready();

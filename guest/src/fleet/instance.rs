@@ -44,6 +44,9 @@ pub struct Instance {
     pub strays: BTreeSet<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<Order>,
+    /// Its launch has been given up, so it may never come.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_doubtful: bool,
     /// Kept only while `release_idle_after` is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_since: Option<Millis>,
@@ -74,6 +77,7 @@ impl Instance {
             address: None,
             strays: BTreeSet::new(),
             order: None,
+            is_doubtful: false,
             idle_since: None,
             unreachable: None,
             confirmed: 0,
@@ -92,7 +96,7 @@ impl Instance {
             || self.order.is_some()
             || self.unreachable.is_some()
             || !self.strays.is_empty();
-        let open = if self.drift(config).is_some() { Intake::Reserved } else { Intake::Any };
+        let open = if self.is_doubtful || self.drift(config).is_some() { Intake::Reserved } else { Intake::Any };
         Standing { has_booted: self.is_ready(), intake: if is_closed { Intake::None } else { open } }
     }
 
@@ -136,7 +140,7 @@ impl Manager {
             return;
         }
         while let Some(container) = self.ledger.broken_reservation(id) {
-            self.remove_container(container);
+            self.evict(container);
         }
         self.tend_release(id);
         let instance = &self.records.instances[&id];
@@ -188,6 +192,7 @@ impl Manager {
         let containers = counted(self.ledger.claims_on(id).count(), "container");
         let message = format!("instance {} is lost, with {containers}: {cause}", instance.label(id));
         self.log_event("instance-lost", None, message);
+        self.note_loss(id, cause);
         self.retire_instance(id);
     }
 
@@ -196,6 +201,7 @@ impl Manager {
         self.vacate(id);
         self.operations.finish(&Task::AwaitInstance(id));
         self.operations.finish(&Task::Inspect(id));
+        self.fleet.inspect_errors.remove(&id);
         for stray in self.records.instances[&id].strays.clone() {
             self.operations.finish(&Task::RemoveStray(id, stray));
         }
@@ -221,6 +227,7 @@ impl Manager {
     }
 
     fn vacate(&mut self, id: InstanceId) {
+        self.ledger.reservations_on(id).collect::<Vec<_>>().into_iter().for_each(|container| self.evict(container));
         let containers: Vec<_> = self.ledger.claims_on(id).map(|(container, _)| container).collect();
         containers.into_iter().for_each(|container| self.remove_container(container));
     }

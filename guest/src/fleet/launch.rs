@@ -81,13 +81,6 @@ impl Manager {
         }
     }
 
-    /// Takes up a launch again that rested while nothing waited for it.
-    pub fn pursue_launch(&mut self, id: LaunchId) {
-        if self.records.launches[&id].given_up.is_none() {
-            self.operations.ensure(Task::Launch(id), self.now);
-        }
-    }
-
     /// The next attempt, if the launch is still worth one.
     pub fn launch_request(&mut self, id: LaunchId) -> Option<LaunchRequest> {
         let launch = self.records.launches.edit_unstored(&id);
@@ -99,11 +92,11 @@ impl Manager {
             self.close_launch(id);
             return None;
         }
-        if wanted == 0 || launch.given_up.is_some() {
-            launch.trying_since = None;
+        if wanted * 2 < launch.slots.len() {
+            // A repeat cannot ask for less, and may be the attempt that buys them all.
+            self.give_up_launch(id, "most of it is no longer needed".to_owned());
             return None;
         }
-        launch.missing_since = None;
         let trying_since = *launch.trying_since.get_or_insert(self.now);
         if launch.in_doubt && self.now >= trying_since + self.config.boot_timeout {
             let limit = describe_duration(self.config.boot_timeout);
@@ -155,6 +148,7 @@ impl Manager {
             instance.state = InstanceState::Booting;
             instance.provider_id = Some(provider_id);
             instance.confirmed = confirmed;
+            instance.is_doubtful = false;
         });
         true
     }
@@ -179,6 +173,9 @@ impl Manager {
         let launch = self.records.launches.edit(&id);
         let message = format!("the outcome of the launch under token {} is unknown: {cause}", launch.token);
         launch.given_up = Some(cause);
+        for slot in launch.slots.clone() {
+            self.edit_instance(slot, |instance| instance.is_doubtful = true);
+        }
         self.log_event("launch-unknown", None, message);
     }
 

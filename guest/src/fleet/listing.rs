@@ -91,10 +91,9 @@ impl Manager {
     fn miss_launches(&mut self, attempt: &Attempt) {
         for id in self.records.launches.keys() {
             let launch = self.records.launches.edit_unstored(&id);
-            if !self.operations.is_outstanding(&Task::Launch(id))
+            if let Some(cause) = &launch.given_up
                 && missed_for(self.config.missing_grace, &mut launch.missing_since, attempt, self.now)
             {
-                let cause = launch.given_up.as_deref().unwrap_or("its outcome was never learned");
                 let cause = format!("{cause}, and listings have missed its token for missing_grace");
                 self.launch_fell_short(id, cause);
             }

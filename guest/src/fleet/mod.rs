@@ -38,6 +38,8 @@ pub struct Fleet {
     releasable: BTreeSet<InstanceId>,
     orphans: BTreeSet<String>,
     listing_error: Option<String>,
+    /// Why the latest listing of an instance's containers failed.
+    pub inspect_errors: BTreeMap<InstanceId, String>,
 }
 
 impl Fleet {
@@ -55,7 +57,9 @@ impl Manager {
         for id in self.records.launches.keys() {
             // A call may have been on its way when the last run ended.
             self.records.launches.edit_unstored(&id).in_doubt = true;
-            self.operations.ensure(Task::Launch(id), self.now);
+            if self.records.launches[&id].given_up.is_none() {
+                self.operations.ensure(Task::Launch(id), self.now);
+            }
         }
         self.agenda.push(Work::ListInstances);
         self.agenda.push(Work::InspectNext);

@@ -5,16 +5,20 @@ use super::release::Order;
 use crate::config::describe_duration;
 use crate::contract::{Extension, ExtensionValue, FleetStatus, InstanceStatus, Reason, Refusal};
 use crate::ids::{InstanceId, LaunchId};
-use crate::manager::Manager;
+use crate::manager::{Manager, counted};
 use crate::operations::Task;
 use crate::refusal;
 
 impl Manager {
     pub fn fleet_status(&self) -> FleetStatus {
         let halts = (0..self.config.offerings.len()).filter_map(|offering| self.halt_reason(offering));
-        let halts: Vec<String> = halts.map(|reason| reason.message).collect();
-        let halted =
-            (!halts.is_empty()).then(|| Extension { name: "halted".to_owned(), value: ExtensionValue::Texts(halts) });
+        let blind = self.fleet.inspect_errors.values().next().map(|cause| {
+            let instances = counted(self.fleet.inspect_errors.len(), "instance");
+            format!("containers cannot be listed on {instances}, so their exits may go unnoticed: {cause}")
+        });
+        let warnings: Vec<String> = halts.map(|reason| reason.message).chain(blind).collect();
+        let warnings = (!warnings.is_empty())
+            .then(|| Extension { name: "warnings".to_owned(), value: ExtensionValue::Texts(warnings) });
         FleetStatus {
             instances: self.records.instances.len() as u32,
             ready_instances: self.fleet.ready.len() as u32,
@@ -22,7 +26,7 @@ impl Manager {
             max_instances: self.config.max_instances,
             orphans: self.fleet.orphans.iter().cloned().collect(),
             listing_error: self.fleet.listing_error.clone(),
-            extensions: halted.into_iter().collect(),
+            extensions: warnings.into_iter().collect(),
         }
     }
 
@@ -67,10 +71,16 @@ impl Manager {
                 let waiting = format!("waiting for instance {label} to boot, for up to boot_timeout = {limit}");
                 self.call_reason("booting", waiting, &Task::AwaitInstance(id))
             }
-            InstanceState::Ready => {
-                let (code, cause) = self.cause_of_closure(id)?;
-                Reason::new(code, format!("instance {label} takes no new containers: {cause}"))
-            }
+            InstanceState::Ready => match self.cause_of_closure(id) {
+                Some((code, cause)) => Reason::new(code, format!("instance {label} takes no new containers: {cause}")),
+                None => {
+                    let cause = self.fleet.inspect_errors.get(&id)?;
+                    Reason::new(
+                        "listing-failed",
+                        format!("the containers of instance {label} cannot be listed: {cause}"),
+                    )
+                }
+            },
             InstanceState::Terminating => {
                 let waiting = format!("waiting for the provider to terminate instance {label}");
                 self.call_reason("terminating", waiting, &Task::Terminate(id))
@@ -97,8 +107,7 @@ impl Manager {
     fn launch_reason(&self, id: LaunchId) -> Reason {
         let launch = &self.records.launches[&id];
         let instance_type = &launch.instance_type;
-        if !self.operations.is_outstanding(&Task::Launch(id)) {
-            let cause = launch.given_up.as_deref().unwrap_or("nothing needs it any more");
+        if let Some(cause) = &launch.given_up {
             let grace = describe_duration(self.config.missing_grace);
             let message = format!(
                 "a launch of type {instance_type} may or may not have happened ({cause}); \

@@ -4,12 +4,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::backoff::Backoff;
-use crate::contract::Reason;
+use crate::contract::{Millis, Reason};
 use crate::ids::{InstanceId, Name};
 use crate::manager::Manager;
 use crate::work::Work;
 
 const COOL_OFF: Backoff = Backoff { first: 1000, longest: 120_000 };
+
+/// An instance that is lost this soon after its boot may have been doomed by its image or its containers.
+/// Replacing such instances slows down too, until none has been lost early for a while.
+const EARLY_LOSS_WITHIN: Millis = 60_000;
+const EARLY_LOSS: Backoff = Backoff { first: 250, longest: 300_000 };
+const EARLY_LOSSES_FORGOTTEN_AFTER: Millis = 1_800_000;
 
 /// This many launches in a row whose instances fail to boot halt their type.
 const HALT_AFTER_LAUNCHES: usize = 3;
@@ -20,6 +26,8 @@ pub struct Supply {
     pub in_use: u32,
     cooling: bool,
     failures: u32,
+    early_losses: u32,
+    last_early_loss: Millis,
     /// What went wrong with the offering, unless an instance of it has booted since.
     pub last_failure: Option<String>,
 }
@@ -85,6 +93,21 @@ impl Manager {
             supply.cooling = true;
             supply.failures += 1;
             self.agenda.push_at(Work::Offering(offering), self.now + COOL_OFF.after(supply.failures));
+        }
+    }
+
+    pub(super) fn note_loss(&mut self, id: InstanceId, cause: &str) {
+        let instance = &self.records.instances[&id];
+        let Some(offering) = self.offering_behind(id).filter(|_| self.now < instance.since + EARLY_LOSS_WITHIN) else {
+            return;
+        };
+        let supply = &mut self.fleet.supply[offering];
+        supply.last_failure = Some(format!("instance {} was lost right after its boot: {cause}", instance.label(id)));
+        if !std::mem::replace(&mut supply.cooling, true) {
+            let is_series = self.now < supply.last_early_loss + EARLY_LOSSES_FORGOTTEN_AFTER;
+            (supply.early_losses, supply.last_early_loss) =
+                (if is_series { supply.early_losses + 1 } else { 1 }, self.now);
+            self.agenda.push_at(Work::Offering(offering), self.now + EARLY_LOSS.after(supply.early_losses));
         }
     }
 

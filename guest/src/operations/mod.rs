@@ -119,8 +119,7 @@ impl Manager {
             (Task::Place(id) | Task::AwaitReady(id), ErrorKind::Fatal) => self.start_refused(id, &message),
             // An unplace may be waiting for this call to end.
             (Task::Place(id), _) => self.agenda.push(Work::Container(id)),
-            // The instance's turn comes again, and retries would escape the rate cap.
-            (task @ Task::Inspect(_), _) => self.operations.finish(&task),
+            (Task::Inspect(id), _) => self.inspect_failed(id, message),
             // Giving up on an unplace or a terminate would forget something that runs, so even `fatal` is retried.
             _ => {}
         }

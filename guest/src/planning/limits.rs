@@ -11,9 +11,10 @@ use crate::refusal;
 use crate::resources::{Resources, describe_amount};
 
 impl Manager {
-    /// Containers are packed in falling order of this.
-    pub(super) fn packing_rank(&self, size: &Resources) -> (u64, Resources) {
-        (size.dominant_share(&self.config.largest), size.clone())
+    /// Containers are packed in falling order of this: those that the fewest types can hold, then the largest.
+    pub(super) fn packing_rank(&self, size: &Resources) -> (Reverse<usize>, u64, Resources) {
+        let choices = self.config.offerings.iter().filter(|offering| offering.capacity.fits(size)).count();
+        (Reverse(choices), size.dominant_share(&self.config.largest), size.clone())
     }
 
     /// Refuses groups that would not be admitted even with the whole fleet to themselves.
@@ -66,7 +67,8 @@ impl Manager {
             Some(Obstacle::MaxInstances) => {
                 let limit = self.config.max_instances.unwrap_or_default();
                 let message = format!(
-                    "there is not enough room within max_instances = {limit}; stop another cluster, or raise the limit"
+                    "there is not enough room within max_instances = {limit}; stop another cluster, \
+                     release empty instances that are too small, or raise the limit"
                 );
                 Reason::new("max-instances", message)
             }

@@ -32,8 +32,8 @@ pub async fn status(State(api): Shared) -> Answer<Status> {
     warnings.extend(api.manager.handle.trouble().map(|cause| format!("changes are refused for now, because {cause}")));
     warnings.extend(fleet.listing_error.map(|cause| format!("instances cannot be listed: {cause}")));
     for extension in fleet.extensions {
-        if let ("halted", ExtensionValue::Texts(reasons)) = (extension.name.as_str(), extension.value) {
-            warnings.extend(reasons);
+        if let ("warnings", ExtensionValue::Texts(sentences)) = (extension.name.as_str(), extension.value) {
+            warnings.extend(sentences);
         }
     }
     Ok(Json(Status {

@@ -17,7 +17,16 @@ macro_rules! wit_files {
 }
 
 pub fn export(folder: &Path, global: &Global) -> Result<()> {
-    let wit = wit_files!("world.wit", "types.wit", "imports.wit", "exports.wit");
+    let wit = wit_files!(
+        "world.wit",
+        "types.wit",
+        "imports.wit",
+        "exports.wit",
+        "plugin/world.wit",
+        "plugin/types.wit",
+        "plugin/provider.wit",
+        "plugin/runtime.wit"
+    );
     let mut written = Vec::new();
     for (name, bytes) in [("manager.wasm", EMBEDDED_COMPONENT)].into_iter().chain(wit) {
         let path = folder.join(name);

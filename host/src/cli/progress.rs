@@ -13,6 +13,9 @@ use crate::views::Cluster;
 
 const POLL: &str = "250ms";
 
+/// A command that fails at once runs for a moment first. `running` must hold for this long to be believed.
+const HOLD: &str = "400ms";
+
 /// So that a log does not get a line for each of ten thousand containers.
 const BETWEEN_COUNT_LINES: Duration = Duration::from_secs(2);
 
@@ -46,15 +49,25 @@ pub async fn follow(
 ) -> Result<Outcome> {
     let mut display = Display::new()?;
     let watch = async {
+        // Found running by the very request, so nothing has just been started.
+        let mut has_held = true;
         loop {
             let was_revived = goal == "stopped" && cluster.state != "stopping";
-            match cluster.state == goal {
-                true => return Ok(Outcome::Reached),
+            let (awaited, timeout) = match cluster.state == goal {
+                true if has_held || goal != "running" => return Ok(Outcome::Reached),
+                true => ("resizing", HOLD),
                 false if cluster.has_ended() || was_revived => return Ok(Outcome::Ended),
-                false => display.show(cluster),
-            }
-            match client.get(&["clusters", &cluster.name], &[("wait", goal), ("timeout", POLL)]).await {
-                Ok(current) => *cluster = current,
+                false => {
+                    display.show(cluster);
+                    (goal, POLL)
+                }
+            };
+            match client.get::<Cluster>(&["clusters", &cluster.name], &[("wait", awaited), ("timeout", timeout)]).await
+            {
+                Ok(current) => {
+                    has_held = cluster.state == current.state && cluster.last_death == current.last_death;
+                    *cluster = current;
+                }
                 Err(error) if error.is_passing() => {
                     cluster.reason = Some(format!("{error}; trying again"));
                     cluster.reason_code = None;

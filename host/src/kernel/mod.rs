@@ -68,6 +68,8 @@ struct Outage {
     cause: String,
     faults: u32,
     retry_at: Millis,
+    /// The fault may have taken long, so the pause is counted again from the next step.
+    uncounted_pause: Option<Millis>,
 }
 
 pub struct Kernel {
@@ -104,6 +106,11 @@ impl Kernel {
                 Input::Request(request) => reads.push(request),
             }
         }
+        if let Some(outage) = &mut self.outage
+            && let Some(pause) = outage.uncounted_pause.take()
+        {
+            outage.retry_at = now + pause;
+        }
         let mut step = Step::default();
         self.write(now, reports, writes, &mut step);
         for request in reads {
@@ -111,7 +118,7 @@ impl Kernel {
             step.replies.push(reply);
         }
         if let Some(outage) = self.outage_at(now) {
-            step.deadline = outage.retry_at;
+            step.deadline = if outage.uncounted_pause.is_some() { now } else { outage.retry_at };
         }
         step
     }
@@ -248,7 +255,7 @@ impl Kernel {
         let faults = recent.map_or(0, |outage| outage.faults + 1);
         let pause = (FIRST_PAUSE << faults.min(16)).min(LONGEST_PAUSE);
         tracing::error!("refusing changes for {pause} ms: {cause}");
-        self.outage = Some(Outage { cause, faults, retry_at: now + pause });
+        self.outage = Some(Outage { cause, faults, retry_at: now + pause, uncounted_pause: Some(pause) });
         self.running = None;
     }
 

@@ -56,10 +56,12 @@ pub async fn build(
     let (provider, own_runtime) = match &settings.provider {
         ProviderConfig::Local(local) => {
             let cloud = Cloud::new("local", Behaviour::default());
-            (Arc::new(Sim::provider(&file("local.jsonl"), cloud, &local.address, clock)?) as _, None)
+            (Arc::new(Sim::provider(&file("local.jsonl"), cloud, Some(&local.address), clock)?) as _, None)
         }
         ProviderConfig::Sim(sim) => {
-            in_both_roles(Sim::provider(&file("sim.jsonl"), Cloud::new("sim", behaviour(sim)), "127.0.0.1", clock)?)
+            let has_real_containers = !matches!(settings.runtime, None | Some(RuntimeConfig::Sim {}));
+            let address = has_real_containers.then_some("127.0.0.1");
+            in_both_roles(Sim::provider(&file("sim.jsonl"), Cloud::new("sim", behaviour(sim)), address, clock)?)
         }
         ProviderConfig::Static(config) => {
             let opened = Machines::open(config, &file("machines.json"), None, settings.fleet.call_timeout.0, clock)?;

@@ -47,6 +47,8 @@ pub fn sized(count: u32, memory: &str) -> Value {
     json!({"groups": [{"name": "worker", "count": count, "resources": {"memory": memory}}]})
 }
 
+pub type Chance = Box<dyn FnMut(&Action) -> Fate>;
+
 pub struct World {
     pub now: Millis,
     pub cloud: Cloud,
@@ -58,7 +60,7 @@ pub struct World {
     /// By method. A call of any other goes through at once.
     pub fates: HashMap<&'static str, Fate>,
     /// Overrides `fates`.
-    pub chance: Option<Box<dyn FnMut(&Action) -> Fate>>,
+    pub chance: Option<Chance>,
     /// Every call that the commit gate has released.
     pub calls: Vec<(Millis, Effect)>,
     pub events: Vec<Event>,

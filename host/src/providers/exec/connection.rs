@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
@@ -206,12 +207,14 @@ async fn write_requests(input: ChildStdin, mut requests: mpsc::Receiver<String>)
     "is no longer needed".to_owned()
 }
 
-/// Its input is closed by now, so a healthy plugin leaves by itself. Containers that it started are left alone.
+/// Its input is closed by now, so a healthy plugin leaves by itself.
 async fn end(mut child: Child, cause: String) -> String {
     match tokio::time::timeout(Duration::from_millis(200), child.wait()).await {
         Ok(Ok(status)) if !status.success() => format!("{cause} and ended with {status}"),
         Ok(_) => cause,
         Err(_) => {
+            // The whole group, since the command may be a wrapper around the part that hangs.
+            let _ = child.id().and_then(|id| Pid::from_raw(id as i32)).map(|id| kill_process_group(id, Signal::KILL));
             let _ = child.kill().await;
             cause
         }

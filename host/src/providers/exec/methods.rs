@@ -53,7 +53,8 @@ struct Containers {
 struct Container {
     id: String,
     state: State,
-    exit_code: Option<i32>,
+    /// Windows has exit codes beyond `i32`.
+    exit_code: Option<i64>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -136,7 +137,8 @@ impl Runtime for Plugin {
         let Containers { containers } = self.call("list_containers", params, OnTimeout::RestartIfSilent).await?;
         let listed = |Container { id, state, exit_code }| ListedContainer {
             id,
-            exit: (state == State::Exited).then(|| Exit { code: exit_code, log_tail: String::new() }),
+            exit: (state == State::Exited)
+                .then(|| Exit { code: exit_code.map(|code| code as i32), log_tail: String::new() }),
             extensions: Vec::new(),
         };
         Ok(containers.into_iter().map(listed).collect())

@@ -25,28 +25,28 @@ use crate::service::Clock;
 pub struct Sim {
     books: Mutex<Books>,
     clock: Clock,
-    /// The address of every instance.
-    address: String,
+    /// The address of every instance. Without it, each has a made-up one of its own.
+    address: Option<String>,
     /// Whether containers must be on this cloud's own instances.
     is_provider: bool,
 }
 
 impl Sim {
     /// A provider, which can also be its own runtime. Its state is kept in `file`.
-    pub fn provider(file: &Path, cloud: Cloud, address: &str, clock: Clock) -> Result<Self> {
+    pub fn provider(file: &Path, cloud: Cloud, address: Option<&str>, clock: Clock) -> Result<Self> {
         let books = Mutex::new(Books::open(file, cloud, clock.now())?);
-        Ok(Self { books, clock, address: address.to_owned(), is_provider: true })
+        Ok(Self { books, clock, address: address.map(str::to_owned), is_provider: true })
     }
 
     /// A provider and runtime that never keeps anyone waiting. It creates the folder of `file` if need be.
     pub fn instant(file: &Path) -> Result<Self> {
         file.parent().map(std::fs::create_dir_all).transpose()?;
-        Self::provider(file, Cloud::new("sim", Behaviour::default()), "127.0.0.1", Clock::start(0))
+        Self::provider(file, Cloud::new("sim", Behaviour::default()), None, Clock::start(0))
     }
 
     /// A runtime that pretends to run containers on another provider's instances.
     pub fn runtime(file: &Path, clock: Clock) -> Result<Self> {
-        Ok(Self { is_provider: false, ..Self::provider(file, Cloud::default(), "", clock)? })
+        Ok(Self { is_provider: false, ..Self::provider(file, Cloud::default(), None, clock)? })
     }
 
     fn call<T>(&self, call: impl FnOnce(&mut Cloud, Millis) -> CallResult<T>) -> CallResult<T> {
@@ -78,7 +78,7 @@ impl Provider for Sim {
         loop {
             let wait = self.clock.until(self.call(|cloud, _| Ok(cloud.find(id)?.ready_at))?);
             if wait.is_zero() {
-                return Ok(self.address.clone());
+                return Ok(self.address.clone().unwrap_or_else(|| format!("{id}.invalid")));
             }
             tokio::time::sleep(wait).await;
         }

@@ -19,7 +19,7 @@ use crate::service::Reporter;
 
 /// While a start or a stop is waited for.
 const QUICK_POLL: Duration = Duration::from_millis(10);
-const WATCH_POLL: Duration = Duration::from_millis(200);
+const WATCH_POLL: Duration = Duration::from_millis(100);
 
 pub struct Container {
     pub id: String,
