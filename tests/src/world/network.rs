@@ -1,8 +1,8 @@
 //! Carries calls to the simulated cloud and answers back, as late and as wrong as a test wants.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_host::contract::{CallError, CallResult, Millis, amount_of};
+use berth_host::contract::{CallError, CallResult, Extension, ExtensionValue, Millis, amount_of};
 use berth_host::effect::{Action, Answer, Effect};
 use berth_host::kernel::Report;
 use berth_host::providers::sim::Cloud;
@@ -63,6 +63,8 @@ pub struct Network {
     /// By when they arrive, and then in the order they were sent.
     in_transit: BTreeMap<(Millis, u64), Message>,
     sent: u64,
+    /// Instances that listings flag as out of reach.
+    pub unreachable: HashSet<String>,
     /// Every container that the cloud has ever started, with its instance and its request.
     pub started: HashMap<String, (String, berth_host::contract::ContainerRequest)>,
 }
@@ -110,7 +112,15 @@ impl Network {
             Action::Launch(request) => Answer::Launched(cloud.launch(now, &request)?),
             Action::AwaitInstance { id } => cloud.find(&id).map(|_| Answer::Booted(format!("{id}.example")))?,
             Action::Terminate { id } => cloud.terminate(now, &id).map(|()| Answer::Done)?,
-            Action::ListInstances { owner } => Answer::Listed(cloud.list_instances(now, &owner)?),
+            Action::ListInstances { owner } => {
+                let mut listing = cloud.list_instances(now, &owner)?;
+                for instance in listing.iter_mut().filter(|instance| self.unreachable.contains(&instance.id)) {
+                    instance
+                        .extensions
+                        .push(Extension { name: "unreachable".into(), value: ExtensionValue::Text("no route".into()) });
+                }
+                Answer::Listed(listing)
+            }
             Action::Place { instance, container } => {
                 assert!(cloud.find(&instance.id)?.ready_at <= now, "{} got a container while booting", instance.id);
                 cloud.place(&instance.id, &container.id)?;

@@ -128,3 +128,14 @@ fn a_plan_too_large_for_one_call_resumes_and_is_checked_again() {
     assert_eq!(world.cluster("huge").groups[0].placed, placed + 100);
     assert_eq!(world.instances().len() as u32, (placed + 100).div_ceil(1024));
 }
+
+#[test]
+fn containers_that_few_types_can_hold_are_packed_first() {
+    let mut world = World::new(
+        "fleet.max_instances = 1
+        instance_types = [{ name = 'plain', resources.memory = '64g' }, { name = 'gpu', resources = { memory = '60g', gpus = 8 } }]",
+    );
+    let gpu = json!({"name": "gpu", "count": 1, "resources": {"memory": "1g", "gpus": 1}});
+    world.put("a", json!({"groups": [{"name": "large", "count": 1}, gpu]}));
+    assert_eq!(states(&mut world, ["a"]), ["running"]);
+}

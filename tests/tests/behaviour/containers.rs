@@ -2,7 +2,7 @@
 
 use berth_host::contract::CallError;
 use berth_tests::sandbox::assert_contains;
-use berth_tests::world::{Fate, MINUTE, SECOND, World};
+use berth_tests::world::{Fate, MINUTE, SECOND, World, sized};
 
 /// Kills the cluster's one container, and returns how long it was until another ran.
 fn kill_and_time_the_restart(world: &mut World, code: i32) -> u64 {
@@ -114,4 +114,58 @@ fn a_place_that_never_succeeds_is_given_up_in_the_end() {
     world.up("a", 1);
     world.wait("a", "failed");
     assert_contains(&world.reason("a"), "did not start within boot_timeout = 1m (disk full)");
+}
+
+#[test]
+fn a_crash_loop_is_counted_across_instances_when_unplaces_are_stuck() {
+    let mut world = World::default();
+    world.fates.insert("unplace", Fate::hanging());
+    world.put("a", sized(1, "60g"));
+    for _ in 0..5 {
+        world.run_until("a container", |world| !world.running("a").is_empty());
+        world.kill(&world.running("a")[0], 1, true);
+    }
+    world.run_for(30 * MINUTE);
+    assert_contains(&world.reason("a"), "keeps crashing");
+    assert_eq!(world.cloud.launched(), 5);
+}
+
+#[test]
+fn a_crash_loop_is_noticed_however_slow_the_listings_are() {
+    let mut world = World::new("fleet.reconcile_every = '3m'");
+    world.up("a", 1);
+    for _ in 0..5 {
+        world.run_until("a container", |world| !world.running("a").is_empty());
+        world.kill(&world.running("a")[0], 1, false);
+    }
+    world.wait("a", "failed");
+}
+
+#[test]
+fn a_fatal_place_while_growing_spares_the_containers_that_run() {
+    let mut world = World::default();
+    world.up_and_running("a", 2);
+    world.fates.insert("place", Fate::refused(CallError::fatal("quota reached")));
+    world.up("a", 3);
+    world.run_for(10 * MINUTE);
+    assert_eq!((world.cluster("a").state.as_str(), world.running("a").len()), ("resizing", 2));
+    assert_contains(&world.reason("a"), "could not start (quota reached)");
+
+    world.fates.clear();
+    world.wait("a", "running");
+}
+
+#[test]
+fn a_failing_container_listing_is_shown_until_it_works_again() {
+    let mut world = World::default();
+    world.up_and_running("a", 4);
+    world.fates.insert("list_containers", Fate::refused(CallError::fatal("access denied")));
+    world.run_for(MINUTE);
+    assert_contains(&world.instances()[1].reason.clone().unwrap().message, "access denied");
+    assert_contains(&format!("{:?}", world.read(|guest| guest.get_fleet()).extensions), "on 2 instances");
+    assert_eq!(world.count_events("listing-failed"), 1);
+
+    world.fates.clear();
+    world.run_for(MINUTE);
+    assert_eq!(world.read(|guest| guest.get_fleet()).extensions, []);
 }

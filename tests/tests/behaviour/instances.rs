@@ -12,6 +12,7 @@ fn refuse(world: &mut World, methods: &[&'static str]) {
 fn an_instance_that_answers_not_found_is_terminated_and_replaced() {
     let mut world = World::default();
     world.up_and_running("a", 4);
+    world.run_for(2 * MINUTE);
     world.cloud.lose(world.now, "vm-1");
     assert!(world.run_until("replacements", |world| world.running("a").len() == 4) <= 10 * SECOND);
     assert_eq!((world.alive().len(), world.times_of("terminate").len()), (2, 1));

@@ -129,3 +129,20 @@ fn a_fatal_launch_fails_a_new_cluster_but_spares_one_that_runs() {
     world.wait("old", "running");
     world.up_and_running("new", 2);
 }
+
+#[test]
+fn one_container_does_not_revive_a_large_launch_that_is_in_doubt() {
+    for pause in [0, MINUTE] {
+        let mut world = World::default();
+        world.fates.insert("launch", Fate::refused(CallError::unknown("bad gateway")));
+        world.up("a", 200);
+        world.run_for(5 * SECOND);
+        world.down("a");
+        world.fates.clear();
+        world.run_for(pause);
+        world.restart();
+        world.up("b", 1);
+        let took = world.wait("b", "running");
+        assert_eq!((world.cloud.launched(), took == 0), (1, pause > 0));
+    }
+}

@@ -7,4 +7,6 @@ mod containers;
 mod groups;
 mod instances;
 mod launches;
+mod library;
+mod release;
 mod requests;

@@ -97,7 +97,8 @@ fn an_extension_that_the_component_does_not_know_is_refused() {
 
 #[test]
 fn a_shutdown_works_from_every_state() {
-    let stories: [(&str, fn(&mut World)); 8] = [
+    type Preparation = fn(&mut World);
+    let stories: [(&str, Preparation); 8] = [
         ("queued", |world| world.up("holder", 3)),
         ("starting", |world| drop(world.fates.insert("launch", Fate::hanging()))),
         ("starting", |world| world.cloud.behaviour.boot_time = MINUTE),

@@ -24,6 +24,13 @@ fn everything_but_healthz_needs_the_token() {
         ("GET", "containers"),
         ("GET", "containers/c/logs"),
         ("GET", "instances"),
+        ("DELETE", "instances/node-1"),
+        ("PUT", "instances/node-1/drain"),
+        ("DELETE", "instances/node-1/drain"),
+        ("POST", "launches/resume"),
+        ("GET", "machines"),
+        ("PUT", "machines/m"),
+        ("DELETE", "machines/m"),
         ("GET", "events"),
         ("GET", "no-such-route"),
     ] {

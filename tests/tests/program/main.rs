@@ -2,6 +2,8 @@
 
 mod api;
 mod cli;
+mod clouds;
+mod fleet;
 mod plugins;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -40,7 +40,7 @@ fn with_plugin(misbehaviour: &str) -> Sandbox {
 fn a_plugin_that_dies_hangs_or_prints_rubbish_is_restarted_and_asked_the_same_again() {
     for (misbehaviour, cause) in [
         ("exit 3", "exit status: 3"),
-        ("exec sleep 1000", "did not answer list_instances"),
+        ("sleep 1000", "did not answer list_instances"),
         ("echo Traceback", "not a JSON-RPC message (logs belong on stderr): \"Traceback\""),
     ] {
         let sandbox = with_plugin(misbehaviour);

@@ -131,16 +131,7 @@ fn what_a_killed_supervisor_leaves_behind_is_cleared_away() {
 #[test]
 fn a_crash_loop_fails_up_with_the_exit_code_and_the_last_lines() {
     let sandbox = local("");
-    // It is never ready, so `up` cannot see it running between two deaths.
-    let file = "name = 'a'
-        [[groups]]
-        name = 'w'
-        count = 1
-        command = ['sh', '-c', 'seq 100; echo no such table >&2; exit 3']
-        ports = ['p']
-        ready.url = 'tcp://${BERTH_HOST}:${BERTH_PORT_P}'";
-    sandbox.write("a.toml", file);
-    let stderr = sandbox.fail(1, &["up", "-f", "a.toml"]);
+    let stderr = sandbox.fail(1, &["up", "a", "--", "sh", "-c", "seq 100; echo no such table >&2; exit 3"]);
     assert_contains(&stderr, "exited with code 3; its last log lines:\n82\n");
     assert!(stderr.ends_with("100\nno such table\n"), "{stderr}");
     assert_contains(&sandbox.run(&["logs", "a"]), "| no such table");

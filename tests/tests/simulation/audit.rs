@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use berth_host::contract::{Amount, ClusterStatus, ContainerStatus, InstanceStatus, LaunchRequest, Millis, amount_of};
+use berth_host::contract::{
+    Amount, ClusterStatus, ContainerStatus, InstanceStatus, LaunchRequest, Millis, Property, amount_of,
+};
 use berth_host::effect::Action;
 use berth_tests::world::{OWNER, World};
 
@@ -42,7 +44,10 @@ pub struct Auditor {
     last_request: HashMap<String, Millis>,
     calls_checked: usize,
     launches: HashMap<String, LaunchRequest>,
-    tokens_seen: HashSet<String>,
+    /// The parameters that were configured when each token first showed.
+    tokens_seen: HashMap<String, Vec<Property>>,
+    /// The manager's ids of the instances that an operator has touched.
+    operated_on: HashSet<String>,
     /// When each container was first shown as running.
     seen_running: HashMap<String, Millis>,
     seen_failed: HashSet<String>,
@@ -58,6 +63,10 @@ impl Auditor {
         self.last_request.insert(cluster.to_owned(), now);
     }
 
+    pub fn operated_on(&mut self, instance: &str) {
+        self.operated_on.insert(instance.to_owned());
+    }
+
     pub fn check(&mut self, world: &mut World) {
         nothing_is_overcommitted(world);
         if !world.is_up() {
@@ -67,7 +76,7 @@ impl Auditor {
         let view = View { clusters, instances: world.instances(), containers: world.containers() };
         nothing_is_forgotten(world, &view);
         self.what_was_acknowledged_stands(&view);
-        self.room_is_used_before_it_is_bought(&view);
+        self.room_is_used_before_it_is_bought(world, &view);
         self.calls_are_justified(world, &view);
         self.states_are_truthful(world, &view);
     }
@@ -84,9 +93,9 @@ impl Auditor {
         }
     }
 
-    fn room_is_used_before_it_is_bought(&mut self, view: &View) {
+    fn room_is_used_before_it_is_bought(&mut self, world: &World, view: &View) {
         let (new, old): (Vec<_>, Vec<_>) =
-            view.instances.iter().partition(|instance| !self.tokens_seen.contains(&instance.token));
+            view.instances.iter().partition(|instance| !self.tokens_seen.contains_key(&instance.token));
         let on = |instance: &InstanceStatus| {
             view.containers.iter().filter(|container| container.instance == instance.id).collect::<Vec<_>>()
         };
@@ -100,13 +109,22 @@ impl Auditor {
                     let fits = |Amount { name, value }: &Amount| {
                         used(name) + value <= amount_of(&instance.capacity, name).unwrap_or(0)
                     };
-                    instance.state != "terminating" && container.resources.iter().all(fits)
+                    self.is_open(world, instance) && container.resources.iter().all(fits)
                 };
                 let spare = old.iter().find(has_room);
                 assert!(spare.is_none(), "{} was ordered for {}, which fits {spare:?}", bought.id, container.id);
             }
         }
-        self.tokens_seen.extend(new.into_iter().map(|instance| instance.token.clone()));
+        self.tokens_seen.extend(new.into_iter().map(|instance| (instance.token.clone(), parameters(world, instance))));
+    }
+
+    fn is_open(&self, world: &World, instance: &InstanceStatus) -> bool {
+        let may_never_come = instance.reason.as_ref().is_some_and(|reason| reason.code == "launch-unknown");
+        instance.state != "terminating" && !may_never_come && !self.is_to_go(world, instance)
+    }
+
+    fn is_to_go(&self, world: &World, instance: &InstanceStatus) -> bool {
+        self.operated_on.contains(&instance.id) || self.tokens_seen[&instance.token] != parameters(world, instance)
     }
 
     fn calls_are_justified(&mut self, world: &World, view: &View) {
@@ -119,11 +137,13 @@ impl Auditor {
                 Action::Terminate { id } => {
                     let Ok(instance) = world.cloud.find(id) else { continue };
                     assert_eq!(instance.owner, OWNER, "another owner's instance was terminated");
+                    assert_eq!(world.cloud.list_containers(id), [], "{id} was terminated under its containers");
                     let has_served = world.network.started.values().any(|(home, _)| home == id);
-                    assert!(
-                        !has_served && *at >= instance.launched_at + world.config.boot_timeout,
-                        "healthy {id} was terminated"
-                    );
+                    let is_ours = |known: &&InstanceStatus| known.provider_id.as_ref() == Some(id);
+                    let justified = !has_served && *at >= instance.launched_at + world.config.boot_timeout
+                        || view.instances.iter().find(is_ours).is_none_or(|known| self.is_to_go(world, known))
+                        || releases_idle_instances(world);
+                    assert!(justified, "healthy {id} was terminated");
                 }
                 Action::Unplace { container_id, .. } => self.unplace_is_justified(world, view, container_id),
                 _ => {}
@@ -137,7 +157,9 @@ impl Auditor {
             return;
         };
         let is_follower = request.env.iter().any(|variable| variable.name == "BERTH_AFTER_HOST");
+        let home = view.containers.iter().find(|container| container.id == id).map(|container| &container.instance);
         let justified = is_follower
+            || home.is_some_and(|instance| self.operated_on.contains(instance))
             || !world.running(&request.cluster).iter().any(|running| running == id)
             || self.last_request[&request.cluster] >= *since
             || view.clusters.get(&request.cluster).is_some_and(|cluster| cluster.state == "stopping");
@@ -183,6 +205,15 @@ impl Auditor {
     }
 }
 
+fn parameters(world: &World, instance: &InstanceStatus) -> Vec<Property> {
+    let offering = world.config.offerings.iter().find(|offering| offering.instance_type == instance.instance_type);
+    offering.unwrap().parameters.clone()
+}
+
+pub fn releases_idle_instances(world: &World) -> bool {
+    world.config.extensions.iter().any(|extension| extension.name == "release-idle-after")
+}
+
 /// The manager's instances are exactly the cloud's, and each cluster runs exactly its containers.
 fn has_settled(world: &mut World, is_excused: impl Fn(&ClusterStatus) -> bool) -> bool {
     let instances = world.instances();
@@ -193,7 +224,7 @@ fn has_settled(world: &mut World, is_excused: impl Fn(&ClusterStatus) -> bool) -
         }
         state => matches!(state, "stopped" | "failed") || is_excused(cluster),
     };
-    instances.iter().all(|instance| instance.state == "ready")
+    instances.iter().all(|instance| matches!(&*instance.state, "ready" | "draining"))
         && known == world.alive().into_iter().collect()
         && world.clusters().iter().all(|cluster| is_complete(world, cluster))
 }

@@ -1,6 +1,6 @@
 //! The random part: one seed chooses the fleet, the requests, the faults and the crashes.
 
-use berth_host::contract::{CallError, LaunchRequest, Millis};
+use berth_host::contract::{CallError, LaunchRequest, Millis, Property};
 use berth_host::effect::Action;
 use berth_host::kernel::Request;
 use berth_host::providers::sim::Behaviour;
@@ -8,7 +8,7 @@ use berth_tests::world::{DiskMode, Fate, MINUTE, SECOND, World, spec};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::audit::{Auditor, Wish};
+use crate::audit::{Auditor, Wish, releases_idle_instances};
 
 const TURNS: usize = 200;
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -39,7 +39,8 @@ impl Simulation {
     pub fn new(seed: u64, disk_faults: [DiskMode; 2]) -> Self {
         let mut random = Rng::with_seed(seed);
         let limit = if random.bool() { format!("max_instances = {}", random.u32(2..10)) } else { String::new() };
-        let mut world = World::new(&format!("{CONFIG}{limit}"));
+        let idle = if random.bool() { format!("release_idle_after = '{}s'", random.u32(..30)) } else { String::new() };
+        let mut world = World::new(&format!("{CONFIG}{limit}\n{idle}"));
         let (token, owner, instance_type) = ("theirs".into(), "them".into(), "other".into());
         let foreign = LaunchRequest { token, owner, instance_type, count: 1, parameters: vec![], extensions: vec![] };
         world.cloud.launch(world.now, &foreign).unwrap();
@@ -73,6 +74,7 @@ impl Simulation {
             27..29 => self.lose_an_instance(),
             29..31 => self.change_the_cloud(),
             31..33 => self.run_for(20 * SECOND),
+            33..36 => self.operate(),
             _ => drop(self.world.tick(self.world.now + MINUTE)),
         }
     }
@@ -87,9 +89,11 @@ impl Simulation {
     fn restart_after_a_while(&mut self) {
         let downtime = [0, SECOND, 10 * SECOND, 20 * MINUTE][self.random.usize(..4)];
         self.run_for(downtime);
-        // A retry must repeat the parameters that were committed, not these.
-        let image = berth_host::contract::Property { name: "image".into(), value: self.random.u32(..).to_string() };
-        self.world.config.offerings[0].parameters = vec![image];
+        if self.random.u32(..4) == 0 {
+            // Instances drift, and a retry must repeat the parameters that were committed, not these.
+            let image = Property { name: "image".into(), value: self.random.u32(..).to_string() };
+            self.world.config.offerings[0].parameters = vec![image];
+        }
         self.note("restart");
         self.world.restart();
     }
@@ -146,6 +150,26 @@ impl Simulation {
         let leader =
             json!({"name": "leader", "count": 1, "resources": {"memory": "1g"}, "ports": ["rpc"], "ready": ready});
         json!({"groups": [leader, worker]})
+    }
+
+    /// Drains, undrains or releases an instance, and resumes launches.
+    fn operate(&mut self) {
+        let Some(id) = self.random.choice(self.world.instances()).map(|instance| instance.id) else {
+            return self.resume();
+        };
+        let action = self.random.u32(..4);
+        self.note(&format!("operator's action {action} on {id}"));
+        self.auditor.operated_on(&id);
+        let _unanswered_or_refused = self.world.write(move |session| match action {
+            0 => session.guest.drain(session.now, &id),
+            1 => session.guest.undrain(session.now, &id),
+            _ => session.guest.release(session.now, &id, action == 2),
+        });
+    }
+
+    fn resume(&mut self) {
+        let _unanswered = self.world.write(|session| session.guest.resume_launches(session.now));
+        self.auditor.check(&mut self.world);
     }
 
     fn fail_a_commit(&mut self) {
@@ -212,8 +236,12 @@ impl Simulation {
         for cluster in self.world.clusters() {
             self.world.down(&cluster.name);
             self.auditor.requested(self.world.now, &cluster.name, Wish::Stopped, true);
+            self.auditor.check(&mut self.world);
         }
         self.settle("every cluster to stop", Auditor::is_as_wished);
+        if releases_idle_instances(&self.world) {
+            self.settle("every idle instance to go", |world| world.alive().is_empty());
+        }
     }
 
     fn settle(&mut self, what: &str, is_settled: fn(&mut World) -> bool) {
@@ -225,6 +253,9 @@ impl Simulation {
                 (self.world.clusters(), self.world.instances())
             );
             self.auditor.check(&mut self.world);
+            if !self.world.read(|guest| guest.get_fleet()).extensions.is_empty() {
+                self.resume();
+            }
         }
     }
 
