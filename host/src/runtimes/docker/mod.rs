@@ -1,39 +1,159 @@
-//! Not available in this build.
-#![allow(unused_imports)]
-use crate::contract::*;
-use crate::providers::Provider;
-use crate::runtimes::Runtime;
-use crate::service::Reporter;
-use anyhow::{Result, bail};
-use async_trait::async_trait;
+//! Containers under Docker or Podman, through the Engine API of each instance.
+//!
+//! The engines hold all that must last, in their containers' labels, so there is nothing to recover at a start.
+
+mod blueprint;
+mod client;
+mod config;
+mod containers;
+mod credentials;
+mod directory;
+mod endpoint;
+mod engine;
+mod events;
+mod gates;
+mod image;
+mod lifecycle;
+mod logs;
+mod mounts;
+mod options;
+mod pulls;
+mod reply;
+mod ssh;
+mod task;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod transport;
+mod tunnel;
+
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-#[derive(Clone, Debug, serde::Deserialize)]
-pub struct Config {}
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+pub use config::Config;
+use credentials::Credentials;
+use directory::{Directory, Site};
+use endpoint::{Endpoint, EndpointTemplate};
+use engine::Context;
+use options::Options;
+use ssh::Ssh;
+use tls::Tls;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use transport::Trust;
 
-pub enum Docker {}
+use super::{LogChunk, LogStart, Runtime};
+use crate::contract::{CallResult, ContainerRequest, ErrorKind, InstanceRef, ListedContainer, Template};
+use crate::providers::Provider;
+use crate::service::Reporter;
+
+/// After this long the manager is told why the engine is not there yet, so that it can show that, and asks again.
+const BOOT_PATIENCE: Duration = Duration::from_secs(5);
+const BOOT_POLL: Duration = Duration::from_secs(1);
+
+/// A terminated instance has usually taken its engine along.
+const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Docker {
+    context: Arc<Context>,
+    directory: Directory,
+}
+
 impl Docker {
+    /// Contacts nothing. Relative paths start from `folder`.
     pub fn new(
-        _config: &Config,
-        _folder: &Path,
-        _data_dir: &Path,
-        _owner: &str,
-        _provider: Arc<dyn Provider>,
-        _reporter: Reporter,
+        config: &Config,
+        folder: &Path,
+        data_dir: &Path,
+        owner: &str,
+        provider: Arc<dyn Provider>,
+        reporter: Reporter,
     ) -> Result<Self> {
-        bail!("not available in this build")
+        let uses_tls =
+            matches!(config.endpoint.as_ref().map(EndpointTemplate::example), Some(Ok(Endpoint::Tls { .. })));
+        ensure!(config.tls.is_some() || !uses_tls, tls::NOT_CONFIGURED);
+        ensure!(
+            !config.connect_timeout.0.is_zero() && !config.pull_timeout.0.is_zero(),
+            "runtime.connect_timeout and runtime.pull_timeout must be above zero"
+        );
+        let tls = config.tls.as_ref().map(|tls| Tls::load(tls, folder)).transpose()?;
+        let context = Arc::new(Context {
+            config: config.clone(),
+            owner: owner.to_owned(),
+            trust: Arc::new(Trust { ssh: Ssh::new(&config.ssh, folder, data_dir)?, tls }),
+            credentials: Credentials::new(&config.registries, folder)?,
+            reporter,
+            gates: Default::default(),
+            bookmarks: Default::default(),
+            connections: Arc::new(Semaphore::new(config.keep_connected.into())),
+        });
+        Ok(Self { directory: Directory::new(context.clone(), provider), context })
+    }
+
+    fn watched_site(&self, instance: &InstanceRef) -> CallResult<Site> {
+        self.directory.site(instance).inspect(|site| site.engine.watch())
     }
 }
+
 #[async_trait]
 impl Runtime for Docker {
-    async fn place(&self, _: &InstanceRef, _: ContainerRequest) -> CallResult<()> {
-        match *self {}
+    async fn place(&self, instance: &InstanceRef, container: ContainerRequest) -> CallResult<()> {
+        self.watched_site(instance)?.place(container).await
     }
-    async fn unplace(&self, _: &InstanceRef, _: &str) -> CallResult<()> {
-        match *self {}
+
+    async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
+        self.directory.site(instance)?.unplace(container_id).await
     }
-    async fn list_containers(&self, _: &InstanceRef, _: &str) -> CallResult<Vec<ListedContainer>> {
-        match *self {}
+
+    async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>> {
+        self.watched_site(instance)?.list(owner).await
+    }
+
+    async fn logs(&self, instance: &InstanceRef, container_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        let client = &self.directory.site(instance)?.engine.client;
+        match client.find(&self.context.owner, container_id).await? {
+            Some(container) => self.context.bookmarks.read(client, &container.id, start).await,
+            None => Ok(logs::nothing(start)),
+        }
+    }
+
+    async fn await_usable(&self, instance: &InstanceRef) -> CallResult<()> {
+        let site = self.directory.site(instance)?;
+        let began = Instant::now();
+        while let Err(error) = site.engine.client.ping().await {
+            if error.kind == ErrorKind::Fatal || began.elapsed() >= BOOT_PATIENCE {
+                return Err(error);
+            }
+            tokio::time::sleep(BOOT_POLL).await;
+        }
+        site.engine.watch();
+        if site.has_own_engine() { site.clear(|other| other != instance.id).await } else { Ok(()) }
+    }
+
+    async fn ping(&self, instance: &InstanceRef) -> CallResult<()> {
+        self.directory.site(instance)?.engine.client.ping().await.map(drop)
+    }
+
+    fn spark_options(&self) -> BTreeMap<String, String> {
+        // That image's entrypoint runs any command as it is, as a user who can write to its working folder.
+        BTreeMap::from([("image".to_owned(), self.context.config.spark_image().to_owned())])
+    }
+
+    async fn instance_terminated(&self, instance_id: &str) -> CallResult<()> {
+        if let Some(site) = self.directory.close(instance_id)
+            && task::within(FAREWELL_PATIENCE, site.engine.client.ping()).await.is_ok()
+        {
+            site.clear(|other| other == instance_id).await?;
+        }
+        self.directory.forget(instance_id);
+        Ok(())
+    }
+
+    fn check(&self, template: &Template) -> Result<(), String> {
+        Options::parse(&template.options, &template.resources, &self.context.config).map(drop)
     }
 }

@@ -1,0 +1,105 @@
+//! The request that creates a container.
+
+use serde_json::{Value, json};
+
+use super::client::{Dialect, Version};
+use super::config::Config;
+use super::containers::label;
+use super::endpoint::is_plain_name;
+use super::options::Options;
+use crate::contract::{CallError, CallResult, ContainerRequest, amount_of};
+
+/// Earlier versions accept a request for devices, and ignore it.
+const PODMAN_WITH_GPUS: Version = Version(5, 4);
+
+/// The kernel's smallest quota.
+const LEAST_MILLI_CPUS: u64 = 10;
+
+pub struct Blueprint {
+    pub request: ContainerRequest,
+    pub options: Options,
+    instance_id: String,
+}
+
+impl Blueprint {
+    pub fn new(instance_id: &str, request: ContainerRequest, config: &Config) -> CallResult<Self> {
+        if !is_plain_name(&request.id) {
+            return Err(CallError::fatal(format!("{:?} cannot be the name of a container", request.id)));
+        }
+        let options = Options::parse(&request.options, &request.resources, config).map_err(CallError::fatal)?;
+        Ok(Self { request, options, instance_id: instance_id.to_owned() })
+    }
+
+    /// The engine refuses a second container of this name, whatever became of the request for the first.
+    pub fn name(&self) -> String {
+        format!("berth-{}", self.request.id)
+    }
+
+    pub fn body(&self, config: &Config, dialect: Dialect, gpus: &[u32]) -> CallResult<Value> {
+        let Self { request, options, instance_id } = self;
+        let gpus: Vec<String> = gpus.iter().map(u32::to_string).collect();
+        let amount = |name| amount_of(&request.resources, name).filter(|amount| *amount > 0);
+        let memory = amount("memory").map(|mib| mib << 20);
+        let mounts = options.mounts.iter().map(|mount| {
+            json!({"Type": "bind", "Source": mount.source, "Target": mount.target, "ReadOnly": mount.read_only})
+        });
+        let env = request.env.iter().map(|variable| format!("{}={}", variable.name, variable.value));
+        // Images for CUDA ask for every device, and get them where NVIDIA's runtime is the default.
+        let no_gpus = gpus.is_empty().then(|| "NVIDIA_VISIBLE_DEVICES=void".to_owned());
+        Ok(without_nulls(json!({
+            "Image": options.image.as_str(),
+            "Cmd": Some(&request.command).filter(|command| !command.is_empty()),
+            "Env": no_gpus.into_iter().chain(env).collect::<Vec<_>>(),
+            "User": options.user,
+            "WorkingDir": options.workdir,
+            "StopTimeout": config.stop_seconds(),
+            "Labels": {
+                label::OWNER: request.owner,
+                label::INSTANCE: instance_id,
+                label::CONTAINER: request.id,
+                label::CLUSTER: request.cluster,
+                label::GROUP: request.group,
+                label::GPUS: gpus.join(","),
+            },
+            "HostConfig": without_nulls(json!({
+                "NetworkMode": "host",
+                "Memory": memory,
+                "MemorySwap": memory,
+                "NanoCpus": amount("cpus").map(|milli_cpus| milli_cpus.max(LEAST_MILLI_CPUS) * 1_000_000),
+                "DeviceRequests": device_requests(dialect, &gpus)?,
+                "Mounts": mounts.collect::<Vec<_>>(),
+                "LogConfig": log_config(config, dialect),
+                "Init": config.init.unwrap_or(dialect.podman.is_none()),
+                "CgroupParent": config.cgroup_parent,
+            })),
+        })))
+    }
+}
+
+fn device_requests(dialect: Dialect, gpus: &[String]) -> CallResult<Value> {
+    match dialect.podman {
+        _ if gpus.is_empty() => Ok(Value::Null),
+        None => Ok(json!([{"DeviceIDs": gpus, "Capabilities": [["gpu"]]}])),
+        Some(version) if version >= PODMAN_WITH_GPUS => {
+            let names: Vec<_> = gpus.iter().map(|gpu| format!("nvidia.com/gpu={gpu}")).collect();
+            Ok(json!([{"Driver": "cdi", "DeviceIDs": names}]))
+        }
+        Some(version) => Err(CallError::fatal(format!(
+            "Podman {version} cannot attach GPUs through the Docker API; use Podman {PODMAN_WITH_GPUS} or Docker"
+        ))),
+    }
+}
+
+fn log_config(config: &Config, dialect: Dialect) -> Value {
+    // Podman keeps a single file, whatever it is told.
+    let files = if dialect.podman.is_some() { 1 } else { 2 };
+    let kib = (config.log_size.0.max(1) << 10) / files;
+    json!({"Type": "json-file", "Config": {"max-size": format!("{kib}k"), "max-file": files.to_string()}})
+}
+
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

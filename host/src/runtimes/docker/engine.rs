@@ -1,0 +1,58 @@
+//! One engine, which several instances may share, and what all engines have in common.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Semaphore;
+
+use super::client::Client;
+use super::config::Config;
+use super::credentials::Credentials;
+use super::endpoint::Endpoint;
+use super::gates::Gates;
+use super::logs::Bookmarks;
+use super::pulls::Pulls;
+use super::task::Task;
+use super::transport::{Route, Transport, Trust};
+use crate::service::Reporter;
+
+/// More would only make each of them slower, and use up file descriptors.
+const STARTS_AT_ONCE: usize = 8;
+
+pub struct Context {
+    pub config: Config,
+    pub owner: String,
+    pub trust: Arc<Trust>,
+    pub credentials: Credentials,
+    pub reporter: Reporter,
+    pub gates: Gates,
+    pub bookmarks: Bookmarks,
+    /// One for each engine that stays connected.
+    pub connections: Arc<Semaphore>,
+}
+
+pub struct Engine {
+    pub context: Arc<Context>,
+    pub endpoint: Endpoint,
+    pub client: Arc<Client>,
+    pub pulls: Mutex<Pulls>,
+    pub starts: Arc<Semaphore>,
+    /// Held from choosing devices until the container's label shows them as taken.
+    pub choosing_gpus: tokio::sync::Mutex<()>,
+    pub watcher: Mutex<Option<Task>>,
+}
+
+impl Engine {
+    pub fn new(context: Arc<Context>, route: Route) -> Self {
+        let endpoint = route.endpoint.clone();
+        let client = Client::new(Transport::new(route, context.trust.clone()), context.config.connect_timeout.0);
+        Self {
+            context,
+            endpoint,
+            client: Arc::new(client),
+            pulls: Mutex::default(),
+            starts: Arc::new(Semaphore::new(STARTS_AT_ONCE)),
+            choosing_gpus: Default::default(),
+            watcher: Mutex::default(),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The name of an image.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+/// Always with a tag or a digest, since an engine pulls every tag of a name that has neither.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Image(String);
+
+impl TryFrom<String> for Image {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_part = |part: &str| {
+            part.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+        };
+        if text.len() > 512 || !text.split(['/', ':', '@']).all(is_part) {
+            return Err(format!("{text:?} is not the name of an image, such as \"team/app:1.2\""));
+        }
+        let has_version = text.rsplit('/').next().is_some_and(|last| last.contains(':'));
+        Ok(Self(if has_version { text } else { format!("{text}:latest") }))
+    }
+}
+
+impl Image {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// `None` for the engine's default registry.
+    pub fn registry(&self) -> Option<&str> {
+        let (first, _) = self.0.split_once('/')?;
+        (first.contains(['.', ':']) || first == "localhost").then_some(first)
+    }
+
+    /// Only whole parts match, so that one registry's password never goes to another with a longer name or a port.
+    pub fn is_under(&self, prefix: &str) -> bool {
+        let is_version = |rest: &str| rest.starts_with([':', '@']) && !rest.contains('/');
+        self.0.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/') || is_version(rest))
+    }
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn image(text: &str) -> Image {
+        text.to_owned().try_into().unwrap()
+    }
+
+    #[test]
+    fn a_name_without_a_version_means_the_latest() {
+        let names = ["a", "r.example:5000/a", "a:1", "a@sha256:00"].map(|name| image(name).0);
+        assert_eq!(names, ["a:latest", "r.example:5000/a:latest", "a:1", "a@sha256:00"]);
+        for name in ["", "a b", "a/../b", "a?x=1", "https://r.example/a", "a:"] {
+            assert!(Image::try_from(name.to_owned()).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_prefix_matches_whole_parts() {
+        let app = image("r.example/team/app:1");
+        assert!(["r.example", "r.example/team/", "r.example/team/app"].iter().all(|prefix| app.is_under(prefix)));
+        assert!(!["r", "r.example/te", "team", ""].iter().any(|prefix| app.is_under(prefix)));
+        assert!(!image("r.example:5000/app").is_under("r.example"));
+        assert_eq!((app.registry(), image("team/app").registry()), (Some("r.example"), None));
+    }
+}

@@ -1,0 +1,156 @@
+//! Places, lists and removes the containers of one instance.
+//!
+//! An engine finishes a request whose sender has gone. So each change runs in a task of its own, which keeps the
+//! container's turn until the engine has answered, whether or not the call that began it is still there.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::blueprint::Blueprint;
+use super::containers::{Phase, Summary, label};
+use super::directory::Site;
+use super::gates::Visit;
+use super::task::{detached, within};
+use crate::contract::{CallError, CallResult, ContainerRequest, Exit, ListedContainer};
+
+/// After this long a change gives up its turn. A creation that ends even later is never followed by a start.
+const LONGEST_CHANGE: Duration = Duration::from_secs(120);
+
+#[derive(PartialEq)]
+enum Launch {
+    Started,
+    LacksImage,
+}
+
+impl Site {
+    pub async fn place(&self, request: ContainerRequest) -> CallResult<()> {
+        let visit = Arc::new(self.engine.context.gates.visit(&request.id));
+        let blueprint = Arc::new(Blueprint::new(&self.instance_id, request, &self.engine.context.config)?);
+        if self.launch_in_turn(&visit, &blueprint).await? == Launch::Started {
+            return Ok(());
+        }
+        // Out of turn, so that an unplace need not wait for it.
+        let image = &blueprint.options.image;
+        self.engine.pull(image).await?;
+        match self.launch_in_turn(&visit, &blueprint).await? {
+            Launch::Started => Ok(()),
+            Launch::LacksImage => Err(CallError::unknown(format!("the engine still lacks {image} after pulling it"))),
+        }
+    }
+
+    async fn launch_in_turn(&self, visit: &Arc<Visit>, blueprint: &Arc<Blueprint>) -> CallResult<Launch> {
+        let permit = self.engine.starts.clone().acquire_owned().await.map_err(CallError::unknown)?;
+        let turn = visit.turn().await;
+        let (site, visit, blueprint) = (self.clone(), visit.clone(), blueprint.clone());
+        detached(LONGEST_CHANGE, async move {
+            let _held = (permit, turn);
+            site.launch(&visit, &blueprint).await
+        })
+        .await
+    }
+
+    async fn launch(&self, visit: &Visit, blueprint: &Blueprint) -> CallResult<Launch> {
+        let (client, ContainerRequest { id, owner, .. }) = (&self.engine.client, &blueprint.request);
+        let is_unwanted = || visit.is_unplaced() || self.is_terminated();
+        let unplaced = || CallError::fatal(format!("container {id} has been unplaced"));
+        if is_unwanted() {
+            return Err(unplaced());
+        }
+        let engine_id = match client.find(owner, id).await? {
+            Some(container) if container.phase() == Phase::NeverStarted => container.id,
+            // One that has exited must not run a second time.
+            Some(_) => return Ok(Launch::Started),
+            None => match self.create(blueprint).await? {
+                Some(engine_id) => engine_id,
+                None => return Ok(Launch::LacksImage),
+            },
+        };
+        if is_unwanted() {
+            client.remove(&engine_id).await?;
+            return Err(unplaced());
+        }
+        client.start(&engine_id).await.map(|()| Launch::Started)
+    }
+
+    async fn create(&self, blueprint: &Blueprint) -> CallResult<Option<String>> {
+        let client = &self.engine.client;
+        let (mut gpus, mut _choosing) = (Vec::new(), None);
+        if blueprint.options.gpus > 0 {
+            _choosing = Some(self.engine.choosing_gpus.lock().await);
+            let others = client.list(&[(label::OWNER, &blueprint.request.owner)]).await?;
+            let taken: HashSet<u32> = others.iter().flat_map(Summary::gpus).collect();
+            gpus.extend((0..).filter(|gpu| !taken.contains(gpu)).take(blueprint.options.gpus));
+        }
+        let body = blueprint.body(&self.engine.context.config, client.dialect().await?, &gpus)?;
+        client.create(&blueprint.name(), &body).await
+    }
+
+    pub async fn unplace(&self, container_id: &str) -> CallResult<()> {
+        let visit = self.engine.context.gates.visit(container_id);
+        visit.mark_unplaced();
+        let turn = visit.turn().await;
+        let (engine, container_id) = (self.engine.clone(), container_id.to_owned());
+        let grace = engine.context.config.stop_seconds();
+        detached(LONGEST_CHANGE + Duration::from_secs(grace), async move {
+            let _held = (visit, turn);
+            let Some(container) = engine.client.find(&engine.context.owner, &container_id).await? else {
+                return Ok(());
+            };
+            if container.phase() == Phase::Running {
+                engine.client.stop(&container.id, grace).await?;
+            }
+            engine.client.remove(&container.id).await
+        })
+        .await
+    }
+
+    pub async fn list(&self, owner: &str) -> CallResult<Vec<ListedContainer>> {
+        let found = self.engine.client.list(&[(label::OWNER, owner), (label::INSTANCE, &self.instance_id)]).await?;
+        let listed = |container: Summary| {
+            let id = container.label(label::CONTAINER).to_owned();
+            let exit = match container.phase() {
+                Phase::Running => None,
+                Phase::Exited(code) => Some(Exit { code, log_tail: String::new() }),
+                Phase::NeverStarted => {
+                    self.discard_if_abandoned(id);
+                    return None;
+                }
+            };
+            Some(ListedContainer { id, exit, extensions: Vec::new() })
+        };
+        Ok(found.into_iter().filter_map(listed).collect())
+    }
+
+    /// A container that was never started neither runs nor has exited, so the manager never hears of it. If it is
+    /// still wanted, the next place creates it again.
+    fn discard_if_abandoned(&self, container_id: String) {
+        let engine = self.engine.clone();
+        if engine.context.gates.is_in_use(&container_id) {
+            return;
+        }
+        let visit = engine.context.gates.visit(&container_id);
+        // If this fails, the next listing tries again.
+        tokio::spawn(within(LONGEST_CHANGE, async move {
+            let _turn = visit.turn().await;
+            match engine.client.find(&engine.context.owner, &container_id).await? {
+                Some(container) if container.phase() == Phase::NeverStarted => {
+                    engine.client.remove(&container.id).await
+                }
+                _ => Ok(()),
+            }
+        }));
+    }
+
+    /// Unplaces this owner's containers on the engine whose instance's id passes the test.
+    pub async fn clear(&self, is_gone: impl Fn(&str) -> bool) -> CallResult<()> {
+        let mut found = self.engine.client.list(&[(label::OWNER, &self.engine.context.owner)]).await?;
+        found.retain(|container| is_gone(container.label(label::INSTANCE)));
+        join_all(found.iter().map(|container| self.unplace(container.label(label::CONTAINER))))
+            .await
+            .into_iter()
+            .collect()
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads a container's output from an offset. An engine can only start from a time, and forgets old output, so
+//! each offset that is handed out is remembered as a place within a second.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Mutex;
+use std::time::UNIX_EPOCH;
+
+use http::{Method, StatusCode};
+
+use super::client::{Client, Request};
+use super::containers::path;
+use crate::contract::CallResult;
+use crate::lock;
+use crate::runtimes::{LogChunk, LogStart};
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// A reader whose place is forgotten is served by counting from the oldest output that is left.
+const BOOKMARKS_KEPT: usize = 4096;
+
+/// The places that readers have reached, by the engine's id of the container and the offset.
+#[derive(Default)]
+pub struct Bookmarks(Mutex<VecDeque<(String, u64, Place)>>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Place {
+    second: u64,
+    /// Of that second's first entry. Another in its stead means that the engine has dropped output.
+    fingerprint: u64,
+    /// How much of that second's output comes before this place.
+    bytes: u64,
+}
+
+impl Bookmarks {
+    pub async fn read(&self, client: &Client, engine_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        let bookmark = match start {
+            LogStart::Offset(offset) => self.find(engine_id, offset),
+            LogStart::TailBytes(_) => None,
+        };
+        let request = Request::new(Method::GET, &path(engine_id, "/logs")).query("stdout", true).query("stderr", true);
+        let mut request = request.query("timestamps", true);
+        if let Some(place) = bookmark {
+            request = request.query("since", place.second);
+        }
+        let reply = client.send(request).await?;
+        if reply.status() == StatusCode::NOT_FOUND {
+            return Ok(nothing(start));
+        }
+        let mut reply = reply.successful("read the log").await?;
+
+        let mut reading = Reading::new(start, bookmark);
+        while !reading.is_full()
+            && let Some(&[_stream, _, _, _, a, b, c, d]) = reply.next_bytes(8).await?
+            && let Some(entry) = reply.next_bytes(u32::from_be_bytes([a, b, c, d]) as usize).await?
+        {
+            reading.add(entry);
+        }
+        let (chunk, place) = reading.finish();
+        if let Some(place) = place.filter(|_| chunk.next > 0) {
+            self.keep(engine_id, chunk.next, place);
+        }
+        Ok(chunk)
+    }
+
+    fn find(&self, engine_id: &str, offset: u64) -> Option<Place> {
+        lock(&self.0).iter().rev().find(|mark| mark.1 == offset && mark.0 == engine_id).map(|mark| mark.2)
+    }
+
+    fn keep(&self, engine_id: &str, offset: u64, place: Place) {
+        let mut marks = lock(&self.0);
+        marks.retain(|mark| mark.1 != offset || mark.0 != engine_id);
+        if marks.len() == BOOKMARKS_KEPT {
+            marks.pop_front();
+        }
+        marks.push_back((engine_id.to_owned(), offset, place));
+    }
+}
+
+/// The log of a container that is not there.
+pub fn nothing(start: LogStart) -> LogChunk {
+    LogChunk { text: String::new(), next: if let LogStart::Offset(offset) = start { offset } else { 0 } }
+}
+
+/// Picks one chunk out of the entries that the engine sends.
+struct Reading {
+    start: LogStart,
+    bookmark: Option<Place>,
+    /// Both are at the end of what has been seen.
+    place: Option<Place>,
+    offset: u64,
+    text: VecDeque<u8>,
+}
+
+impl Reading {
+    fn new(start: LogStart, bookmark: Option<Place>) -> Self {
+        let offset = bookmark.map_or(0, |_| nothing(start).next);
+        Self { start, bookmark, place: None, offset, text: VecDeque::new() }
+    }
+
+    fn add(&mut self, entry: &[u8]) {
+        let (second, mut text) = split_time(entry).unwrap_or((0, entry));
+        let before = self.place.filter(|place| place.second >= second).unwrap_or_else(|| {
+            let mut hasher = DefaultHasher::new();
+            entry.hash(&mut hasher);
+            Place { second, fingerprint: hasher.finish(), bytes: 0 }
+        });
+        // The two streams are stamped apart. An entry that is late for its second is not sent again with the next.
+        let counted = if second == before.second { text.len() as u64 } else { 0 };
+        self.place = Some(Place { bytes: before.bytes + counted, ..before });
+
+        if let Some(mark) = self.bookmark {
+            let is_marked_second = (mark.second, mark.fingerprint) == (before.second, before.fingerprint);
+            let read_before = if is_marked_second { mark.bytes.saturating_sub(before.bytes) } else { 0 };
+            text = skip(text, read_before);
+        }
+        let unwanted = match self.start {
+            LogStart::Offset(from) => from.saturating_sub(self.offset),
+            LogStart::TailBytes(_) => 0,
+        };
+        self.offset = self.offset.saturating_add(text.len() as u64);
+        self.text.extend(skip(text, unwanted));
+        if let LogStart::TailBytes(wanted) = self.start {
+            self.text.drain(..self.text.len().saturating_sub(wanted.min(CHUNK_BYTES as u64) as usize));
+        }
+    }
+
+    /// A long line comes in pieces, which may split a character.
+    fn is_full(&self) -> bool {
+        let limit = if self.text.back().is_some_and(u8::is_ascii) { CHUNK_BYTES } else { 2 * CHUNK_BYTES };
+        matches!(self.start, LogStart::Offset(_)) && self.text.len() >= limit
+    }
+
+    fn finish(mut self) -> (LogChunk, Option<Place>) {
+        let text = String::from_utf8_lossy(self.text.make_contiguous()).into_owned();
+        (LogChunk { text, next: self.offset }, self.place.or(self.bookmark))
+    }
+}
+
+fn skip(text: &[u8], bytes: u64) -> &[u8] {
+    &text[bytes.min(text.len() as u64) as usize..]
+}
+
+/// An entry begins with an RFC 3339 time and a space. Docker's is in UTC, and Podman's in the machine's zone.
+fn split_time(entry: &[u8]) -> Option<(u64, &[u8])> {
+    let space = entry.iter().take(40).position(|byte| *byte == b' ')?;
+    let (clock, rest) = str::from_utf8(&entry[..space]).ok()?.split_at_checked(19)?;
+    let local = humantime::parse_rfc3339_weak(clock).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
+    let ahead = match rest.split_once(['+', '-']) {
+        None => 0,
+        Some((_, zone)) => {
+            let (hours, minutes) = zone.split_once(':')?;
+            let seconds = i64::from(hours.parse::<u8>().ok()?) * 3600 + i64::from(minutes.parse::<u8>().ok()?) * 60;
+            if rest.contains('-') { -seconds } else { seconds }
+        }
+    };
+    Some((local.checked_add_signed(-ahead)?, &entry[space + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(start: LogStart, bookmark: Option<Place>, entries: &[(u8, &str)]) -> ((String, u64), Option<Place>) {
+        let mut reading = Reading::new(start, bookmark);
+        for (second, text) in entries {
+            reading.add(format!("1970-01-01T00:00:{second:02}Z {text}").as_bytes());
+        }
+        let (chunk, place) = reading.finish();
+        ((chunk.text, chunk.next), place)
+    }
+
+    #[test]
+    fn offsets_count_bytes() {
+        let log = [(1, "ab\n"), (2, "cd\n"), (2, "ef\n")];
+        assert_eq!(read(LogStart::Offset(4), None, &log).0, ("d\nef\n".into(), 9));
+        assert_eq!(read(LogStart::TailBytes(4), None, &log).0, ("\nef\n".into(), 9));
+        assert_eq!(read(LogStart::Offset(u64::MAX), None, &log).0, (String::new(), 9));
+    }
+
+    #[test]
+    fn a_reader_goes_on_within_a_second_and_past_what_the_engine_has_dropped() {
+        let (_, place) = read(LogStart::Offset(0), None, &[(1, "ab\n"), (2, "cd\n")]);
+        let go_on = |entries| read(LogStart::Offset(6), place, entries);
+        assert_eq!(go_on(&[(2, "cd\n"), (2, "ef\n"), (3, "g\n")]).0, ("ef\ng\n".into(), 11));
+        assert_eq!(go_on(&[(2, "cd\n")]), ((String::new(), 6), place));
+        assert_eq!(go_on(&[(2, "xy\n")]).0, ("xy\n".into(), 9));
+        assert_eq!(go_on(&[]), ((String::new(), 6), place));
+    }
+
+    #[test]
+    fn a_time_is_read_in_any_zone() {
+        for time in ["1970-01-02T00:00:00.123456789Z", "1970-01-02T05:30:00+05:30", "1970-01-01T23:00:00.5-01:00"] {
+            assert_eq!(split_time(format!("{time} a b").as_bytes()), Some((86_400, &b"a b"[..])), "{time}");
+        }
+        assert_eq!(split_time(b"no time"), None);
+    }
+}

@@ -1,0 +1,42 @@
+//! What a group asks of this runtime.
+
+use super::config::Config;
+use super::image::Image;
+use super::mounts::{self, Mount};
+use crate::contract::{Amount, Property, amount_of};
+
+/// More than any machine has, so that a mistake cannot ask for an endless list of devices.
+const MOST_GPUS: u64 = 1024;
+
+#[derive(Debug)]
+pub struct Options {
+    pub image: Image,
+    pub mounts: Vec<Mount>,
+    pub user: Option<String>,
+    pub workdir: Option<String>,
+    pub gpus: usize,
+}
+
+impl Options {
+    pub fn parse(options: &[Property], resources: &[Amount], config: &Config) -> Result<Self, String> {
+        let (mut image, mut mounts, mut user, mut workdir) = (config.image.clone(), Vec::new(), None, None);
+        for Property { name, value } in options {
+            let refusal = |cause: String| format!("options.{name}: {cause}");
+            match name.as_str() {
+                "image" => image = Some(Image::try_from(value.clone()).map_err(refusal)?),
+                "mounts" => mounts = mounts::parse(value, &config.allowed_mounts).map_err(refusal)?,
+                "user" => user = Some(value.clone()),
+                "workdir" if value.starts_with('/') => workdir = Some(value.clone()),
+                "workdir" => return Err(refusal(format!("{value:?} must be an absolute path"))),
+                _ => return Err(refusal("the docker runtime has only image, mounts, user and workdir".to_owned())),
+            }
+        }
+        let image =
+            image.ok_or("the docker runtime needs an image: pass --image, or set runtime.image on the server")?;
+        let milli_gpus = amount_of(resources, "gpus").unwrap_or(0);
+        if !milli_gpus.is_multiple_of(1000) || milli_gpus > MOST_GPUS * 1000 {
+            return Err(format!("gpus: the docker runtime hands out whole devices, at most {MOST_GPUS}"));
+        }
+        Ok(Self { image, mounts, user, workdir, gpus: (milli_gpus / 1000) as usize })
+    }
+}

@@ -1,0 +1,36 @@
+//! The lifetimes of background work.
+
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+
+use crate::contract::{CallError, CallResult};
+
+/// Work that ends when this is dropped.
+pub struct Task(AbortHandle);
+
+impl Task {
+    pub fn spawn(work: impl Future<Output: Send> + Send + 'static) -> Self {
+        Self(tokio::spawn(work).abort_handle())
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Work that goes on, for at most `limit`, even if its caller stops waiting.
+pub async fn detached<T: Send + 'static>(
+    limit: Duration,
+    work: impl Future<Output = CallResult<T>> + Send + 'static,
+) -> CallResult<T> {
+    tokio::spawn(within(limit, work)).await.map_err(CallError::unknown)?
+}
+
+pub async fn within<T>(limit: Duration, work: impl Future<Output = CallResult<T>>) -> CallResult<T> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(CallError::unknown(format!("the engine did not answer within {}", humantime::format_duration(limit))))
+    })
+}

@@ -1,0 +1,65 @@
+//! Mutual TLS with engines.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use super::config::TlsConfig;
+
+pub const NOT_CONFIGURED: &str = "an https:// endpoint needs ca_file, cert_file and key_file under [runtime.tls]";
+
+#[derive(Clone)]
+pub struct Tls {
+    connector: TlsConnector,
+    server_name: Option<ServerName<'static>>,
+}
+
+impl Tls {
+    pub fn load(config: &TlsConfig, folder: &Path) -> Result<Self> {
+        let mut roots = RootCertStore::empty();
+        for authority in certificates(&folder.join(&config.ca_file)).context("runtime.tls.ca_file")? {
+            roots.add(authority).context("runtime.tls.ca_file")?;
+        }
+        let chain = certificates(&folder.join(&config.cert_file)).context("runtime.tls.cert_file")?;
+        let key = private_key(&folder.join(&config.key_file)).context("runtime.tls.key_file")?;
+        let client = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_client_auth_cert(chain, key)
+            .context("runtime.tls.key_file must hold the key of cert_file")?;
+        let server_name = config.server_name.clone().map(ServerName::try_from).transpose();
+        Ok(Self { connector: Arc::new(client).into(), server_name: server_name.context("runtime.tls.server_name")? })
+    }
+
+    pub async fn connect(&self, host: &str, port: u16) -> io::Result<TlsStream<TcpStream>> {
+        let name = self.server_name.clone().map_or_else(|| host.to_owned().try_into(), Ok).map_err(io::Error::other)?;
+        let stream = TcpStream::connect((host, port)).await?;
+        stream.set_nodelay(true)?;
+        self.connector.connect(name, stream).await
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+// The parser's errors can quote the file, which may hold a key, so these two leave them out.
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let found = CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+    ensure!(!found.is_empty(), "{} holds no certificate in PEM form", path.display());
+    Ok(found)
+}
+
+fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
+    PrivateKeyDer::from_pem_slice(&read(path)?)
+        .map_err(|_| anyhow!("{} holds no unencrypted private key in PEM form", path.display()))
+}

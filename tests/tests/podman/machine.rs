@@ -1,0 +1,173 @@
+//! A Podman service with storage and cgroups of its own, which stands for one machine.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use berth_tests::eventually;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::programs::{Daemon, command, find, output};
+
+pub const IMAGE: &str = "localhost/berth-test:1";
+
+/// As in the official Spark image: an entrypoint that runs its arguments, as a user who owns little.
+const IMAGE_SETTINGS: [&str; 4] =
+    ["ENTRYPOINT [\"/bin/env\"]", "USER 185", "WORKDIR /work-dir", "ENV PATH=/usr/bin:/bin"];
+
+const CONTAINERS_CONF: &str = r#"
+[containers]
+default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
+[network]
+network_backend = "cni"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+lock_type = "file"
+"#;
+
+const REGISTRIES_CONF: &str = "unqualified-search-registries = []\n";
+
+pub struct Machine {
+    folder: TempDir,
+    service: Option<Daemon>,
+}
+
+impl Machine {
+    pub fn start() -> Self {
+        Self::with_registries("")
+    }
+
+    pub fn with_registries(registries: &str) -> Self {
+        assert!(rustix::process::geteuid().is_root(), "these tests start Podman services: run them as root");
+        let _ = ["podman", "runc", "busybox"].map(find);
+        // Podman wants short paths.
+        let folder = tempfile::Builder::new().prefix("berth-podman-").tempdir_in("/tmp").unwrap();
+        let mut machine = Self { folder, service: None };
+        fs::write(machine.path("containers.conf"), CONTAINERS_CONF).unwrap();
+        fs::write(machine.path("registries.conf"), [REGISTRIES_CONF, registries].concat()).unwrap();
+        fs::create_dir(machine.path("net")).unwrap();
+        machine.pack_files();
+        let settings = IMAGE_SETTINGS.iter().flat_map(|setting| ["--change", setting]);
+        output(machine.podman().arg("import").args(settings).args(["files.tar", IMAGE]));
+        machine.start_service();
+        machine
+    }
+
+    fn pack_files(&self) {
+        let file = |name: &str| self.path("files").join(name);
+        for (name, mode) in [("bin", 0o755), ("etc", 0o755), ("usr", 0o755), ("tmp", 0o1777), ("work-dir", 0o777)] {
+            fs::create_dir_all(file(name)).unwrap();
+            fs::set_permissions(file(name), Permissions::from_mode(mode)).unwrap();
+        }
+        fs::copy(find("busybox"), file("bin/busybox")).unwrap();
+        for applet in output(command("busybox", self.folder.path()).arg("--list")).lines() {
+            let _ = symlink("busybox", file("bin").join(applet));
+        }
+        // For a container that mounts this machine's /usr.
+        ["lib", "lib64"].iter().for_each(|name| symlink(format!("usr/{name}"), file(name)).unwrap());
+        fs::write(file("etc/passwd"), "root:x:0:0::/tmp:/bin/sh\nspark:x:185:185::/nonexistent:/bin/sh\n").unwrap();
+        fs::write(file("etc/group"), "root:x:0:\nspark:x:185:\n").unwrap();
+        output(command("tar", self.folder.path()).args(["-C", "files", "-cf", "files.tar", "."]));
+    }
+
+    pub fn start_service(&mut self) {
+        let _ = fs::remove_file(self.socket());
+        self.service = Some(Daemon::start(self.podman().args(["system", "service", "--time=0", &self.endpoint()])));
+        eventually("Podman", || UnixStream::connect(self.socket()).ok());
+    }
+
+    /// Its containers go on running.
+    pub fn stop_service(&mut self) {
+        self.service = None;
+    }
+
+    /// As in a power cut, nothing is told that the containers have ended.
+    pub fn switch_off(&mut self) {
+        self.stop_service();
+        self.run(&["kill", "--all"]);
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.path("engine.sock")
+    }
+
+    pub fn endpoint(&self) -> String {
+        format!("unix://{}", self.socket().display())
+    }
+
+    pub fn cgroup(&self) -> String {
+        format!("/{}", self.folder.path().file_name().unwrap().display())
+    }
+
+    fn podman(&self) -> Command {
+        let mut podman = command("podman", self.folder.path());
+        podman.env("CONTAINERS_CONF", self.path("containers.conf"));
+        podman.env("CONTAINERS_REGISTRIES_CONF", self.path("registries.conf"));
+        for (flag, name) in
+            [("--root", "root"), ("--runroot", "run"), ("--tmpdir", "tmp"), ("--network-config-dir", "net")]
+        {
+            podman.arg(flag).arg(self.path(name));
+        }
+        podman.args(["--storage-driver", "overlay", "--runtime", "runc"]);
+        podman
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &[&str]) -> String {
+        output(self.podman().args(arguments))
+    }
+
+    /// Berth's ids of all its containers here, sorted.
+    pub fn containers(&self) -> Vec<String> {
+        let names = self.run(&["ps", "--all", "--sort=names", "--format={{.Names}}"]);
+        names.lines().filter_map(|name| name.strip_prefix("berth-")).map(str::to_owned).collect()
+    }
+
+    pub fn inspect(&self, container_id: &str) -> Value {
+        serde_json::from_str::<Value>(&self.run(&["inspect", &format!("berth-{container_id}")])).unwrap()[0].take()
+    }
+
+    /// Whether Podman's helpers, which name our folder in their arguments, are still at work.
+    fn is_busy(&self) -> bool {
+        let folder = format!("{}/", self.folder.path().display());
+        let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        processes.any(|process| {
+            let line = fs::read_to_string(process.path().join("cmdline")).unwrap_or_default();
+            line.contains(&folder) && line.contains("--runroot")
+        })
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        self.stop_service();
+        let _ = self.podman().args(["rm", "--all", "--force", "--time=0"]).output();
+        let began = Instant::now();
+        while self.is_busy() && began.elapsed() < Duration::from_secs(20) {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let mounts = fs::read_to_string("/proc/mounts").unwrap_or_default();
+        let points = mounts.lines().rev().filter_map(|line| line.split(' ').nth(1));
+        for point in points.filter(|point| Path::new(point).starts_with(self.folder.path())) {
+            let _ = command("umount", Path::new("/")).arg(point).output();
+        }
+        // One tree for each controller in version 1, and one in all in version 2.
+        let trees = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
+        trees.chain(["/sys/fs/cgroup".into()]).for_each(|tree| remove_cgroup(&tree.join(&self.cgroup()[1..])));
+    }
+}
+
+fn remove_cgroup(path: &Path) {
+    let children = fs::read_dir(path).into_iter().flatten().flatten();
+    children.filter(|child| child.path().is_dir()).for_each(|child| remove_cgroup(&child.path()));
+    let _ = fs::remove_dir(path);
+}

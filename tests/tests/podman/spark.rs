@@ -1,0 +1,170 @@
+//! Spark on two Podman services, as two `static` machines.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use berth_tests::sandbox::{assert_contains, http};
+use berth_tests::within;
+
+use super::*;
+use crate::programs::{find, output};
+
+/// JVMs start slowly on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+const SMALL_JVM: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1";
+
+/// The two tasks of a barrier stage run at once, so each needs a Worker of its own.
+const JOB: &str = r#"
+import os
+from pyspark import SparkContext
+
+context = SparkContext()
+numbers = context.parallelize(range(100000), 2)
+places = numbers.barrier().mapPartitions(lambda _: [os.environ["BERTH_CONTAINER_ID"]]).collect()
+print("RAN IN", *sorted(places))
+print("SUMS", sorted(numbers.map(lambda n: (n % 3, n)).reduceByKey(lambda a, b: a + b).collect()))
+context.stop()
+"#;
+
+/// This machine's Spark, Java and Python, which mounts bring into the test's image.
+struct Installation {
+    driver_python: String,
+    spark_home: String,
+    python: String,
+    java_home: PathBuf,
+    /// Source and target.
+    mounts: Vec<(String, String)>,
+}
+
+impl Installation {
+    fn find() -> Self {
+        let driver_python = std::env::var("PYSPARK_PYTHON")
+            .expect("set PYSPARK_PYTHON to a Python that has pyspark: python3 -m venv v && v/bin/pip install pyspark");
+        let script = "import os, sys, pyspark; \
+            print(pyspark.__path__[0], os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix), sep='\\n')";
+        let answer = output(std::process::Command::new(&driver_python).args(["-c", script]));
+        let [spark_home, python, prefix] = answer.lines().map(str::to_owned).collect::<Vec<_>>().try_into().unwrap();
+        let java_home = fs::canonicalize(find("java")).unwrap().ancestors().nth(2).unwrap().to_owned();
+
+        // Debian's Java has links into /etc.
+        let in_etc = fs::read_dir("/etc").unwrap().flatten().map(|entry| entry.path().display().to_string());
+        let elsewhere = [prefix, java_home.display().to_string()].into_iter().filter(|path| !path.starts_with("/usr"));
+        let folders = in_etc.filter(|path| path.starts_with("/etc/java")).chain(elsewhere).chain(["/usr".to_owned()]);
+        let mounts =
+            folders.map(|path| (path.clone(), path)).chain([(spark_home.clone(), "/opt/spark".into())]).collect();
+        Self { driver_python, spark_home, python, java_home, mounts }
+    }
+
+    fn submit(&self, sandbox: &Sandbox, cluster: &Value) -> String {
+        let line = text(&cluster["spark"]["submit"]).replacen("/opt/spark", &self.spark_home, 1);
+        let settings = [
+            "spark.ui.enabled=false".to_owned(),
+            "spark.cores.max=2".to_owned(),
+            "spark.scheduler.minRegisteredResourcesRatio=1".to_owned(),
+            "spark.scheduler.maxRegisteredResourcesWaitingTime=240s".to_owned(),
+            format!("spark.pyspark.python={}", self.python),
+            format!("spark.pyspark.driver.python={}", self.driver_python),
+            format!("spark.driver.extraJavaOptions={SMALL_JVM}"),
+            format!("spark.executor.extraJavaOptions={SMALL_JVM}"),
+        ];
+        let mut submit = sandbox.command(find("timeout"));
+        submit.arg(PATIENCE.as_secs().to_string()).args(line.split(' '));
+        submit.args(settings.iter().flat_map(|setting| ["--conf", setting])).arg(sandbox.write("job.py", JOB));
+        output(submit.env("SPARK_HOME", &self.spark_home).env("SPARK_LOCAL_IP", "127.0.0.1"))
+    }
+}
+
+fn two_machines(machines: &[Machine; 2], spark: &Installation) -> String {
+    let [a, b] = machines.each_ref().map(Machine::endpoint);
+    let allowed: Vec<_> = spark.mounts.iter().map(|(source, _)| format!("{source}:ro")).collect();
+    format!(
+        r#"
+        fleet = {{ reconcile_every = "2s", missing_grace = "20s", ports = "23100-23199" }}
+        [provider]
+        kind = "static"
+        machines = [
+            {{ name = "a", address = "127.0.0.1", resources = {{ memory = "3GiB" }}, endpoint = "{a}" }},
+            {{ name = "b", address = "127.0.0.1", resources = {{ memory = "3GiB" }}, endpoint = "{b}" }},
+        ]
+        [runtime]
+        kind = "docker"
+        image = "{IMAGE}"
+        spark_image = "{IMAGE}"
+        allowed_mounts = {allowed:?}
+        cgroup_parent = "{}"
+        "#,
+        machines[1].cgroup()
+    )
+}
+
+fn workers(machine: &Machine) -> Vec<String> {
+    machine.containers().into_iter().filter(|id| id.starts_with("etl-worker-")).collect()
+}
+
+fn pids(machines: &[Machine; 2]) -> [String; 2] {
+    machines.each_ref().map(|machine| machine.run(&["ps", "--sort=names", "--format={{.Names}} {{.Pid}}"]))
+}
+
+#[test]
+fn a_job_spans_two_machines_which_survive_a_kill_and_cover_for_each_other() {
+    let spark = Installation::find();
+    // The cgroup of both is the second's, which is dropped last.
+    let mut machines = [Machine::start(), Machine::start()];
+    let mut sandbox = serve(&two_machines(&machines, &spark));
+
+    // One machine could hold the whole cluster, so some of its room is taken until the Workers are placed.
+    up(&sandbox, "ballast", &["--memory", "1g"], POLITE);
+    let mounts: Vec<_> = spark.mounts.iter().map(|(source, target)| format!("{source}:{target}:ro")).collect();
+    let (mounts, java) = (format!("mounts={}", mounts.join(",")), format!("JAVA_HOME={}", spark.java_home.display()));
+    sandbox.run(&[
+        "up",
+        "etl",
+        "--spark",
+        "--workers",
+        "2",
+        "--memory",
+        "1536m",
+        "--option",
+        &mounts,
+        "-e",
+        &java,
+        "--timeout",
+        "5m",
+    ]);
+    sandbox.run(&["down", "ballast"]);
+    let mut first_workers =
+        machines.each_ref().map(|machine| <[String; 1]>::try_from(workers(machine)).unwrap()).concat();
+    first_workers.sort();
+
+    let cluster = sandbox.json(&["status", "etl"]);
+    let printed = spark.submit(&sandbox, &cluster);
+    assert_contains(&printed, &format!("RAN IN {}", first_workers.join(" ")));
+    assert_contains(&printed, "SUMS [(0, 1666683333), (1, 1666616667), (2, 1666650000)]");
+
+    let before = (container_ids(&sandbox), pids(&machines));
+    sandbox.kill_server().serve();
+    // Long enough for each machine to be listed twice.
+    std::thread::sleep(Duration::from_secs(5));
+    assert_eq!((container_ids(&sandbox), pids(&machines)), before);
+    assert_eq!(sandbox.json(&["status", "etl"])["state"], "running");
+
+    let [a, b] = &mut machines;
+    let (stays, goes) = if a.containers().len() == 2 { (a, b) } else { (b, a) };
+    goes.switch_off();
+    let master_page = format!("{}/json/", text(&cluster["spark"]["ui_url"]));
+    within(PATIENCE, "both Workers on the machine that is left", || {
+        std::thread::sleep(Duration::from_millis(500));
+        let is_running = sandbox.json(&["status", "etl"])["state"] == "running";
+        (is_running && workers(stays).len() == 2 && http("GET", &master_page, "", "").1["aliveworkers"] == 2)
+            .then_some(())
+    });
+    assert_eq!(container_ids(&sandbox), stays.containers());
+
+    goes.start_service();
+    up(&sandbox, "next", &["--memory", "2g"], POLITE);
+    assert!(workers(goes).is_empty(), "the machine's next instance removes what the lost one left");
+    sandbox.run(&["down", "etl"]);
+    assert!(stays.containers().is_empty());
+}
