@@ -67,13 +67,15 @@ fn a_container_that_ignores_sigterm_is_killed_even_if_that_outlasts_the_call() {
 #[test]
 fn what_can_never_run_is_refused_with_the_cause() {
     let machine = Machine::start();
-    let sandbox = serve(&config(&machine, &machine.endpoint(), "allowed_mounts = [\"/berth-test/*:ro\"]"));
+    let open = machine.path("open").display().to_string();
+    let [beside, above, writable] = ["-not:/a:ro", "/../net:/a:ro", "/a:/a"].map(|rest| format!("mounts={open}{rest}"));
+    let sandbox = serve(&config(&machine, &machine.endpoint(), &format!("allowed_mounts = [\"{open}/*:ro\"]")));
     let refusal = |name, flag, value| sandbox.fail(1, &["up", name, "--timeout", "60s", flag, value, "--", "true"]);
     for (flag, value, cause) in [
         ("--option", "privileged=true", "options.privileged"),
-        ("--option", "mounts=/berth-other:/a:ro", "allowed_mounts"),
-        ("--option", "mounts=/berth-test/../berth-other:/a:ro", "without \"..\""),
-        ("--option", "mounts=/berth-test/a:/a", "add :ro"),
+        ("--option", &beside, "allowed_mounts"),
+        ("--option", &above, "without \"..\""),
+        ("--option", &writable, "add :ro"),
         ("--image", "not an image", "options.image"),
         ("--resource", "gpus=0.5", "whole devices"),
     ] {

@@ -77,7 +77,9 @@ impl Machine {
 
     pub fn start_service(&mut self) {
         let _ = fs::remove_file(self.socket());
-        self.service = Some(Daemon::start(self.podman().args(["system", "service", "--time=0", &self.endpoint()])));
+        let log = fs::File::options().create(true).append(true).open(self.path("service.log")).unwrap();
+        let arguments = ["system", "service", "--time=0", &self.endpoint()];
+        self.service = Some(Daemon::start(self.podman().args(arguments).stderr(log)));
         eventually("Podman", || UnixStream::connect(self.socket()).ok());
     }
 
@@ -149,6 +151,9 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- Podman's log ---\n{}", fs::read_to_string(self.path("service.log")).unwrap_or_default());
+        }
         self.stop_service();
         let _ = self.podman().args(["rm", "--all", "--force", "--time=0"]).output();
         let began = Instant::now();

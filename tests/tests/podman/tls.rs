@@ -50,11 +50,7 @@ fn each_side_must_prove_itself() {
 }
 
 #[test]
-fn a_server_does_not_start_with_an_endpoint_that_is_not_protected() {
-    for (endpoint, cause) in
-        [("tcp://192.0.2.1:2375", "use ssh:// or https://"), ("https://{address}", "[runtime.tls]")]
-    {
-        let sandbox = sandbox!(format!("[runtime]\nkind = \"docker\"\nendpoint = \"{endpoint}\""));
-        assert_contains(&sandbox.fail(1, &["serve"]), cause);
-    }
+fn a_server_does_not_start_with_tls_but_no_certificates() {
+    let sandbox = sandbox!("[runtime]\nkind = \"docker\"\nendpoint = \"https://{address}\"");
+    assert_contains(&sandbox.fail(1, &["serve"]), "[runtime.tls]");
 }

@@ -129,15 +129,15 @@ impl Client {
 
     /// Only connecting has a time limit: the rest is the caller's to bound.
     pub async fn send(&self, mut request: Request) -> CallResult<Reply> {
-        request.target = format!("/v{}{}", self.dialect().await?.api, request.target);
+        let spoken = self.dialect().await?.api;
+        request.target = format!("/v{spoken}{}", request.target);
         let reply = self.exchange(request).await?;
         if reply.status() != StatusCode::BAD_REQUEST {
             return Ok(reply);
         }
         // The engine may have been upgraded, and the request is then not at fault.
-        let spoken = lock(&self.dialect).map(|dialect| dialect.api);
         match self.ping().await?.api {
-            api if Some(api) == spoken => Ok(reply),
+            api if api == spoken => Ok(reply),
             api => Err(CallError::unknown(format!("the engine has changed to API {api}"))),
         }
     }

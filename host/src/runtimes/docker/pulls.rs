@@ -15,7 +15,7 @@ use crate::contract::{CallError, CallResult, ErrorKind};
 use crate::lock;
 
 /// A registry's refusal reaches us only as a sentence.
-const LASTING_CAUSES: [&str; 10] = [
+const LASTING_CAUSES: [&str; 11] = [
     "unauthorized",
     "access denied",
     "denied:",
@@ -24,6 +24,7 @@ const LASTING_CAUSES: [&str; 10] = [
     "invalid username/password",
     "manifest unknown",
     "name unknown",
+    ": not found",
     "no matching manifest",
     "invalid reference format",
 ];

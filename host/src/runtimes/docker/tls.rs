@@ -30,7 +30,9 @@ impl Tls {
         }
         let chain = certificates(&folder.join(&config.cert_file)).context("runtime.tls.cert_file")?;
         let key = private_key(&folder.join(&config.key_file)).context("runtime.tls.key_file")?;
-        let client = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is the program's one TLS stack")]
+        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
+        let client = ClientConfig::builder_with_provider(cryptography)
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_client_auth_cert(chain, key)

@@ -1,5 +1,7 @@
 //! The runtime's contract, where a real engine cannot be made to show it.
 
+mod containers;
+mod engines;
 mod stand_in;
 
 use futures_util::future::join_all;
@@ -47,7 +49,10 @@ struct Bench {
 }
 
 fn runtime(folder: &Path) -> Docker {
-    let endpoint = format!("unix://{}/engine", folder.display());
+    runtime_at(folder, format!("unix://{}/engine", folder.display()))
+}
+
+fn runtime_at(folder: &Path, endpoint: String) -> Docker {
     let config = serde_json::from_value(json!({"endpoint": endpoint, "image": "app", "keep_connected": 2})).unwrap();
     Docker::new(&config, folder, folder, OWNER, Arc::new(Machines(endpoint)), Inbox::default().reporter()).unwrap()
 }
@@ -115,152 +120,4 @@ impl Bench {
     fn created(&self, name: &str) -> serde_json::Value {
         lock(&self.engine.books).containers[name].1.clone()
     }
-}
-
-#[tokio::test]
-async fn a_repeated_place_starts_nothing_twice() {
-    let bench = Bench::new();
-    assert_eq!(join_all([bench.place("a"), bench.place("a")]).await, [Ok(()), Ok(())]);
-    bench.set_state("berth-a", "exited");
-    bench.place("a").await.unwrap();
-    assert_eq!((bench.engine.count("/create"), bench.engine.count("/start")), (1, 1));
-    assert_eq!(bench.list().await.unwrap(), [("a".to_owned(), Some(3))]);
-}
-
-#[tokio::test]
-async fn an_unplace_is_final_whatever_a_dropped_place_has_reached() {
-    for (step, starts) in [("/containers/json", 0), ("/containers/create", 0), ("/start", 1)] {
-        let bench = Bench::new();
-        bench.abandon_place("a", step).await;
-        let on = instance("i");
-        tokio::join!(bench.docker.unplace(&on, "a"), bench.release_soon()).0.unwrap();
-        assert_eq!(bench.place("a").await.unwrap_err().kind, ErrorKind::Fatal);
-        assert_eq!((bench.engine.names().len(), bench.engine.count("/start")), (0, starts), "{step}");
-    }
-}
-
-#[tokio::test]
-async fn a_pull_outlasts_its_call_is_shared_and_holds_up_no_unplace() {
-    let bench = Bench::new();
-    lock(&bench.engine.books).lacks_image = true;
-    bench.abandon_place("a", "/images/create").await;
-    let unplace = async {
-        until(|| bench.engine.count("/containers/create") == 3).await;
-        bench.docker.unplace(&instance("i"), "b").await.unwrap();
-        bench.release_soon().await;
-    };
-    let (a, b, ()) = tokio::join!(bench.place("a"), bench.place("b"), unplace);
-    assert_eq!((a, b.unwrap_err().kind), (Ok(()), ErrorKind::Fatal));
-    assert_eq!((bench.engine.count("/images/create"), bench.engine.names()), (1, vec!["berth-a".to_owned()]));
-}
-
-#[tokio::test]
-async fn a_container_that_was_never_started_is_started_by_a_place_or_else_discarded() {
-    let bench = Bench::new();
-    for (id, name) in [("a", "berth-a"), ("b", "berth-b")] {
-        bench.place(id).await.unwrap();
-        bench.set_state(name, "created");
-    }
-    bench.place("a").await.unwrap();
-    assert_eq!(bench.list().await.unwrap(), [("a".to_owned(), None)]);
-    until(|| bench.engine.names() == ["berth-a"]).await;
-}
-
-#[tokio::test]
-async fn containers_get_distinct_gpus_even_across_a_restart() {
-    let (bench, on) = (Bench::new(), instance("i"));
-    let places = ["a", "b"].map(|id| bench.docker.place(&on, request(id, 2)));
-    assert_eq!(join_all(places).await, [Ok(()), Ok(())]);
-    let devices = |name| bench.created(name)["HostConfig"]["DeviceRequests"][0]["DeviceIDs"].clone();
-    let first = if devices("berth-a") == json!(["0", "1"]) { "a" } else { "b" };
-
-    let restarted = runtime(bench.folder.path());
-    restarted.unplace(&on, first).await.unwrap();
-    lock(&bench.engine.books).podman = Some("5.4.0");
-    restarted.ping(&on).await.unwrap();
-    restarted.place(&on, request("c", 3)).await.unwrap();
-    assert_eq!(devices("berth-c"), json!(["nvidia.com/gpu=0", "nvidia.com/gpu=1", "nvidia.com/gpu=4"]));
-}
-
-#[tokio::test]
-async fn docker_gets_an_init_and_a_log_in_two_halves() {
-    let bench = Bench::new();
-    bench.place("a").await.unwrap();
-    let host = &bench.created("berth-a")["HostConfig"];
-    assert_eq!(host["Init"], true);
-    assert_eq!(host["LogConfig"]["Config"], json!({"max-size": "4096k", "max-file": "2"}));
-}
-
-#[tokio::test]
-async fn the_api_version_follows_the_engine() {
-    let bench = Bench::new();
-    bench.place("a").await.unwrap();
-    lock(&bench.engine.books).api = "1.60";
-    assert_eq!(bench.place("b").await.unwrap_err().kind, ErrorKind::Unknown);
-    bench.place("b").await.unwrap();
-    assert_eq!(["/v1.44/containers/create", "/v1.52/containers/create"].map(|path| bench.engine.count(path)), [1, 1]);
-
-    lock(&bench.engine.books).api = "1.39";
-    let error = bench.docker.await_usable(&instance("i")).await.unwrap_err();
-    assert!(error.kind == ErrorKind::Fatal && error.message.contains("upgrade"), "{error:?}");
-}
-
-#[tokio::test]
-async fn an_engine_that_cannot_be_reached_says_nothing_of_its_containers() {
-    let (bench, on) = (Bench::new(), instance("i"));
-    bench.place("a").await.unwrap();
-    std::fs::remove_file(bench.folder.path().join("engine")).unwrap();
-    let listing = bench.list().await.map(drop);
-    for outcome in [listing, bench.place("b").await, bench.docker.unplace(&on, "a").await, bench.docker.ping(&on).await]
-    {
-        let error = outcome.unwrap_err();
-        assert!(error.kind == ErrorKind::Unknown && error.message.contains("cannot reach"), "{error:?}");
-    }
-    assert_eq!(bench.docker.instance_terminated("i").await, Ok(()));
-}
-
-#[tokio::test]
-async fn leftovers_go_only_with_their_instance_or_from_an_engine_that_is_not_shared() {
-    let bench = Bench::new();
-    bench.place("a").await.unwrap();
-    bench.docker.place(&instance("j"), request("b", 0)).await.unwrap();
-    bench.docker.place(&instance("i"), ContainerRequest { owner: "them".into(), ..request("c", 0) }).await.unwrap();
-
-    bench.docker.await_usable(&instance("k")).await.unwrap();
-    assert_eq!(bench.engine.names(), ["berth-a", "berth-b", "berth-c"]);
-    runtime(bench.folder.path()).instance_terminated("i").await.unwrap();
-    assert_eq!(bench.engine.names(), ["berth-b", "berth-c"]);
-    bench.docker.place(&instance("own"), request("d", 0)).await.unwrap();
-    bench.docker.await_usable(&instance("own")).await.unwrap();
-    assert_eq!(bench.engine.names(), ["berth-c", "berth-d"]);
-}
-
-#[tokio::test]
-async fn nothing_starts_on_an_instance_that_was_terminated_during_the_pull() {
-    let bench = Bench::new();
-    lock(&bench.engine.books).lacks_image = true;
-    bench.engine.held.send_replace(Some("/images/create"));
-    let terminate = async {
-        until(|| bench.engine.count("/images/create") == 1).await;
-        bench.docker.instance_terminated("i").await.unwrap();
-        bench.release_soon().await;
-    };
-    assert!(tokio::join!(bench.place("a"), terminate).0.is_err());
-    assert!(bench.engine.names().is_empty());
-}
-
-#[tokio::test]
-async fn only_so_many_engines_are_watched_and_a_terminated_one_makes_room() {
-    let folder = tempfile::tempdir().unwrap();
-    let endpoint = format!("unix://{}/{{address}}", folder.path().display());
-    let config = serde_json::from_value(json!({"endpoint": endpoint, "keep_connected": 2})).unwrap();
-    let (provider, reporter) = (Arc::new(Machines(endpoint)), Inbox::default().reporter());
-    let docker = Docker::new(&config, folder.path(), folder.path(), OWNER, provider, reporter).unwrap();
-    let is_watched = |number: usize| {
-        let on = InstanceRef { id: number.to_string(), address: number.to_string() };
-        lock(&docker.watched_site(&on).unwrap().engine.watcher).is_some()
-    };
-    assert_eq!((0..10_000).filter(|number| is_watched(*number)).count(), 2);
-    docker.instance_terminated("0").await.unwrap();
-    until(|| is_watched(9_999)).await;
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
+use axum::serve::Listener;
 use axum::{Json, Router};
 use http::{Method, StatusCode, Uri};
 use serde_json::{Value, json};
@@ -34,9 +35,12 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn listen(socket: &Path) -> Self {
+        Self::serve(tokio::net::UnixListener::bind(socket).unwrap())
+    }
+
+    pub fn serve(listener: impl Listener<Addr: std::fmt::Debug>) -> Self {
         let books = Arc::new(Mutex::new(Books { api: "1.44", ..Books::default() }));
         let engine = Self { books, held: watch::Sender::new(None) };
-        let listener = tokio::net::UnixListener::bind(socket).unwrap();
         tokio::spawn(axum::serve(listener, Router::new().fallback(handle).with_state(engine.clone())).into_future());
         engine
     }

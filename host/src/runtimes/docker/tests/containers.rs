@@ -1,0 +1,77 @@
+//! Calls that are repeated, dropped, or made at once.
+
+use super::*;
+
+#[tokio::test]
+async fn a_repeated_place_starts_nothing_twice() {
+    let bench = Bench::new();
+    assert_eq!(join_all([bench.place("a"), bench.place("a")]).await, [Ok(()), Ok(())]);
+    bench.set_state("berth-a", "exited");
+    bench.place("a").await.unwrap();
+    assert_eq!((bench.engine.count("/create"), bench.engine.count("/start")), (1, 1));
+    assert_eq!(bench.list().await.unwrap(), [("a".to_owned(), Some(3))]);
+}
+
+#[tokio::test]
+async fn an_unplace_is_final_whatever_a_dropped_place_has_reached() {
+    for (step, starts) in [("/containers/json", 0), ("/containers/create", 0), ("/start", 1)] {
+        let bench = Bench::new();
+        bench.abandon_place("a", step).await;
+        let on = instance("i");
+        tokio::join!(bench.docker.unplace(&on, "a"), bench.release_soon()).0.unwrap();
+        assert_eq!(bench.place("a").await.unwrap_err().kind, ErrorKind::Fatal);
+        assert_eq!((bench.engine.names().len(), bench.engine.count("/start")), (0, starts), "{step}");
+    }
+}
+
+#[tokio::test]
+async fn a_pull_outlasts_its_call_is_shared_and_holds_up_no_unplace() {
+    let bench = Bench::new();
+    lock(&bench.engine.books).lacks_image = true;
+    bench.abandon_place("a", "/images/create").await;
+    let unplace = async {
+        until(|| bench.engine.count("/containers/create") == 3).await;
+        bench.docker.unplace(&instance("i"), "b").await.unwrap();
+        bench.release_soon().await;
+    };
+    let (a, b, ()) = tokio::join!(bench.place("a"), bench.place("b"), unplace);
+    assert_eq!((a, b.unwrap_err().kind), (Ok(()), ErrorKind::Fatal));
+    assert_eq!((bench.engine.count("/images/create"), bench.engine.names()), (1, vec!["berth-a".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_container_that_was_never_started_is_started_by_a_place_or_else_discarded() {
+    let bench = Bench::new();
+    for (id, name) in [("a", "berth-a"), ("b", "berth-b")] {
+        bench.place(id).await.unwrap();
+        bench.set_state(name, "created");
+    }
+    bench.place("a").await.unwrap();
+    assert_eq!(bench.list().await.unwrap(), [("a".to_owned(), None)]);
+    until(|| bench.engine.names() == ["berth-a"]).await;
+}
+
+#[tokio::test]
+async fn containers_get_distinct_gpus_even_across_a_restart() {
+    let (bench, on) = (Bench::new(), instance("i"));
+    let places = ["a", "b"].map(|id| bench.docker.place(&on, request(id, 2)));
+    assert_eq!(join_all(places).await, [Ok(()), Ok(())]);
+    let devices = |name| bench.created(name)["HostConfig"]["DeviceRequests"][0]["DeviceIDs"].clone();
+    let first = if devices("berth-a") == json!(["0", "1"]) { "a" } else { "b" };
+
+    let restarted = runtime(bench.folder.path());
+    restarted.unplace(&on, first).await.unwrap();
+    lock(&bench.engine.books).podman = Some("5.4.0");
+    restarted.ping(&on).await.unwrap();
+    restarted.place(&on, request("c", 3)).await.unwrap();
+    assert_eq!(devices("berth-c"), json!(["nvidia.com/gpu=0", "nvidia.com/gpu=1", "nvidia.com/gpu=4"]));
+}
+
+#[tokio::test]
+async fn docker_gets_an_init_and_a_log_in_two_halves() {
+    let bench = Bench::new();
+    bench.place("a").await.unwrap();
+    let host = &bench.created("berth-a")["HostConfig"];
+    assert_eq!(host["Init"], true);
+    assert_eq!(host["LogConfig"]["Config"], json!({"max-size": "4096k", "max-file": "2"}));
+}
