@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use berth_tests::sandbox::{assert_contains, http};
+use berth_tests::sandbox::{Finished, assert_contains, http};
 use berth_tests::within;
 
 use super::*;
@@ -57,7 +57,7 @@ impl Installation {
         Self { driver_python, spark_home, python, java_home, mounts }
     }
 
-    fn submit(&self, sandbox: &Sandbox, cluster: &Value) -> String {
+    fn submit(&self, sandbox: &Sandbox, cluster: &Value) -> Finished {
         let line = text(&cluster["spark"]["submit"]).replacen("/opt/spark", &self.spark_home, 1);
         let settings = [
             "spark.ui.enabled=false".to_owned(),
@@ -72,7 +72,7 @@ impl Installation {
         let mut submit = sandbox.command(find("timeout"));
         submit.arg(PATIENCE.as_secs().to_string()).args(line.split(' '));
         submit.args(settings.iter().flat_map(|setting| ["--conf", setting])).arg(sandbox.write("job.py", JOB));
-        output(submit.env("SPARK_HOME", &self.spark_home).env("SPARK_LOCAL_IP", "127.0.0.1"))
+        submit.env("SPARK_HOME", &self.spark_home).env("SPARK_LOCAL_IP", "127.0.0.1").output().unwrap().into()
     }
 }
 
@@ -101,6 +101,14 @@ fn two_machines(machines: &[Machine; 2], spark: &Installation) -> String {
 
 fn workers(machine: &Machine) -> Vec<String> {
     machine.containers().into_iter().filter(|id| id.starts_with("etl-worker-")).collect()
+}
+
+/// They are shown only if the test fails.
+fn print_executor_logs(machine: &Machine) {
+    for worker in workers(machine) {
+        let script = "tail -n 40 apps/*/*/std* || true";
+        eprintln!("{}", machine.run(&["exec", &format!("berth-{worker}"), "sh", "-c", script]));
+    }
 }
 
 fn pids(machines: &[Machine; 2]) -> [String; 2] {
@@ -139,7 +147,9 @@ fn a_job_spans_two_machines_which_survive_a_kill_and_cover_for_each_other() {
     first_workers.sort();
 
     let cluster = sandbox.json(&["status", "etl"]);
-    let printed = spark.submit(&sandbox, &cluster);
+    let job = spark.submit(&sandbox, &cluster);
+    machines.iter().for_each(print_executor_logs);
+    let printed = job.expect(0).stdout;
     assert_contains(&printed, &format!("RAN IN {}", first_workers.join(" ")));
     assert_contains(&printed, "SUMS [(0, 1666683333), (1, 1666616667), (2, 1666650000)]");
 
