@@ -7,7 +7,7 @@ use super::config::Config;
 use super::containers::label;
 use super::endpoint::is_plain_name;
 use super::options::Options;
-use crate::contract::{CallError, CallResult, ContainerRequest, amount_of};
+use crate::contract::{CallError, CallResult, ContainerRequest, amount_of, from_properties};
 
 /// Earlier versions accept a request for devices, and ignore it.
 const PODMAN_WITH_GPUS: Version = Version(5, 4);
@@ -35,6 +35,19 @@ impl Blueprint {
         format!("berth-{}", self.request.id)
     }
 
+    fn env(&self) -> Vec<String> {
+        let mut env = from_properties(self.request.env.clone());
+        if let Some(options) = &self.options.java_options {
+            let all = env.entry("JAVA_TOOL_OPTIONS".to_owned()).or_default();
+            *all = format!("{options} {all}").trim_end().to_owned();
+        }
+        if self.options.gpus == 0 {
+            // Images for CUDA ask for every device, and get them where NVIDIA's runtime is the default.
+            env.entry("NVIDIA_VISIBLE_DEVICES".to_owned()).or_insert_with(|| "void".to_owned());
+        }
+        env.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    }
+
     pub fn body(&self, config: &Config, dialect: Dialect, gpus: &[u32]) -> CallResult<Value> {
         let Self { request, options, instance_id } = self;
         let gpus: Vec<String> = gpus.iter().map(u32::to_string).collect();
@@ -43,13 +56,10 @@ impl Blueprint {
         let mounts = options.mounts.iter().map(|mount| {
             json!({"Type": "bind", "Source": mount.source, "Target": mount.target, "ReadOnly": mount.read_only})
         });
-        let env = request.env.iter().map(|variable| format!("{}={}", variable.name, variable.value));
-        // Images for CUDA ask for every device, and get them where NVIDIA's runtime is the default.
-        let no_gpus = gpus.is_empty().then(|| "NVIDIA_VISIBLE_DEVICES=void".to_owned());
         Ok(without_nulls(json!({
             "Image": options.image.as_str(),
             "Cmd": Some(&request.command).filter(|command| !command.is_empty()),
-            "Env": no_gpus.into_iter().chain(env).collect::<Vec<_>>(),
+            "Env": self.env(),
             "User": options.user,
             "WorkingDir": options.workdir,
             "StopTimeout": config.stop_seconds(),

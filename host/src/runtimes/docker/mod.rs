@@ -58,6 +58,9 @@ const BOOT_POLL: Duration = Duration::from_secs(1);
 /// A terminated instance has usually taken its engine along.
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Executors with one address would read each other's shuffle files from disk, where containers cannot see them.
+const SPARK_JAVA_OPTIONS: &str = "-Dspark.shuffle.readHostLocalDisk=false";
+
 pub struct Docker {
     context: Arc<Context>,
     directory: Directory,
@@ -140,7 +143,8 @@ impl Runtime for Docker {
 
     fn spark_options(&self) -> BTreeMap<String, String> {
         // That image's entrypoint runs any command as it is, as a user who can write to its working folder.
-        BTreeMap::from([("image".to_owned(), self.context.config.spark_image().to_owned())])
+        let options = [("image", self.context.config.spark_image()), ("java_options", SPARK_JAVA_OPTIONS)];
+        options.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
     async fn instance_terminated(&self, instance_id: &str) -> CallResult<()> {

@@ -5,6 +5,8 @@ use super::image::Image;
 use super::mounts::{self, Mount};
 use crate::contract::{Amount, Property, amount_of};
 
+const NAMES: &str = "image, mounts, user, workdir and java_options";
+
 /// More than any machine has, so that a mistake cannot ask for an endless list of devices.
 const MOST_GPUS: u64 = 1024;
 
@@ -14,21 +16,24 @@ pub struct Options {
     pub mounts: Vec<Mount>,
     pub user: Option<String>,
     pub workdir: Option<String>,
+    pub java_options: Option<String>,
     pub gpus: usize,
 }
 
 impl Options {
     pub fn parse(options: &[Property], resources: &[Amount], config: &Config) -> Result<Self, String> {
-        let (mut image, mut mounts, mut user, mut workdir) = (config.image.clone(), Vec::new(), None, None);
+        let (mut image, mut mounts) = (config.image.clone(), Vec::new());
+        let (mut user, mut workdir, mut java_options) = (None, None, None);
         for Property { name, value } in options {
             let refusal = |cause: String| format!("options.{name}: {cause}");
             match name.as_str() {
                 "image" => image = Some(Image::try_from(value.clone()).map_err(refusal)?),
                 "mounts" => mounts = mounts::parse(value, &config.allowed_mounts).map_err(refusal)?,
                 "user" => user = Some(value.clone()),
+                "java_options" => java_options = Some(value.clone()).filter(|value| !value.is_empty()),
                 "workdir" if value.starts_with('/') => workdir = Some(value.clone()),
                 "workdir" => return Err(refusal(format!("{value:?} must be an absolute path"))),
-                _ => return Err(refusal("the docker runtime has only image, mounts, user and workdir".to_owned())),
+                _ => return Err(refusal(format!("the docker runtime has only {NAMES}"))),
             }
         }
         let image =
@@ -37,6 +42,6 @@ impl Options {
         if !milli_gpus.is_multiple_of(1000) || milli_gpus > MOST_GPUS * 1000 {
             return Err(format!("gpus: the docker runtime hands out whole devices, at most {MOST_GPUS}"));
         }
-        Ok(Self { image, mounts, user, workdir, gpus: (milli_gpus / 1000) as usize })
+        Ok(Self { image, mounts, user, workdir, java_options, gpus: (milli_gpus / 1000) as usize })
     }
 }

@@ -75,3 +75,14 @@ async fn docker_gets_an_init_and_a_log_in_two_halves() {
     assert_eq!(host["Init"], true);
     assert_eq!(host["LogConfig"]["Config"], json!({"max-size": "4096k", "max-file": "2"}));
 }
+
+#[tokio::test]
+async fn a_groups_java_options_add_to_those_that_spark_needs() {
+    let bench = Bench::new();
+    let env = to_properties(&[("JAVA_TOOL_OPTIONS".to_owned(), "-Dx=1".to_owned())].into());
+    let request = ContainerRequest { env, options: to_properties(&bench.docker.spark_options()), ..request("a", 0) };
+    bench.docker.place(&instance("i"), request).await.unwrap();
+    let created = bench.created("berth-a");
+    assert_eq!(created["Image"], "apache/spark:4.3.0");
+    assert_eq!(created["Env"][0], "JAVA_TOOL_OPTIONS=-Dspark.shuffle.readHostLocalDisk=false -Dx=1");
+}
