@@ -92,3 +92,20 @@ fn an_instance_waits_for_an_engine_that_starts_after_its_sshd() {
     machine.start_service();
     await_log(&sandbox, "app", "up");
 }
+
+#[test]
+fn many_containers_come_and_go_through_one_session() {
+    let machine = Machine::start();
+    let server = Server::start(&machine, free_port());
+    let sandbox = serve(&server.config(&machine, "ssh.host_keys = \"first_use\"").replace("10m", "500ms"));
+    let began = std::time::Instant::now();
+    up(&sandbox, "app", &["--count", "30", "--memory", "32m"], "trap exit TERM; sleep 600 & wait");
+    eprintln!("30 containers ran after {:.1?}", began.elapsed());
+    assert_eq!((machine.containers(), sessions(&sandbox)), (container_ids(&sandbox), 1));
+    assert_eq!(sandbox.json(&["status", "app"])["last_death"], Value::Null);
+
+    let began = std::time::Instant::now();
+    sandbox.run(&["down", "app", "--timeout", "90s"]);
+    eprintln!("they were gone after {:.1?}", began.elapsed());
+    assert!(machine.containers().is_empty());
+}
