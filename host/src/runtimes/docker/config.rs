@@ -52,6 +52,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// As it is written, for a provider to give to machines that name none.
+    pub fn endpoint(&self) -> Option<&str> {
+        self.endpoint.as_ref().map(EndpointTemplate::as_str)
+    }
+
     pub(super) fn spark_image(&self) -> &str {
         self.spark_image.as_ref().map_or(SPARK_IMAGE, Image::as_str)
     }

@@ -41,6 +41,10 @@ impl TryFrom<String> for EndpointTemplate {
 }
 
 impl EndpointTemplate {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn example(&self) -> Result<Endpoint, String> {
         self.fill("127.0.0.1")
     }
