@@ -1,4 +1,4 @@
-//! One program runs one scenario with `sim`, `exec` and `wasm`. The examples' clouds need `python3`.
+//! One program checks, and then runs one scenario with, each of `sim`, `exec` and `wasm`. The examples' clouds need `python3`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,6 +29,7 @@ fn run_scenario(mut sandbox: Sandbox, kind: &str) {
         (instances.len(), containers.len())
     };
     let scale = |sandbox: &Sandbox, count| sandbox.run(&["scale", "etl", count, "--timeout", "60s"]);
+    sandbox.run(&["provider", "check", "--yes"]);
     let status = sandbox.serve().json(&["status"]);
     assert_eq!((status["provider"].as_str(), status["runtime"].as_str()), (Some(kind), Some(kind)));
 
@@ -80,6 +81,16 @@ fn with_wasm() {
     sandbox.configure(&config.replace(EXAMPLE_URL, &url).replace("data_dir = \"state\"", ""));
     fs::copy(example.join("plugin.wasm"), sandbox.path("plugin.wasm")).unwrap();
     run_scenario(sandbox, "wasm");
+}
+
+#[test]
+fn the_example_configuration_of_the_exec_plugin_works() {
+    let example = workspace_root().join("examples/exec-plugin");
+    let mut sandbox =
+        sandbox!(fs::read_to_string(example.join("berth.toml")).unwrap().replace("data_dir = \"state\"", ""));
+    fs::copy(example.join("plugin.py"), sandbox.path("plugin.py")).unwrap();
+    sandbox.serve().run(&["up", "demo", "--count", "4"]);
+    assert_eq!(ids(&sandbox, "instances", "id").len(), 2);
 }
 
 struct Running(Child);

@@ -64,7 +64,12 @@ pub async fn build(
             in_both_roles(Sim::provider(&file("sim.jsonl"), Cloud::new("sim", behaviour(sim)), address, clock)?)
         }
         ProviderConfig::Static(config) => {
-            let opened = Machines::open(config, &file("machines.json"), None, settings.fleet.call_timeout.0, clock)?;
+            let endpoint = match &settings.runtime {
+                Some(RuntimeConfig::Docker(docker)) => docker.endpoint().map(Into::into),
+                _ => None,
+            };
+            let opened =
+                Machines::open(config, &file("machines.json"), endpoint, settings.fleet.call_timeout.0, clock)?;
             (machines.insert(Arc::new(opened)).clone() as _, None)
         }
         ProviderConfig::Embedded(backends) => (backends.provider.clone(), Some(backends.runtime.clone())),

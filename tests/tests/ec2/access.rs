@@ -58,3 +58,11 @@ fn the_example_runs_on_signed_requests_and_its_policys_actions() {
     berth.serve().run(&["up", "etl", "--spark", "--workers", "2", "--memory", "14g", "--timeout", "2m"]);
     assert!(!berth.server_log().contains(&secret));
 }
+
+#[test]
+fn the_examples_whole_configuration_is_valid() {
+    let file: berth_host::config::ConfigFile =
+        toml::from_str(&example("berth.toml").replace("@REGION@", "us-east-1")).unwrap();
+    let settings = file.resolve(berth_host::units::Size(0)).unwrap();
+    assert!(settings.fleet.release_idle_after.is_some() && settings.fleet.max_instances.is_some());
+}

@@ -1,6 +1,7 @@
 //! The real program with the `ec2` provider, against moto behind a proxy that adds what moto lacks.
 
 mod access;
+mod commands;
 mod crashes;
 mod ending;
 mod launching;

@@ -49,11 +49,18 @@ impl Machine {
     }
 }
 
-/// How a machine is reached. Two machines never share one, or each would clear away the other's containers.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// How a machine is reached.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Site {
     pub address: String,
     pub endpoint: Option<String>,
+}
+
+impl Site {
+    /// Two machines never share an engine, or each would clear away the other's containers.
+    pub fn engine(&self) -> String {
+        self.endpoint.as_deref().unwrap_or("{address}").replace("{address}", &self.address)
+    }
 }
 
 /// One use of a machine, from its launch on. It outlives a change to the machine, or its removal.
@@ -155,8 +162,8 @@ fn check_all<'a>(machines: impl Iterator<Item = &'a Machine>) -> Result<()> {
     let mut sites = BTreeMap::new();
     for machine in machines {
         machine.check()?;
-        if let Some(other) = sites.insert(machine.site(), &machine.name) {
-            bail!("machines {other} and {} have the same address and endpoint", machine.name);
+        if let Some(other) = sites.insert(machine.site().engine(), &machine.name) {
+            bail!("machines {other} and {} have the same address or endpoint, so they are one machine", machine.name);
         }
     }
     Ok(())

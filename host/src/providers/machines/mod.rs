@@ -164,7 +164,12 @@ fn free_site(inventory: &Inventory, request: &LaunchRequest) -> Result<Site, Str
     {
         return Err(format!("machine {name} has changed"));
     }
-    match inventory.stored().leases.iter().find(|(_, lease)| lease.ended_at.is_none() && lease.site == site) {
+    match inventory
+        .stored()
+        .leases
+        .iter()
+        .find(|(_, lease)| lease.ended_at.is_none() && lease.site.engine() == site.engine())
+    {
         Some((id, _)) => Err(format!("machine {name} is still in use as {id}")),
         None => Ok(site),
     }
