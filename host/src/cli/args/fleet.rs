@@ -1,0 +1,151 @@
+//! The arguments of the commands about the server, its provider and its instances.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::variable;
+use crate::cli::serve::{LISTEN_VARIABLE, parse_provider};
+use crate::config::{ProviderConfig, parse_listen_address};
+use crate::units::{Quantity, Resources, Size, Span};
+
+#[derive(Subcommand)]
+pub enum InstancesCommand {
+    /// Move an instance's containers elsewhere, and place no more on it
+    Drain {
+        /// Berth's id or the provider's
+        id: String,
+        /// Let it take containers again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Terminate an instance or an orphan
+    Release {
+        /// Berth's id or the provider's
+        id: String,
+        /// Move its containers elsewhere first
+        #[arg(long)]
+        drain: bool,
+    },
+    /// Launch again after repeated boot failures have halted it
+    Resume,
+    /// Give the static provider another machine, or change one
+    Add(Box<AddMachine>),
+    /// Take a machine away from the static provider
+    Remove {
+        /// The machine's name
+        name: String,
+        /// Move its containers elsewhere first
+        #[arg(long)]
+        drain: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct AddMachine {
+    /// The machine's name
+    pub name: String,
+    /// Its host name or IP address [default: its name]
+    #[arg(long)]
+    pub address: Option<String>,
+    /// The memory that containers may use
+    #[arg(short, long, value_name = "SIZE")]
+    pub memory: Size,
+    /// The CPUs that containers may use [default: no limit]
+    #[arg(long, value_name = "N")]
+    pub cpus: Option<Quantity>,
+    /// Another resource, such as gpus=2
+    #[arg(long, value_name = "NAME=AMOUNT", value_parser = Resources::parse_entry)]
+    pub resource: Vec<(String, u64)>,
+    /// Its container engine [default: the runtime's endpoint]
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// Give it a label
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub label: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Destroy {
+    /// The owner that the instances carry; needed only when the data directory is gone
+    #[arg(long)]
+    pub owner: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How long listings must stay empty; make it longer than the provider's lag
+    #[arg(long, default_value = "5s", value_name = "TIME")]
+    pub settle: Span,
+    /// Fail if the provider has not confirmed within this time
+    #[arg(long, default_value = "10m", value_name = "TIME")]
+    pub timeout: Span,
+    #[command(flatten)]
+    pub setup: Setup,
+}
+
+#[derive(Subcommand)]
+pub enum ProviderCommand {
+    /// Launch one instance, check the provider's and the runtime's promises on it, and terminate it
+    Check(Box<Check>),
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The type to launch [default: the cheapest]
+    #[arg(long = "type", value_name = "NAME")]
+    pub instance_type: Option<String>,
+    /// The container's image, for a runtime that has images
+    #[arg(long)]
+    pub image: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub setup: Setup,
+    /// What the container runs; it must keep running
+    #[arg(last = true, default_values = ["sleep", "600"])]
+    pub command: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum ComponentCommand {
+    /// Write manager.wasm and its WIT into a folder
+    Export {
+        /// It is created if need be
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+/// The flags that can stand in for a configuration file.
+#[derive(Args)]
+pub struct Setup {
+    /// Where instances come from: local, sim, or exec:COMMAND [default: local]
+    #[arg(long, value_name = "KIND", value_parser = parse_provider)]
+    pub provider: Option<ProviderConfig>,
+    /// Memory of each instance, such as 60g
+    #[arg(long, value_name = "SIZE")]
+    pub instance_memory: Option<Size>,
+    /// Memory of a container that names none, such as 30g
+    #[arg(long, value_name = "SIZE")]
+    pub container_memory: Option<Size>,
+    /// The most instances to have at once
+    #[arg(long, value_name = "N")]
+    pub max_instances: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    pub setup: Setup,
+    /// The API's address [default: 127.0.0.1:7410]
+    #[arg(long, env = LISTEN_VARIABLE, value_name = "ADDRESS", value_parser = parse_listen_address)]
+    pub listen: Option<SocketAddr>,
+    /// Use this placement component in place of the embedded one
+    #[arg(long, value_name = "FILE")]
+    pub component: Option<PathBuf>,
+    /// Leave the terminal's session, as a server that `up` starts does
+    #[arg(long, hide = true)]
+    pub detach: bool,
+}

@@ -1,0 +1,103 @@
+//! The command line's grammar.
+
+mod clusters;
+mod fleet;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use clusters::*;
+pub use fleet::*;
+
+use crate::runtimes::process::SUPERVISE_COMMAND;
+
+/// Berth places clusters of containers, such as Spark's, on as few instances as it can.
+#[derive(Parser)]
+#[command(name = "berth", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done, 1 error, 2 wrong usage, 3 accepted but not finished in time.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The server's configuration file
+    #[arg(long, global = true, env = "BERTH_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The server's data directory [default: ~/.local/state/berth]
+    #[arg(long, global = true, env = "BERTH_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// The URL of a server elsewhere; BERTH_TOKEN gives its token
+    #[arg(long, global = true, env = "BERTH_SERVER", value_name = "URL")]
+    pub server: Option<String>,
+    /// How to print the result
+    #[arg(short, long, global = true, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create or resize a cluster, and wait until it runs
+    #[command(after_help = "Examples:
+  berth up demo --count 2 -- sleep 600
+  berth up etl --spark --workers 2 --memory 2g
+  berth up -f cluster.toml")]
+    Up(Box<Up>),
+    /// Change how many containers a group has
+    Scale(Scale),
+    /// Stop a cluster's containers, and keep the instances
+    Down(Down),
+    /// Show all clusters, or one in detail
+    Status {
+        /// The cluster to show
+        cluster: Option<String>,
+    },
+    /// List the instances, or drain, release, add or remove one
+    Instances {
+        #[command(subcommand)]
+        command: Option<InstancesCommand>,
+    },
+    /// Print the output of a cluster's containers, or of one container
+    Logs(Logs),
+    /// Print what has happened lately
+    Events(Events),
+    /// Run the server
+    Serve(Serve),
+    /// Stop the server, and leave containers and instances running
+    Stop,
+    /// End every cluster and instance, and wait until the provider confirms it
+    Destroy(Destroy),
+    /// Check a provider
+    #[command(subcommand)]
+    Provider(ProviderCommand),
+    /// Get the placement component, for another host
+    #[command(subcommand)]
+    Component(ComponentCommand),
+    #[command(name = SUPERVISE_COMMAND, hide = true)]
+    Supervise { folder: PathBuf },
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}
