@@ -47,6 +47,15 @@ impl CallError {
     }
 }
 
+impl ListedInstance {
+    /// With `unreachable`, the cause, the instance takes no new containers and counts as missing.
+    pub fn new(id: String, token: String, unreachable: Option<String>) -> Self {
+        let flag =
+            unreachable.map(|cause| Extension { name: "unreachable".to_owned(), value: ExtensionValue::Text(cause) });
+        Self { id, token, extensions: flag.into_iter().collect() }
+    }
+}
+
 pub(crate) fn to_properties(map: &BTreeMap<String, String>) -> Vec<Property> {
     map.iter().map(|(name, value)| Property { name: name.clone(), value: value.clone() }).collect()
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::config::{ConfigFile, ProviderConfig};
+use crate::config::{ConfigFile, ProviderConfig, machine_memory};
 use crate::contract::{ClusterStatus, Refusal};
 use crate::kernel::Unanswered;
 use crate::providers::Provider;
@@ -45,10 +45,18 @@ impl Berth {
         container_memory: Size,
     ) -> anyhow::Result<Self> {
         let mut file = ConfigFile { data_dir: Some(data_dir.as_ref().to_owned()), ..ConfigFile::default() };
-        file.provider = Some(ProviderConfig::Embedded(Backends { provider: cloud.clone(), runtime: cloud }));
         file.container.memory = Some(container_memory);
         file.set_instance_memory(instance_memory)?;
-        let settings = file.resolve(instance_memory)?;
+        Self::start_with(file, cloud).await
+    }
+
+    /// The same with every setting of a configuration file, such as `fleet.max_instances`, but for its provider.
+    pub async fn start_with(
+        mut file: ConfigFile,
+        cloud: Arc<impl Provider + Runtime + 'static>,
+    ) -> anyhow::Result<Self> {
+        file.provider = Some(ProviderConfig::Embedded(Backends { provider: cloud.clone(), runtime: cloud }));
+        let settings = file.resolve(machine_memory())?;
         let lock = DataDir(settings.data_dir.clone()).lock()?;
         Ok(Self(Assembly::open(settings, lock).await?.start().await?))
     }
@@ -120,6 +128,12 @@ impl Manager {
     /// Answers when the cluster is in `state`, when it has failed, or at the timeout.
     pub async fn wait(&self, name: &str, state: &str, timeout: Duration) -> Result<Cluster, Error> {
         found(name, self.handle.wait_for(name, state, timeout).await?)
+    }
+
+    /// Terminates an instance or an orphan. One that has containers is drained first, or else refused.
+    pub async fn release(&self, id: &str, drain: bool) -> Result<(), Error> {
+        let id = id.to_owned();
+        self.handle.write(move |session| session.guest.release(session.now, &id, drain)).await?.map_err(Error::Refused)
     }
 
     pub async fn instances(&self) -> Result<Vec<Instance>, Error> {

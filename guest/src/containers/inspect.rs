@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use super::ContainerState;
 use crate::contract::{ListedContainer, Millis};
-use crate::ids::{InstanceId, Name};
+use crate::ids::{ContainerId, InstanceId, Name};
 use crate::manager::Manager;
 use crate::operations::{Attempt, Task};
 use crate::work::Work;
@@ -43,8 +43,21 @@ impl Manager {
         self.fleet.inspect_errors.insert(instance, message);
     }
 
+    /// A place or an unplace got no clear answer.
+    pub fn change_unanswered(&mut self, id: ContainerId) {
+        let instance = self.records.containers[&id].instance;
+        self.set_responsive(instance, !self.fleet.inspect_errors.contains_key(&instance));
+    }
+
+    pub fn set_responsive(&mut self, id: InstanceId, is_responsive: bool) {
+        if self.records.instances[&id].is_unresponsive == is_responsive {
+            self.edit_instance(id, |instance| instance.is_unresponsive = !is_responsive);
+        }
+    }
+
     pub fn inspected(&mut self, instance: InstanceId, attempt: &Attempt, listing: Vec<ListedContainer>) {
         self.fleet.inspect_errors.remove(&instance);
+        self.set_responsive(instance, true);
         let mut unlisted: BTreeSet<_> = self.ledger.claims_on(instance).map(|(id, _)| id).collect();
         let mut strays = Vec::new();
         for listed in listing {

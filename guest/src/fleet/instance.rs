@@ -59,6 +59,9 @@ pub struct Instance {
     /// The last call made before a container was last confirmed gone from it.
     #[serde(skip)]
     pub last_unplace: u64,
+    /// Both listing its containers and changing them have failed. A failed listing alone changes nothing.
+    #[serde(skip)]
+    pub is_unresponsive: bool,
     /// Not stored, so that downtime never counts towards `missing_grace`.
     #[serde(skip)]
     pub missing_since: Option<Millis>,
@@ -82,6 +85,7 @@ impl Instance {
             unreachable: None,
             confirmed: 0,
             last_unplace: 0,
+            is_unresponsive: false,
             missing_since: None,
         }
     }
@@ -95,6 +99,7 @@ impl Instance {
         let is_closed = self.state == InstanceState::Terminating
             || self.order.is_some()
             || self.unreachable.is_some()
+            || self.is_unresponsive
             || !self.strays.is_empty();
         let open = if self.is_doubtful || self.drift(config).is_some() { Intake::Reserved } else { Intake::Any };
         Standing { has_booted: self.is_ready(), intake: if is_closed { Intake::None } else { open } }

@@ -6,6 +6,7 @@ use super::{Instance, InstanceState};
 use crate::config::describe_duration;
 use crate::contract::Refusal;
 use crate::ids::{InstanceId, Name};
+use crate::ledger::Hold;
 use crate::manager::{Manager, counted};
 use crate::refusal;
 use crate::work::{Budget, Work};
@@ -123,11 +124,15 @@ impl Manager {
         true
     }
 
-    /// A reservation counts, and so does a stray, unless an operator has said otherwise.
+    /// A reservation counts. So do a stray and a stuck unplace, unless only a terminate can end them.
     fn is_empty(&self, id: InstanceId) -> bool {
         let instance = &self.records.instances[&id];
-        self.ledger.claims_on(id).next().is_none()
-            && (instance.strays.is_empty() || instance.order == Some(Order::Release))
+        let is_released = instance.order == Some(Order::Release);
+        let is_hopeless = |(container, hold)| {
+            let is_stuck = hold == Hold::Taken && self.records.containers[&container].state.is_leaving();
+            is_stuck && (is_released || instance.is_unresponsive)
+        };
+        self.ledger.claims_on(id).all(is_hopeless) && (instance.strays.is_empty() || is_released)
     }
 
     fn cause_for_release(&self, id: InstanceId) -> Option<String> {
@@ -135,8 +140,9 @@ impl Manager {
         if !matches!(instance.state, InstanceState::Booting | InstanceState::Ready) || !self.is_empty(id) {
             return None;
         }
-        if instance.order == Some(Order::Release) {
-            return Some("an operator has released it".to_owned());
+        if let Some(order) = instance.order {
+            // A drained instance is in the operator's hands, however idle or outdated.
+            return (order == Order::Release).then(|| "an operator has released it".to_owned());
         }
         if let Some(drift) = instance.drift(&self.config) {
             return Some(drift.to_owned());

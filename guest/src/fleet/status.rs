@@ -93,6 +93,8 @@ impl Manager {
         Some(if let Some(cause) = &instance.unreachable {
             let grace = describe_duration(self.config.missing_grace);
             ("unreachable", format!("it cannot be reached, and is lost after missing_grace = {grace} ({cause})"))
+        } else if let Some(cause) = self.fleet.inspect_errors.get(&id).filter(|_| instance.is_unresponsive) {
+            ("unresponsive", format!("its containers can be neither listed nor changed ({cause})"))
         } else if let Some(order) = instance.order {
             let fate =
                 if order == Order::Release { "is terminated once it is empty" } else { "is kept until it is released" };

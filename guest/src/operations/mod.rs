@@ -68,6 +68,9 @@ impl Manager {
 
     pub fn succeed(&mut self, call: u64, answer: Answer) {
         let Some(attempt) = self.operations.attempt(call).cloned() else { return };
+        if let Task::Place(id) | Task::Unplace(id) = &attempt.task {
+            self.set_responsive(self.records.containers[id].instance, true);
+        }
         match (&attempt.task, answer) {
             (Task::Launch(id), Answer::Launched(ids)) => self.launched(*id, ids),
             (Task::AwaitInstance(id), Answer::Booted(address)) => self.booted(*id, address),
@@ -105,6 +108,9 @@ impl Manager {
         self.operations.retry(&attempt, &error, self.now);
 
         let CallError { kind, message, .. } = error;
+        if let (Task::Place(id) | Task::Unplace(id), ErrorKind::Unknown) = (&attempt.task, kind) {
+            self.change_unanswered(*id);
+        }
         match (attempt.task, kind) {
             (Task::Launch(id), _) => self.launch_failed(id, kind, message),
             (Task::ListInstances, _) => self.listing_failed(message),

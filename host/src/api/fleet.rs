@@ -15,12 +15,20 @@ use crate::contract::Config;
 use crate::providers::machines::{Machine, Machines};
 use crate::views::Page;
 
+/// A `static` machine's name stands for its instance.
+async fn instance_id(api: &Api, id: String) -> Result<String, Problem> {
+    let instances = if api.machines.is_some() { api.manager.instances().await? } else { Vec::new() };
+    Ok(instances.into_iter().find(|instance| instance.instance_type == id).map_or(id, |instance| instance.id))
+}
+
 pub async fn drain(State(api): Shared, Path(id): Path<String>) -> Answer<Value> {
+    let id = instance_id(&api, id).await?;
     api.manager.handle.write(move |session| session.guest.drain(session.now, &id)).await??;
     Ok(Json(json!({})))
 }
 
 pub async fn undrain(State(api): Shared, Path(id): Path<String>) -> Answer<Value> {
+    let id = instance_id(&api, id).await?;
     api.manager.handle.write(move |session| session.guest.undrain(session.now, &id)).await??;
     Ok(Json(json!({})))
 }
@@ -37,7 +45,7 @@ pub async fn release(
     Path(id): Path<String>,
     Query(ReleaseOptions { drain }): Query<ReleaseOptions>,
 ) -> Answer<Value> {
-    api.manager.handle.write(move |session| session.guest.release(session.now, &id, drain)).await??;
+    api.manager.release(&instance_id(&api, id).await?, drain).await?;
     Ok(Json(json!({})))
 }
 
@@ -83,7 +91,7 @@ pub async fn remove_machine(
         if let Some(instance) =
             api.manager.instances().await?.into_iter().find(|instance| instance.instance_type == name)
         {
-            api.manager.handle.write(move |session| session.guest.release(session.now, &instance.id, drain)).await??;
+            api.manager.release(&instance.id, drain).await?;
         }
         machines.remove(&name).map_err(Problem::internal)
     })

@@ -10,10 +10,10 @@ use tokio::time::{Instant, sleep};
 
 use super::args::{Destroy, Format, Global};
 use super::{discover, print, serve};
-use crate::config::Settings;
+use crate::config::{ProviderConfig, RuntimeConfig, Settings};
 use crate::contract::InstanceStatus;
 use crate::kernel::{Input, Kernel, Request};
-use crate::server::{Assembly, DataDir, provider_kind};
+use crate::server::{Assembly, DataDir, Purpose, provider_kind};
 use crate::service::persist;
 use crate::views::Status;
 
@@ -27,38 +27,39 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     let mut settings = serve::settings(arguments.setup, global)?;
     settings.owner = arguments.owner.or(settings.owner);
     let data_dir = DataDir(settings.data_dir.clone());
-    let has_state = data_dir.database().exists();
-    ensure!(
-        has_state || settings.owner.is_some(),
-        "there is no state in {}; name the server's --config or --data-dir, or give the owner that its instances carry with --owner",
-        data_dir.0.display()
-    );
+    // A data directory of another owner has nothing to do with it.
+    let has_state =
+        data_dir.owner()?.is_some_and(|stored| settings.owner.as_ref().is_none_or(|owner| *owner == stored));
 
     let mut is_confirmed = arguments.yes;
-    if data_dir.is_in_use() {
-        stop_the_server(&settings, is_confirmed, global).await?;
-        is_confirmed = true;
-    }
-    // Without state there is nothing to keep, and nothing should be left behind.
     let scratch = (!has_state).then(tempfile::tempdir).transpose()?;
     if let Some(scratch) = &scratch {
+        check_without_state(&settings)?;
         settings = settings.in_scratch_folder(scratch.path());
+        print::note(&format!(
+            "There is no journal, so only listings show what to end. If they can lag by more than {}, raise --settle.",
+            arguments.settle
+        ));
+    } else if data_dir.is_in_use() {
+        stop_the_server(&settings, is_confirmed, global).await?;
+        is_confirmed = true;
     }
     let lock = DataDir(settings.data_dir.clone()).lock()?;
     let mut assembly = Assembly::open(settings, lock).await?;
     // No types: nothing is to be launched, and the provider need not be asked about them.
     let config =
         crate::contract::Config { offerings: Vec::new(), ..assembly.settings.for_component(assembly.owner.clone()) };
-    let mut kernel = assembly.restore(config).await?;
+    let mut kernel = assembly.restore(config, Purpose::Destroy).await?;
     let known = kernel
         .inspect(assembly.clock.now(), |guest| guest.list_instances(None, u32::MAX))?
         .map_err(|refusal| anyhow!(refusal.message))?;
 
-    let give_up_at = Instant::now() + arguments.timeout.0;
-    let mut doomed = list(&assembly, give_up_at).await?;
+    // A failed listing is no reason to spare what the journal knows. The next one must succeed, though.
+    let mut doomed = list(&assembly, Instant::now()).await.unwrap_or_default();
     doomed.extend(known.iter().filter_map(|instance| instance.provider_id.clone()));
+    let provider = provider_kind(&assembly.settings);
     if !is_confirmed {
-        ask(&assembly.owner, doomed.len())?;
+        ask(provider, &assembly.owner, doomed.len())?;
     }
     stop_clusters(&mut kernel, assembly.clock.now())?;
     drop(kernel);
@@ -67,38 +68,56 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
         end_all(&assembly, doomed, quiet_time(&assembly.settings, &known, arguments.settle.0), arguments.timeout.0)
             .await?;
     if let Some(machines) = &assembly.machines {
-        machines.clear_all().await?;
+        machines.clear_all().await?.iter().for_each(|warning| print::note(warning));
     }
     assembly.facts.erase_records()?;
     match global.output {
         Format::Json => print::json(&json!({"owner": assembly.owner, "terminated": ended})),
         Format::Text => print::line(&format!(
-            "Terminated {}. The provider lists none with owner {}.",
+            "Terminated {}. The {provider} provider lists none with owner {}.",
             print::counted(ended.len() as u32, "instance"),
             assembly.owner
         )),
     }
 }
 
-fn ask(owner: &str, instances: usize) -> Result<()> {
+fn check_without_state(settings: &Settings) -> Result<()> {
+    let missing = format!("{} holds no fleet of this owner", settings.data_dir.display());
+    ensure!(
+        settings.owner.is_some(),
+        "{missing}; name the server's --config or --data-dir, or give its --config and the --owner that its instances carry"
+    );
+    let can_be_found = match settings.provider {
+        ProviderConfig::Local(_) | ProviderConfig::Sim(_) => false,
+        ProviderConfig::Static(_) => matches!(settings.runtime, Some(RuntimeConfig::Docker(_))),
+        _ => true,
+    };
+    ensure!(
+        can_be_found,
+        "{missing}, and without one the {} provider can find nothing; name the server's --config or --data-dir",
+        provider_kind(settings)
+    );
+    Ok(())
+}
+
+fn ask(provider: &str, owner: &str, instances: usize) -> Result<()> {
     let instances = print::counted(instances as u32, "instance");
-    print::confirm(&format!("This ends every cluster and instance with owner {owner}: {instances} at present."))
+    print::confirm(&format!(
+        "This ends every cluster and instance with owner {owner} at the {provider} provider: {instances} at present."
+    ))
 }
 
 /// It would launch again whatever we end.
 async fn stop_the_server(settings: &Settings, is_confirmed: bool, global: &Global) -> Result<()> {
     let client = discover::connect(global).await?;
     let status: Status = client.get(&["status"], &[]).await?;
-    let is_same = status.provider == provider_kind(settings)
-        && settings.owner.as_ref().is_none_or(|owner| *owner == status.owner);
     ensure!(
-        is_same,
-        "the running server has provider {} and owner {}; give destroy the same configuration",
-        status.provider,
-        status.owner
+        status.provider == provider_kind(settings),
+        "the running server has the provider {}; give destroy the same configuration",
+        status.provider
     );
     if !is_confirmed {
-        ask(&status.owner, status.instances as usize + status.orphans.len())?;
+        ask(&status.provider, &status.owner, status.instances as usize + status.orphans.len())?;
     }
     serve::stop_server(&client, global).await?;
     print::note("Stopped the server.");
@@ -128,15 +147,18 @@ fn quiet_time(settings: &Settings, known: &[InstanceStatus], settle: Duration) -
     grace.0.max(settle)
 }
 
+/// Everything listed gets terminated, so a provider that ignores the owner must not be believed.
 async fn list(assembly: &Assembly, give_up_at: Instant) -> Result<BTreeSet<String>> {
     let call_timeout = assembly.settings.fleet.call_timeout.0;
-    let listing =
-        persist(call_timeout, give_up_at, || assembly.backends.provider.list_instances(&assembly.owner)).await;
-    Ok(listing
-        .map_err(|error| anyhow!("cannot list instances: {}", error.message))?
-        .into_iter()
-        .map(|instance| instance.id)
-        .collect())
+    let ids_of = async |owner: &str| {
+        let listing = persist(call_timeout, give_up_at, || assembly.backends.provider.list_instances(owner)).await;
+        let listing = listing.map_err(|error| anyhow!("cannot list instances: {}", error.message))?;
+        anyhow::Ok(listing.into_iter().map(|instance| instance.id).collect::<BTreeSet<_>>())
+    };
+    let ours = ids_of(&assembly.owner).await?;
+    let is_unfiltered = !ours.is_empty() && !ours.is_disjoint(&ids_of(&format!("{}-other", assembly.owner)).await?);
+    ensure!(!is_unfiltered, "the provider lists the same instances for any owner, so it cannot say which are ours");
+    Ok(ours)
 }
 
 /// Returns the ids of all that it has terminated.

@@ -49,7 +49,13 @@ pub async fn run(command: Option<InstancesCommand>, global: &Global) -> Result<(
             let machine = machine(*arguments);
             let answer =
                 client.call(Method::PUT, &["machines", &machine.name], |request| request.json(&machine)).await?;
-            (answer, format!("Machine {} will be used when a cluster needs its room.", machine.name))
+            (
+                answer,
+                format!(
+                    "Machine {} is on the list. If it is in use, a change takes effect once it is empty.",
+                    machine.name
+                ),
+            )
         }
         Some(InstancesCommand::Remove { name, drain }) => {
             (delete("machines", &name, drain).await?, format!("Machine {name} is removed."))

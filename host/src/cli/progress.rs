@@ -27,15 +27,16 @@ pub enum Outcome {
     Interrupted,
 }
 
-pub struct Interrupt(Signal);
+/// Ctrl-C, a plain `kill`, or a terminal that closes.
+pub struct Interrupt([Signal; 3]);
 
 impl Interrupt {
     pub fn listen() -> io::Result<Self> {
-        signal(SignalKind::interrupt()).map(Self)
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
     }
 
     pub async fn arrived(&mut self) {
-        self.0.recv().await;
+        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     }
 }
 

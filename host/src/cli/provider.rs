@@ -6,6 +6,7 @@ use serde_json::json;
 use super::args::{Check, Format, Global};
 use super::progress::Interrupt;
 use super::{print, serve};
+use crate::config::ProviderConfig;
 use crate::contract::{Config, ContainerRequest, LaunchRequest, Offering, Template, amount_of};
 use crate::providers::conformance::{Conformance, Finding};
 use crate::random;
@@ -19,7 +20,11 @@ const CONTAINER_MEMORY: Size = Size(128);
 pub async fn check(arguments: Check, global: &Global) -> Result<()> {
     // An owner and a folder of its own, so that it cannot disturb a server with the same configuration.
     let scratch = tempfile::tempdir()?;
-    let mut settings = serve::settings(arguments.setup, global)?.in_scratch_folder(scratch.path());
+    let mut settings = serve::settings(arguments.setup, global)?;
+    if let ProviderConfig::Static(machines) = &mut settings.provider {
+        *machines = machines.as_changed_in(&DataDir(settings.data_dir.clone()).machines())?;
+    }
+    let mut settings = settings.in_scratch_folder(scratch.path());
     let owner = format!("berth-check-{}", random::hex::<6>()?);
     settings.owner = Some(owner.clone());
     let lock = DataDir(settings.data_dir.clone()).lock()?;
@@ -79,7 +84,8 @@ pub async fn check(arguments: Check, global: &Global) -> Result<()> {
     }
     if let Err(cause) = cleaned {
         bail!(
-            "the clean-up failed, and an instance may be left: {cause}; end it with `berth destroy --owner {owner}`, the same configuration, and an empty --data-dir"
+            "the clean-up failed, and an instance may be left: {cause}; \
+             end it with `berth destroy --owner {owner}` and the same configuration"
         );
     }
     print::note("Cleaned up: the provider lists no instance of this check.");

@@ -66,9 +66,10 @@ pub async fn stop(global: &Global) -> Result<()> {
     let clusters: Vec<_> =
         clusters.into_iter().filter(|cluster| !cluster.has_ended()).map(|cluster| cluster.name).collect();
     if global.output == Format::Json {
-        let (instances, containers) = status.map(|status| (status.instances, status.containers)).unzip();
+        let (instances, containers) = status.as_ref().map(|status| (status.instances, status.containers)).unzip();
+        let orphans = status.map(|status| status.orphans);
         return print::json(
-            &json!({"stopped": true, "clusters": clusters, "instances": instances, "containers": containers}),
+            &json!({"stopped": true, "clusters": clusters, "instances": instances, "containers": containers, "orphans": orphans}),
         );
     }
     print::line("The server has stopped.")?;

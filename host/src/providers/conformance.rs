@@ -63,22 +63,34 @@ impl Conformance<'_> {
 
         check!("a terminate succeeds", self.terminate(&id))?;
         check!("terminating it again succeeds", self.terminate(&id));
-        check!("the instance leaves the listing", self.await_listing(|listing| listing.is_empty()));
+        check!("the instance leaves the listing", self.await_listing(|listing| self.ours(listing).is_empty()));
         check!("waiting for it answers not_found", self.is_not_found(&id));
         check!("its token launches nothing afterwards", self.token_is_spent(&id))
     }
 
-    /// Terminates whatever the run has launched, and waits until the provider confirms it.
+    /// Terminates whatever the run has launched, and waits until the provider confirms it. It goes by the token,
+    /// not by the owner, since a listing that ignores the owner is one of the flaws to be found.
     pub async fn clean_up(&mut self) -> Verdict {
-        if self.launched.is_empty() {
-            // A launch that was cut short may have had its effect, and its token says which.
-            let _ = self.launch().await;
+        let was_refused =
+            |error: CallError| matches!(error.kind, ErrorKind::Fatal | ErrorKind::NoCapacity | ErrorKind::Throttled);
+        // A launch that was cut short may have had its effect, and its token says which.
+        if self.launched.is_empty() && self.launch().await.is_err_and(|error| !was_refused(error)) {
+            let shown = self.await_listing(|listing| !self.ours(listing).is_empty()).await;
+            shown.map_err(|_| "the launch's outcome is unknown, and no listing has shown it".to_owned())?;
         }
-        self.launched.extend(self.list(&self.launch.owner).await?.into_iter().map(|(id, _)| id));
+        let listed = self.list(&self.launch.owner).await.unwrap_or_default();
+        self.launched.extend(self.ours(&listed));
+        let mut outcome = Ok(());
         for id in &self.launched {
-            self.terminate(id).await.map_err(|cause| format!("cannot terminate {id}: {cause}"))?;
+            outcome = outcome.and(self.terminate(id).await.map_err(|cause| format!("cannot terminate {id}: {cause}")));
         }
-        self.await_listing(|listing| listing.is_empty()).await
+        outcome?;
+        self.await_listing(|listing| self.ours(listing).is_empty()).await
+    }
+
+    fn ours(&self, listing: &[(String, String)]) -> Vec<String> {
+        let is_ours = |(id, token): &&(String, String)| *token == self.launch.token || self.launched.contains(id);
+        listing.iter().filter(is_ours).map(|(id, _)| id.clone()).collect()
     }
 
     /// With the retries that the manager would make, for up to `limit`.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::backends;
 use super::data_dir::{DataDir, Lock};
-use super::{backends, identity};
+use super::identity::{self, Purpose};
 use crate::config::Settings;
 use crate::contract::Config;
 use crate::engine::{EMBEDDED_COMPONENT, Program};
@@ -62,7 +63,7 @@ impl Assembly {
     }
 
     /// Refuses a fleet that belongs to another owner, cloud or runtime. Nothing has acted on it yet.
-    pub async fn restore(&mut self, config: Config) -> Result<Kernel> {
+    pub async fn restore(&mut self, config: Config, purpose: Purpose) -> Result<Kernel> {
         let mut nonce = u64::from_le_bytes(random::bytes()?);
         let next_nonce = Box::new(move || {
             nonce = nonce.wrapping_add(1);
@@ -73,7 +74,7 @@ impl Assembly {
             Kernel::start(compile(&self.settings)?, config, store, next_nonce, self.clock.now())
                 .context("cannot start the manager")
         })?;
-        identity::verify(self, &mut kernel).await?;
+        identity::verify(self, &mut kernel, purpose).await?;
         Ok(kernel)
     }
 
@@ -81,7 +82,7 @@ impl Assembly {
         self.complete_types().await?;
         let container_memory = self.settings.container_memory()?;
         let config = self.settings.for_component(self.owner.clone());
-        let kernel = self.restore(config.clone()).await?;
+        let kernel = self.restore(config.clone(), Purpose::Serve).await?;
         let runtime = self.backends.runtime.clone();
         let service = Service::start(kernel, self.clock, self.backends, self.inbox)?;
         let manager = Manager { handle: service.handle(), runtime, container_memory };

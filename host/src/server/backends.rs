@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::DataDir;
 use crate::config::{ExecConfig, ProviderConfig, RuntimeConfig, Settings, SimConfig};
 use crate::providers::Provider;
 use crate::providers::ec2::Ec2;
@@ -68,8 +69,13 @@ pub async fn build(
                 Some(RuntimeConfig::Docker(docker)) => docker.endpoint().map(Into::into),
                 _ => None,
             };
-            let opened =
-                Machines::open(config, &file("machines.json"), endpoint, settings.fleet.call_timeout.0, clock)?;
+            let opened = Machines::open(
+                config,
+                &DataDir(settings.data_dir.clone()).machines(),
+                endpoint,
+                settings.fleet.call_timeout.0,
+                clock,
+            )?;
             (machines.insert(Arc::new(opened)).clone() as _, None)
         }
         ProviderConfig::Embedded(backends) => (backends.provider.clone(), Some(backends.runtime.clone())),

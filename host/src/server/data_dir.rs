@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use super::identity::OWNER;
 use crate::files::{open_private, replace_durably};
+use crate::store::SqliteStore;
 
 /// A server that was just killed, or a client that is looking, may hold the lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -24,6 +26,16 @@ pub struct Lock {
 impl DataDir {
     pub fn database(&self) -> PathBuf {
         self.0.join("berth.db")
+    }
+
+    /// The `static` provider's inventory.
+    pub fn machines(&self) -> PathBuf {
+        self.0.join("machines.json")
+    }
+
+    /// The owner of the fleet that is kept here, if one is.
+    pub fn owner(&self) -> Result<Option<String>> {
+        if self.database().exists() { SqliteStore::open(&self.database())?.fact(OWNER) } else { Ok(None) }
     }
 
     /// Only a server that `berth up` starts writes its log here.

@@ -3,16 +3,19 @@
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Assembly;
 use super::backends::kinds;
+use super::pinned::Pinned;
 use crate::contract::InstanceStatus;
 use crate::engine::Guest;
 use crate::kernel::Kernel;
+use crate::service::within;
 
 pub const OWNER: &str = "owner";
 const PROVIDER: &str = "provider";
@@ -28,12 +31,21 @@ const ASKING_TIME: Duration = Duration::from_secs(10);
 const LISTINGS: usize = 5;
 const BETWEEN_LISTINGS: Duration = Duration::from_secs(1);
 
-pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel) -> Result<()> {
+/// What a fleet is opened for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// An empty fleet may move, and where it now is gets recorded.
+    Serve,
+    /// Nothing may move, since orphans are where the fleet was, and nothing is recorded.
+    Destroy,
+}
+
+pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel, purpose: Purpose) -> Result<()> {
     let now = assembly.clock.now();
     let fleet = tokio::task::block_in_place(|| kernel.inspect(now, Guest::get_fleet))?;
     let (provider, runtime) = kinds(&assembly.settings);
     // A cloud that is not answering must not keep the server from starting.
-    let cloud = timeout(ASKING_TIME, assembly.backends.provider.identity()).await.ok().and_then(Result::ok).flatten();
+    let cloud = within(ASKING_TIME, assembly.backends.provider.identity()).await.ok().flatten();
     let folder = assembly.settings.data_dir.display().to_string();
     let advice =
         "go back to the earlier configuration (`berth destroy` there ends the fleet), or choose another data directory";
@@ -46,8 +58,9 @@ pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel) -> Result<()> 
     facts.extend(cloud.as_deref().map(|cloud| (CLOUD, cloud, fleet.instances)));
     for (name, value, dependents) in &facts {
         let may_stand_in = |before: &str| matches!(*name, PROVIDER | RUNTIME) && are_interchangeable(before, value);
+        let is_bound = *dependents > 0 || purpose == Purpose::Destroy && *name != RUNTIME;
         if let Some(before) =
-            assembly.facts.fact(name)?.filter(|before| before != value && *dependents > 0 && !may_stand_in(before))
+            assembly.facts.fact(name)?.filter(|before| before != value && is_bound && !may_stand_in(before))
         {
             bail!("the fleet in {folder} belongs to the {name} {before:?}, but the {name} is now {value:?}; {advice}");
         }
@@ -62,21 +75,26 @@ pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel) -> Result<()> 
             tokio::task::block_in_place(|| kernel.inspect(now, |guest| guest.list_instances(None, u32::MAX)))?;
         if let Err(cause) = find_any(assembly, instances.map_err(|refusal| anyhow!(refusal.message))?).await {
             bail!(
-                "the provider's settings have changed, and {cause}, so it may be another cloud than that of the fleet in {folder}; {advice}"
+                "the provider's settings have changed, and {cause}, \
+                 so it may be another cloud than that of the fleet in {folder}; {advice}"
             );
         }
     }
 
-    // An empty fleet may move to a provider that cannot name its cloud, and must not keep the old name.
-    if cloud.is_none() && fleet.instances == 0 {
-        assembly.facts.forget_fact(CLOUD)?;
-    }
-    for (name, value) in
-        facts.into_iter().map(|(name, value, _)| (name, value)).chain([(PROVIDER_SETTINGS, &*settings)])
-    {
-        if assembly.facts.fact(name)?.as_deref() != Some(value) {
-            assembly.facts.set_fact(name, value)?;
+    if purpose == Purpose::Serve {
+        // An empty fleet may move to a provider that cannot name its cloud, and must not keep the old name.
+        if cloud.is_none() && fleet.instances == 0 {
+            assembly.facts.forget_fact(CLOUD)?;
         }
+        facts.push((PROVIDER_SETTINGS, &settings, 0));
+        for (name, value, _) in facts {
+            if assembly.facts.fact(name)?.as_deref() != Some(value) {
+                assembly.facts.set_fact(name, value)?;
+            }
+        }
+    }
+    if let Some(cloud) = assembly.facts.fact(CLOUD)? {
+        assembly.backends.provider = Arc::new(Pinned { provider: assembly.backends.provider.clone(), cloud });
     }
     Ok(())
 }
@@ -90,26 +108,22 @@ fn are_interchangeable(one: &str, other: &str) -> bool {
     !keeps_its_own_books(one) && !keeps_its_own_books(other)
 }
 
-/// One of our ready instances, under its own token, shows that the cloud is the same.
+/// One instance under one of our tokens shows that the cloud is the same. If the provider has confirmed none
+/// that should still exist, there is nothing to go by.
 async fn find_any(assembly: &Assembly, instances: Vec<InstanceStatus>) -> Result<(), String> {
-    let ready = instances.into_iter().filter(|instance| instance.address.is_some() && instance.state != "terminating");
-    let ours: HashSet<_> = ready.filter_map(|instance| Some((instance.provider_id?, instance.token))).collect();
+    let expects_some =
+        instances.iter().any(|instance| instance.provider_id.is_some() && instance.state != "terminating");
+    let ours: HashSet<_> =
+        instances.into_iter().map(|instance| instance.token).filter(|token| !token.is_empty()).collect();
     let mut outcome = Ok(());
-    for _ in (0..LISTINGS).take_while(|_| !ours.is_empty()) {
-        outcome = match timeout(
-            assembly.settings.fleet.call_timeout.0,
-            assembly.backends.provider.list_instances(&assembly.owner),
-        )
-        .await
-        {
-            Ok(Ok(listing))
-                if listing.iter().any(|listed| ours.contains(&(listed.id.clone(), listed.token.clone()))) =>
-            {
+    for _ in (0..LISTINGS).take_while(|_| expects_some) {
+        let listing = assembly.backends.provider.list_instances(&assembly.owner);
+        outcome = match within(ASKING_TIME, listing).await {
+            Ok(listing) if listing.iter().any(|listed| ours.contains(&listed.token)) => {
                 return Ok(());
             }
-            Ok(Ok(_)) => Err("it lists none of our instances".to_owned()),
-            Ok(Err(error)) => Err(format!("it cannot list instances ({})", error.message)),
-            Err(_) => return Err("it does not answer".to_owned()),
+            Ok(_) => Err("it lists none of our instances".to_owned()),
+            Err(error) => Err(format!("it cannot list instances ({})", error.message)),
         };
         sleep(BETWEEN_LISTINGS).await;
     }

@@ -4,6 +4,7 @@ mod assembly;
 mod backends;
 mod data_dir;
 mod identity;
+mod pinned;
 
 use std::io;
 use std::net::TcpListener;
@@ -15,6 +16,7 @@ pub use assembly::{Assembly, Running};
 use axum::serve::ListenerExt;
 pub use backends::provider_kind;
 pub use data_dir::{DataDir, url_of};
+pub use identity::Purpose;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, oneshot};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_host::contract::{CallError, CallResult, Extension, ExtensionValue, Millis, amount_of};
+use berth_host::contract::{CallError, CallResult, ListedInstance, Millis, amount_of};
 use berth_host::effect::{Action, Answer, Effect};
 use berth_host::kernel::Report;
 use berth_host::providers::sim::Cloud;
@@ -115,9 +115,8 @@ impl Network {
             Action::ListInstances { owner } => {
                 let mut listing = cloud.list_instances(now, &owner)?;
                 for instance in listing.iter_mut().filter(|instance| self.unreachable.contains(&instance.id)) {
-                    instance
-                        .extensions
-                        .push(Extension { name: "unreachable".into(), value: ExtensionValue::Text("no route".into()) });
+                    *instance =
+                        ListedInstance::new(instance.id.clone(), instance.token.clone(), Some("no route".into()));
                 }
                 Answer::Listed(listing)
             }

@@ -1,6 +1,7 @@
 //! Nothing bills by surprise: idle release, draining, drift, and the brakes on launching.
 
 use berth_host::contract::{CallError, Extension, ExtensionValue, LaunchRequest, Property, Refusal};
+use berth_host::effect::Action;
 use berth_tests::sandbox::assert_contains;
 use berth_tests::world::{DiskMode, Fate, MINUTE, OWNER, SECOND, World, sized};
 
@@ -71,7 +72,7 @@ fn a_release_is_finished_after_a_crash() {
 
 #[test]
 fn a_drained_instance_is_emptied_and_kept_until_it_is_released_or_undrained() {
-    let mut world = World::default();
+    let mut world = World::new(IDLE);
     world.up_and_running("a", 2);
     assert_contains(&release(&mut world, "vm-1", false).unwrap_err().message, "has 2 containers; ask to drain");
     assert_eq!(release(&mut world, "vm-9", false).unwrap_err().code, "not-found");
@@ -214,4 +215,42 @@ fn an_unreachable_instance_takes_no_new_containers_and_is_lost_only_after_the_gr
     world.network.unreachable.insert("vm-1".into());
     world.run_for(6 * MINUTE);
     assert_eq!((world.alive().len(), world.running("a").len(), world.cloud.launched()), (2, 1, 3));
+}
+
+/// As when its engine has died, while the provider goes on listing it.
+fn silence(world: &mut World, id: &'static str) {
+    world.chance = Some(Box::new(move |action| match action {
+        Action::Place { instance, .. } | Action::Unplace { instance, .. } | Action::Inspect { instance, .. }
+            if instance.id == id =>
+        {
+            Fate::refused(CallError::unknown("connection refused"))
+        }
+        _ => Fate::default(),
+    }));
+}
+
+#[test]
+fn an_instance_that_answers_nothing_stops_taking_containers_and_can_still_go_idle() {
+    let mut world = World::new(IDLE);
+    world.up_and_running("old", 1);
+    silence(&mut world, "vm-1");
+    world.run_for(MINUTE);
+    world.down("old");
+    world.run_for(SECOND);
+    assert_contains(&world.instances()[0].reason.clone().unwrap().message, "neither listed nor changed");
+
+    world.up("new", 1);
+    assert_eq!(world.wait("new", "running"), 0);
+    world.wait("old", "stopped");
+    world.run_for(SECOND);
+    assert_eq!(world.alive(), ["vm-2"]);
+}
+
+#[test]
+fn a_release_does_not_wait_for_ever_for_unplaces() {
+    let mut world = World::default();
+    world.up_and_running("a", 2);
+    world.fates.insert("unplace", Fate::hanging());
+    release(&mut world, "vm-1", true).unwrap();
+    assert_eq!(world.run_until("the terminate", |world| world.alive() == ["vm-2"]), MINUTE);
 }

@@ -51,7 +51,10 @@ fn every_command_speaks_json() {
     assert_eq!(sandbox.json(&["instances"])["items"][1]["provider_id"], "sim-2");
     assert_eq!(sandbox.json(&["down", "a"])["state"], "stopped");
     assert_eq!(sandbox.json(&["events", "a", "-n", "1"])["items"][0]["code"], "cluster-stopped");
-    assert_eq!(sandbox.json(&["stop"]), json!({"stopped": true, "clusters": [], "instances": 2, "containers": 0}));
+    assert_eq!(
+        sandbox.json(&["stop"]),
+        json!({"stopped": true, "clusters": [], "instances": 2, "containers": 0, "orphans": []})
+    );
 }
 
 #[test]

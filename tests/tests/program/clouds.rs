@@ -21,9 +21,10 @@ const PLUGIN: &str = r#"
                 [ -e "$(field id)" ] && answer='"result":{"address":"here"}' ;;
             *'"terminate"'*) [ "$2" = never-terminates ] || mv "$(field id)" ".ended-$(field id)" 2>/dev/null ;;
             *'"list_instances"'*)
-                vms=$(grep -lx "$(field owner)" * 2>/dev/null </dev/null | sed 's/^[^.]*/{"token":"&","id":"&/; s/$/"}/' | paste -sd, -)
+                owner=$(field owner); [ "$2" = ignores-owners ] && owner=.*
+                vms=$(grep -lx "$owner" * 2>/dev/null </dev/null | sed 's/^[^.]*/{"token":"&","id":"&/; s/$/"}/' | paste -sd, -)
                 answer="\"result\":{\"instances\":[$vms]}" ;;
-            *'"identity"'*) [ "$2" = names-itself ] && answer="\"result\":{\"identity\":\"$1\"}" ;;
+            *'"identity"'*) [ "$2" = names-itself ] && answer="\"result\":{\"identity\":\"$(cat .name 2>/dev/null || echo "$1")\"}" ;;
         esac
         echo "{\"id\":$(echo "$line" | sed 's/^{"id":\([0-9]*\),.*/\1/'),$answer}"
     done
@@ -82,6 +83,8 @@ fn given_the_owner_destroy_needs_no_data_directory_and_spares_other_owners() {
     fs::remove_dir_all(sandbox.path("state")).unwrap();
 
     assert_contains(&sandbox.fail(1, &["destroy", "--yes"]), "--owner");
+    let without_config = sandbox.unconfigured(&["destroy", "--yes", "--owner", &owner]).output().unwrap();
+    assert_contains(&Finished::from(without_config).expect(1).stderr, "the local provider can find nothing");
     assert_contains(&sandbox.run(&["destroy", "--yes", "--settle", "0s", "--owner", &owner]), "Terminated 1 instance.");
     assert!(
         instances_in(&sandbox, "east") == 1 && sandbox.path("east/theirs").exists() && !sandbox.path("state").exists()
@@ -115,4 +118,42 @@ fn the_conformance_check_finds_flaws_and_cleans_up_or_says_that_it_could_not() {
     let report = check(&with_cloud("never-terminates")).expect(1);
     assert_contains(&report.stdout, "FAILED  the instance leaves the listing");
     assert_contains(&report.stderr, "`berth destroy --owner berth-check-");
+}
+
+#[test]
+fn a_running_server_does_nothing_while_its_provider_reaches_another_cloud() {
+    let mut sandbox = with_cloud("names-itself");
+    sandbox.serve().write("east/.name", "west");
+    sandbox.run(&["up", "a", "--no-wait"]);
+    let reason = || sandbox.json(&["status", "a"])["reason"].to_string();
+    berth_tests::eventually("the reason", || reason().contains("restore its credentials").then_some(()));
+    assert_eq!(instances_in(&sandbox, "east"), 0);
+
+    fs::remove_file(sandbox.path("east/.name")).unwrap();
+    sandbox.run(&["up", "a"]);
+    assert_eq!(instances_in(&sandbox, "east"), 1);
+}
+
+#[test]
+fn a_listing_that_ignores_the_owner_gets_nobody_elses_instance_terminated() {
+    let sandbox = with_cloud("ignores-owners");
+    fs::create_dir(sandbox.path("east")).unwrap();
+    sandbox.write("east/theirs", "somebody-else\n");
+    sandbox.fail(1, &["provider", "check", "--yes"]);
+    assert_contains(&sandbox.fail(1, &["destroy", "--yes", "--owner", "us"]), "same instances for any owner");
+    assert!(instances_in(&sandbox, "east") == 1 && sandbox.path("east/theirs").exists());
+}
+
+#[test]
+fn destroy_for_another_owner_or_provider_leaves_the_data_directory_alone() {
+    let mut sandbox = with_cloud("");
+    let owner = sandbox.serve().json(&["status"])["owner"].take();
+    sandbox.run(&["destroy", "--yes", "--settle", "0s", "--owner", "somebody-else"]);
+    assert_eq!(sandbox.json(&["status"])["owner"], owner);
+
+    assert_contains(
+        &sandbox.kill_server().fail(1, &["destroy", "--yes", "--provider", "sim"]),
+        "belongs to the provider \"exec\"",
+    );
+    assert_eq!(sandbox.serve().json(&["status"])["owner"], owner);
 }

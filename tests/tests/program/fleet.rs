@@ -69,6 +69,7 @@ fn machines_are_added_to_and_removed_from_a_running_server() {
     await_column(&sandbox, "containers", json!([2, 1]));
     assert_contains(&sandbox.run(&["instances"]), "node-2    rack=8");
 
+    assert_contains(&sandbox.fail(1, &["instances", "release", "big"]), "has 2 containers");
     assert_contains(&sandbox.fail(1, &["instances", "remove", "big"]), "has 2 containers");
     sandbox.run(&["instances", "remove", "big", "--drain"]);
     sandbox.kill_server().serve();

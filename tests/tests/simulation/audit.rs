@@ -37,6 +37,14 @@ struct View {
     containers: Vec<ContainerStatus>,
 }
 
+impl View {
+    fn is_terminating(&self, provider_id: &str) -> bool {
+        self.instances
+            .iter()
+            .any(|instance| instance.state == "terminating" && instance.provider_id.as_deref() == Some(provider_id))
+    }
+}
+
 #[derive(Default)]
 pub struct Auditor {
     /// By cluster: the acknowledged wish, and any later ones whose fate the client does not know.
@@ -50,6 +58,7 @@ pub struct Auditor {
     operated_on: HashSet<String>,
     /// When each container was first shown as running.
     seen_running: HashMap<String, Millis>,
+    seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
 }
 
@@ -119,8 +128,9 @@ impl Auditor {
     }
 
     fn is_open(&self, world: &World, instance: &InstanceStatus) -> bool {
-        let may_never_come = instance.reason.as_ref().is_some_and(|reason| reason.code == "launch-unknown");
-        instance.state != "terminating" && !may_never_come && !self.is_to_go(world, instance)
+        let is_doubtful =
+            instance.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "launch-unknown" | "unresponsive"));
+        instance.state != "terminating" && !is_doubtful && !self.is_to_go(world, instance)
     }
 
     fn is_to_go(&self, world: &World, instance: &InstanceStatus) -> bool {
@@ -137,7 +147,13 @@ impl Auditor {
                 Action::Terminate { id } => {
                     let Ok(instance) = world.cloud.find(id) else { continue };
                     assert_eq!(instance.owner, OWNER, "another owner's instance was terminated");
-                    assert_eq!(world.cloud.list_containers(id), [], "{id} was terminated under its containers");
+                    for container in world.cloud.list_containers(id) {
+                        assert!(
+                            self.seen_stopping.contains(&container.id),
+                            "{id} was terminated under {}",
+                            container.id
+                        );
+                    }
                     let has_served = world.network.started.values().any(|(home, _)| home == id);
                     let is_ours = |known: &&InstanceStatus| known.provider_id.as_ref() == Some(id);
                     let justified = !has_served && *at >= instance.launched_at + world.config.boot_timeout
@@ -175,6 +191,8 @@ impl Auditor {
             );
             self.seen_running.entry(container.id.clone()).or_insert(world.now);
         }
+        let stopping = view.containers.iter().filter(|container| container.state == "stopping");
+        self.seen_stopping.extend(stopping.map(|container| container.id.clone()));
         for (name, cluster) in &view.clusters {
             let is_at_rest = matches!(cluster.state.as_str(), "running" | "stopped");
             assert_eq!(
@@ -184,8 +202,10 @@ impl Auditor {
             );
             if matches!(cluster.state.as_str(), "queued" | "stopped" | "failed") {
                 let holds_nothing = view.containers.iter().all(|container| container.cluster != *name);
+                // One whose unplace was stuck ends with its instance.
+                let is_doomed = |id: &String| view.is_terminating(&world.network.started[id].0);
                 assert!(
-                    holds_nothing && world.running(name).is_empty(),
+                    holds_nothing && world.running(name).iter().all(is_doomed),
                     "{name} is {}, but has containers",
                     cluster.state
                 );
@@ -250,7 +270,7 @@ fn nothing_is_forgotten(world: &World, view: &View) {
             instance.provider_id.as_ref().map_or(instance.token == *token, |known| *known == id)
         };
         assert!(view.instances.iter().any(covers), "instance {id} was forgotten");
-        for listed in world.cloud.list_containers(&id) {
+        for listed in world.cloud.list_containers(&id).into_iter().filter(|_| !view.is_terminating(&id)) {
             let is_known = |container: &ContainerStatus| {
                 container.id == listed.id && container.provider_id.as_ref() == Some(&id) && container.state != "waiting"
             };

@@ -1,6 +1,6 @@
 //! The random part: one seed chooses the fleet, the requests, the faults and the crashes.
 
-use berth_host::contract::{CallError, LaunchRequest, Millis, Property};
+use berth_host::contract::{CallError, InstanceStatus, LaunchRequest, Millis, Property};
 use berth_host::effect::Action;
 use berth_host::kernel::Request;
 use berth_host::providers::sim::Behaviour;
@@ -240,6 +240,12 @@ impl Simulation {
         }
         self.settle("every cluster to stop", Auditor::is_as_wished);
         if releases_idle_instances(&self.world) {
+            let is_drained =
+                |instance: &InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "drained");
+            for id in self.world.instances().into_iter().filter(is_drained).map(|instance| instance.id) {
+                self.world.write(move |session| session.guest.undrain(session.now, &id)).unwrap().ok();
+                self.auditor.check(&mut self.world);
+            }
             self.settle("every idle instance to go", |world| world.alive().is_empty());
         }
     }

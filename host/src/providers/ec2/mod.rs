@@ -91,10 +91,10 @@ impl Provider for Ec2 {
 
     async fn list_instances(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
         self.lifecycle.act_for(owner);
-        let listed = |instance: describe::Instance| ListedInstance {
-            token: instance.tag(TOKEN_TAG).unwrap_or_default().to_owned(),
-            id: instance.instance_id,
-            extensions: Vec::new(),
+        let listed = |instance: describe::Instance| {
+            let stopped = matches!(instance.state(), "stopping" | "stopped").then(|| "it has been stopped".to_owned());
+            let token = instance.tag(TOKEN_TAG).unwrap_or_default().to_owned();
+            ListedInstance::new(instance.instance_id, token, stopped)
         };
         Ok(describe::owned_by(&self.client, owner).await?.into_iter().map(listed).collect())
     }

@@ -150,7 +150,11 @@ impl Inventory {
         change(&mut stored);
         let is_recent = |at: Millis| now < at.saturating_add(TOKEN_MEMORY);
         stored.refused.retain(|_, (at, _)| is_recent(*at));
-        stored.leases.retain(|_, lease| !lease.is_cleared || lease.ended_at.is_none_or(is_recent));
+        // A lost machine is waited for, to clear it, only while it is on the list.
+        let engines: BTreeSet<_> = self.machines().map(|machine| machine.site().engine()).collect();
+        stored.leases.retain(|_, lease| {
+            lease.ended_at.is_none_or(is_recent) || !lease.is_cleared && engines.contains(&lease.site.engine())
+        });
         files::replace_durably(&self.path, &serde_json::to_vec(&stored)?)
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         self.stored = stored;

@@ -10,18 +10,16 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 pub use inventory::Machine;
 use inventory::{Inventory, Lease, Site};
 use serde::Deserialize;
 
 use super::Provider;
 use crate::config::InstanceType;
-use crate::contract::{
-    CallError, CallResult, ErrorKind, Extension, ExtensionValue, InstanceRef, LaunchRequest, ListedInstance,
-};
+use crate::contract::{CallError, CallResult, ErrorKind, InstanceRef, LaunchRequest, ListedInstance};
 use crate::lock;
 use crate::runtimes::Runtime;
 use crate::service::{Clock, within};
@@ -30,6 +28,13 @@ use crate::service::{Clock, within};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub machines: Vec<Machine>,
+}
+
+impl Config {
+    /// With the additions and removals that a server has recorded in `file`.
+    pub fn as_changed_in(&self, file: &Path) -> Result<Self> {
+        Ok(Self { machines: Inventory::open(file, &self.machines)?.machines().cloned().collect() })
+    }
 }
 
 pub struct Machines {
@@ -93,25 +98,36 @@ impl Machines {
         self.list().into_iter().map(as_type).collect()
     }
 
-    /// Removes our containers from every machine, whatever the inventory knows of them.
-    pub async fn clear_all(&self) -> Result<()> {
-        let runtime = self.runtime().map_err(|error| anyhow::anyhow!(error.message))?;
-        let machines =
-            self.list().into_iter().map(|machine| InstanceRef { id: machine.name, address: machine.address });
-        let all: Vec<_> =
-            machines.chain(self.leases(|lease| !lease.is_cleared).into_iter().map(|(instance, _)| instance)).collect();
-        let clear = async |instance: &InstanceRef| {
+    /// Removes our containers from every machine, whatever the inventory knows of them. A machine that is no
+    /// longer on the list may be gone for good, so failing there only gives a warning.
+    pub async fn clear_all(&self) -> Result<Vec<String>> {
+        let machines = self.list();
+        let sweep = async |machine: &Machine| {
             // Under a machine's name, which no instance has, this clears away every instance's containers.
-            let cleared =
-                async { runtime.await_usable(instance).await.and(runtime.instance_terminated(&instance.id).await) };
-            let cause = within(self.patience, cleared).await.err()?.message;
-            Some(format!("{}: {cause}", instance.id))
+            let instance = InstanceRef { id: machine.name.clone(), address: machine.address.clone() };
+            let swept = within(self.patience, async { self.runtime()?.await_usable(&instance).await }).await;
+            Some((true, format!("{}: {}", machine.name, swept.err()?.message)))
         };
-        let failures: Vec<_> = join_all(all.iter().map(clear)).await.into_iter().flatten().collect();
-        if !failures.is_empty() {
-            bail!("containers may still run on machines that cannot be reached:\n  {}", failures.join("\n  "));
-        }
-        Ok(())
+        let clear = async |(instance, lease): (InstanceRef, Lease)| {
+            let is_listed = machines.iter().any(|machine| machine.site().engine() == lease.site.engine());
+            Some((is_listed, format!("{}: {}", instance.id, self.clear(&instance, &lease.owner).await.err()?.message)))
+        };
+        let mut failures = join_all(machines.iter().map(sweep)).await;
+        failures.extend(join_all(self.leases(|lease| !lease.is_cleared).into_iter().map(clear)).await);
+
+        let (errors, warnings): (Vec<_>, Vec<_>) =
+            failures.into_iter().flatten().partition(|(is_listed, _)| *is_listed);
+        let errors: Vec<_> = errors.into_iter().map(|(_, cause)| cause).collect();
+        ensure!(
+            errors.is_empty(),
+            "containers may still run on machines that cannot be reached:\n  {}\n\
+             If one is gone for good, take it off the list, and run destroy again.",
+            errors.join("\n  ")
+        );
+        Ok(warnings
+            .into_iter()
+            .map(|(_, cause)| format!("Containers may still run on a removed machine, as {cause}"))
+            .collect())
     }
 
     fn inventory(&self) -> MutexGuard<'_, Inventory> {
@@ -138,9 +154,16 @@ impl Machines {
     }
 
     /// Removes the containers of an instance that has ended, if its machine can be reached by now.
-    async fn clear(&self, instance: &InstanceRef) -> CallResult<()> {
+    async fn clear(&self, instance: &InstanceRef, owner: &str) -> CallResult<()> {
         self.ping(instance).await?;
-        within(self.patience, self.runtime()?.instance_terminated(&instance.id)).await?;
+        let runtime = self.runtime()?;
+        // The machine runs on, so nothing ends with the instance unless it is told to.
+        let remove_all = async {
+            let containers = runtime.list_containers(instance, owner).await?;
+            try_join_all(containers.iter().map(|container| runtime.unplace(instance, &container.id))).await?;
+            runtime.instance_terminated(&instance.id).await
+        };
+        within(self.patience, remove_all).await?;
         self.change(|stored| stored.leases.get_mut(&instance.id).into_iter().for_each(|lease| lease.is_cleared = true))
     }
 }
@@ -226,13 +249,11 @@ impl Provider for Machines {
         let visit = async |(instance, lease): (InstanceRef, Lease)| {
             if lease.ended_at.is_some() {
                 // If it fails, the next listing tries again.
-                let _ = self.clear(&instance).await;
+                let _ = self.clear(&instance, owner).await;
                 return None;
             }
-            let unreachable = self.ping(&instance).await.err().map(|error| ExtensionValue::Text(error.message));
-            let extensions =
-                Vec::from_iter(unreachable.map(|value| Extension { name: "unreachable".to_owned(), value }));
-            Some(ListedInstance { id: instance.id, token: lease.token, extensions })
+            let unreachable = self.ping(&instance).await.err().map(|error| error.message);
+            Some(ListedInstance::new(instance.id, lease.token, unreachable))
         };
         let leases = self.leases(|lease| lease.owner == owner && !lease.is_cleared);
         Ok(join_all(leases.into_iter().map(visit)).await.into_iter().flatten().collect())

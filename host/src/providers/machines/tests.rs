@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
-use crate::contract::{ContainerRequest, ListedContainer, to_properties};
+use crate::contract::{ContainerRequest, ExtensionValue, ListedContainer, to_properties};
 
 #[derive(Default)]
 struct Engine {
@@ -15,21 +15,17 @@ impl Runtime for Engine {
         unreachable!()
     }
 
-    async fn unplace(&self, _: &InstanceRef, _: &str) -> CallResult<()> {
-        unreachable!()
+    async fn unplace(&self, _: &InstanceRef, id: &str) -> CallResult<()> {
+        lock(&self.cleared).push(id.to_owned());
+        Ok(())
     }
 
-    async fn list_containers(&self, _: &InstanceRef, _: &str) -> CallResult<Vec<ListedContainer>> {
-        unreachable!()
+    async fn list_containers(&self, instance: &InstanceRef, _: &str) -> CallResult<Vec<ListedContainer>> {
+        Ok(vec![ListedContainer { id: format!("left on {}", instance.id), exit: None, extensions: vec![] }])
     }
 
     async fn ping(&self, _: &InstanceRef) -> CallResult<()> {
         if self.is_down.load(Ordering::SeqCst) { Err(CallError::unknown("no route")) } else { Ok(()) }
-    }
-
-    async fn instance_terminated(&self, id: &str) -> CallResult<()> {
-        lock(&self.cleared).push(id.to_owned());
-        Ok(())
     }
 }
 
@@ -85,7 +81,23 @@ async fn an_unreachable_machine_is_flagged_not_lent_and_cleared_when_it_is_back(
     for _ in 0..2 {
         provider.list_instances("us").await.unwrap();
     }
-    assert_eq!(*lock(&engine.cleared), ["a+1"]);
+    assert_eq!(*lock(&engine.cleared), ["left on a+1"]);
+}
+
+#[tokio::test]
+async fn a_dead_machine_holds_up_a_destroy_only_while_it_is_on_the_list() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Arc::<Engine>::default());
+    let provider = open(folder.path(), &[machine("a", "h")], &engine);
+    launch(&provider, "first").await.unwrap();
+    engine.is_down.store(true, Ordering::SeqCst);
+    provider.terminate("a+1").await.unwrap();
+    assert!(provider.clear_all().await.unwrap_err().to_string().contains("a+1: no route"));
+
+    provider.remove("a").unwrap();
+    assert_eq!(
+        provider.clear_all().await.unwrap(),
+        ["Containers may still run on a removed machine, as a+1: no route"]
+    );
 }
 
 #[test]

@@ -5,12 +5,16 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, anyhow};
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Client, ClientBuilder, Url};
+use tokio::sync::Semaphore;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::grants::Grants;
 
 /// A request is held in the server's memory until it is whole.
 const LARGEST_BODY: usize = 4 << 20;
+
+/// Of one call. Their bodies are outside its memory cap, so their number needs one of its own.
+const REQUESTS_AT_ONCE: usize = 8;
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -56,13 +60,14 @@ impl Clients {
 pub struct Gate {
     grants: Arc<Grants>,
     clients: Arc<Clients>,
+    turns: Arc<Semaphore>,
     /// The origin of a request that was not sent.
     pub refused: Option<String>,
 }
 
 impl Gate {
     pub fn new(grants: Arc<Grants>, clients: Arc<Clients>) -> Self {
-        Self { grants, clients, refused: None }
+        Self { grants, clients, turns: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)), refused: None }
     }
 }
 
@@ -86,8 +91,9 @@ impl WasiHttpHooks for Gate {
             self.refused = Some(url.origin().ascii_serialization());
             return Box::new(async { Err(Error::HttpRequestDenied) });
         }
-        let clients = self.clients.clone();
+        let (clients, turns) = (self.clients.clone(), self.turns.clone());
         Box::new(async move {
+            let _turn = turns.acquire().await;
             let response = clients.send(url, request, options.unwrap_or_default()).await.map_err(explain)?;
             let response = http::Response::from(response);
             let response = response.map(|body| body.map_err(|error| explain(error.into())).boxed_unsync());

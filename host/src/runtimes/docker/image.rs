@@ -38,7 +38,8 @@ impl Image {
 
     /// Only whole parts match, so that one registry's password never goes to another with a longer name or a port.
     pub fn is_under(&self, prefix: &str) -> bool {
-        let is_version = |rest: &str| rest.starts_with([':', '@']) && !rest.contains('/');
+        // A name with no path, such as `r.example:5000`, is an image of the default registry, whatever it looks like.
+        let is_version = |rest: &str| rest.starts_with([':', '@']) && !rest.contains('/') && self.0.contains('/');
         self.0.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/') || is_version(rest))
     }
 }
@@ -71,7 +72,9 @@ mod tests {
         let app = image("r.example/team/app:1");
         assert!(["r.example", "r.example/team/", "r.example/team/app"].iter().all(|prefix| app.is_under(prefix)));
         assert!(!["r", "r.example/te", "team", ""].iter().any(|prefix| app.is_under(prefix)));
-        assert!(!image("r.example:5000/app").is_under("r.example"));
+        assert!(
+            !["r.example:5000/app", "r.example", "r.example:5000"].iter().any(|name| image(name).is_under("r.example"))
+        );
         assert_eq!((app.registry(), image("team/app").registry()), (Some("r.example"), None));
     }
 }

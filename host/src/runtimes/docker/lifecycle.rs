@@ -13,8 +13,9 @@ use super::blueprint::Blueprint;
 use super::containers::{Phase, Summary, label};
 use super::directory::Site;
 use super::gates::Visit;
-use super::task::{detached, within};
+use super::task::detached;
 use crate::contract::{CallError, CallResult, ContainerRequest, Exit, ListedContainer};
+use crate::service::within;
 
 /// After this long a change gives up its turn. A creation that ends even later is never followed by a start.
 const LONGEST_CHANGE: Duration = Duration::from_secs(120);

@@ -49,7 +49,7 @@ impl Bookmarks {
         }
         let mut reply = reply.successful("read the log").await?;
 
-        let mut reading = Reading::new(start, bookmark);
+        let mut reading = Reading::new(start, bookmark, client.dialect().await?.podman.is_none());
         while !reading.is_full()
             && let Some(&[_stream, _, _, _, a, b, c, d]) = reply.next_bytes(8).await?
             && let Some(entry) = reply.next_bytes(u32::from_be_bytes([a, b, c, d]) as usize).await?
@@ -86,6 +86,8 @@ pub fn nothing(start: LogStart) -> LogChunk {
 struct Reading {
     start: LogStart,
     bookmark: Option<Place>,
+    /// Docker sends everything from the first entry that is recent enough. Podman looks at the time of each.
+    resends_late_entries: bool,
     /// Both are at the end of what has been seen.
     place: Option<Place>,
     offset: u64,
@@ -93,9 +95,9 @@ struct Reading {
 }
 
 impl Reading {
-    fn new(start: LogStart, bookmark: Option<Place>) -> Self {
+    fn new(start: LogStart, bookmark: Option<Place>, resends_late_entries: bool) -> Self {
         let offset = bookmark.map_or(0, |_| nothing(start).next);
-        Self { start, bookmark, place: None, offset, text: VecDeque::new() }
+        Self { start, bookmark, resends_late_entries, place: None, offset, text: VecDeque::new() }
     }
 
     fn add(&mut self, entry: &[u8]) {
@@ -105,8 +107,8 @@ impl Reading {
             entry.hash(&mut hasher);
             Place { second, fingerprint: hasher.finish(), bytes: 0 }
         });
-        // The two streams are stamped apart. An entry that is late for its second is not sent again with the next.
-        let counted = if second == before.second { text.len() as u64 } else { 0 };
+        // The two streams are stamped apart. So an entry can come after one of a later second.
+        let counted = if second == before.second || self.resends_late_entries { text.len() as u64 } else { 0 };
         self.place = Some(Place { bytes: before.bytes + counted, ..before });
 
         if let Some(mark) = self.bookmark {
@@ -162,7 +164,7 @@ mod tests {
     use super::*;
 
     fn read(start: LogStart, bookmark: Option<Place>, entries: &[(u8, &str)]) -> ((String, u64), Option<Place>) {
-        let mut reading = Reading::new(start, bookmark);
+        let mut reading = Reading::new(start, bookmark, true);
         for (second, text) in entries {
             reading.add(format!("1970-01-01T00:00:{second:02}Z {text}").as_bytes());
         }
@@ -186,6 +188,13 @@ mod tests {
         assert_eq!(go_on(&[(2, "cd\n")]), ((String::new(), 6), place));
         assert_eq!(go_on(&[(2, "xy\n")]).0, ("xy\n".into(), 9));
         assert_eq!(go_on(&[]), ((String::new(), 6), place));
+    }
+
+    #[test]
+    fn a_late_entry_that_docker_sends_again_is_not_repeated() {
+        let log = [(2, "ab\n"), (1, "late\n")];
+        let (_, place) = read(LogStart::Offset(0), None, &log);
+        assert_eq!(read(LogStart::Offset(8), place, &log).0, (String::new(), 8));
     }
 
     #[test]

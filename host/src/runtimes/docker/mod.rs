@@ -49,7 +49,7 @@ use transport::Trust;
 use super::{LogChunk, LogStart, Runtime};
 use crate::contract::{CallResult, ContainerRequest, ErrorKind, InstanceRef, ListedContainer, Template};
 use crate::providers::Provider;
-use crate::service::Reporter;
+use crate::service::{Reporter, within};
 
 /// After this long the manager is told why the engine is not there yet, so that it can show that, and asks again.
 const BOOT_PATIENCE: Duration = Duration::from_secs(5);
@@ -83,6 +83,7 @@ impl Docker {
             !config.connect_timeout.0.is_zero() && !config.pull_timeout.0.is_zero(),
             "runtime.connect_timeout and runtime.pull_timeout must be above zero"
         );
+        mounts::check_list(&config.allowed_mounts).map_err(anyhow::Error::msg)?;
         let tls = config.tls.as_ref().map(|tls| Tls::load(tls, folder)).transpose()?;
         let context = Arc::new(Context {
             config: config.clone(),
@@ -149,7 +150,7 @@ impl Runtime for Docker {
 
     async fn instance_terminated(&self, instance_id: &str) -> CallResult<()> {
         if let Some(site) = self.directory.close(instance_id)
-            && task::within(FAREWELL_PATIENCE, site.engine.client.ping()).await.is_ok()
+            && within(FAREWELL_PATIENCE, site.engine.client.ping()).await.is_ok()
         {
             site.clear(|other| other == instance_id).await?;
         }

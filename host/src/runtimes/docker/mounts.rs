@@ -37,6 +37,25 @@ impl AllowedMount {
     }
 }
 
+/// The engine follows symbolic links, so no container may be able to write on the way to another's source.
+pub fn check_list(allowed: &[AllowedMount]) -> Result<(), String> {
+    for writable in allowed.iter().filter(|entry| !entry.read_only) {
+        let is_exposed = |other: &&AllowedMount| {
+            let is_beneath = other.path.starts_with(&writable.path) && other.path != writable.path;
+            is_beneath || other.and_beneath && other.covers(&writable.path)
+        };
+        if let Some(other) = allowed.iter().find(is_exposed) {
+            return Err(format!(
+                "runtime.allowed_mounts: a container that writes to {} could put a link there, and another could then \
+                 mount any folder through the entry for {}; add :ro, or list separate folders one by one",
+                writable.path.display(),
+                other.path.display(),
+            ));
+        }
+    }
+    Ok(())
+}
+
 pub fn parse(list: &str, allowed: &[AllowedMount]) -> Result<Vec<Mount>, String> {
     let mut mounts = Vec::<Mount>::new();
     for text in list.split(',').map(str::trim).filter(|text| !text.is_empty()) {
@@ -78,7 +97,7 @@ mod tests {
     use super::*;
 
     fn mounts(list: &str) -> Result<Vec<Mount>, String> {
-        parse(list, &["/one", "/tree/*:ro", "/tree/out"].map(|text| text.to_owned().try_into().unwrap()))
+        parse(list, &["/one", "/tree/*:ro", "/out"].map(|text| text.to_owned().try_into().unwrap()))
     }
 
     #[test]
@@ -86,9 +105,20 @@ mod tests {
         let mount =
             |source: &str, target: &str, read_only| Mount { source: source.into(), target: target.into(), read_only };
         assert_eq!(
-            mounts("/one/:/a, /tree//x/./y:/b:ro,/tree/out:/c:rw").unwrap(),
-            [mount("/one", "/a", false), mount("/tree/x/y", "/b", true), mount("/tree/out", "/c", false)]
+            mounts("/one/:/a, /tree//x/./y:/b:ro,/out:/c:rw").unwrap(),
+            [mount("/one", "/a", false), mount("/tree/x/y", "/b", true), mount("/out", "/c", false)]
         );
+    }
+
+    #[test]
+    fn a_list_that_a_link_could_escape_is_refused() {
+        let is_safe = |list: &[&str]| {
+            check_list(&list.iter().map(|text| (*text).to_owned().try_into().unwrap()).collect::<Vec<_>>()).is_ok()
+        };
+        assert!(is_safe(&["/a", "/a:ro", "/b", "/c/*:ro", "/d:ro", "/d/out"]));
+        for list in [&["/a/*"][..], &["/a/*:ro", "/a/out"], &["/a", "/a/b:ro"], &["/a", "/a/*:ro"]] {
+            assert!(!is_safe(list), "{list:?}");
+        }
     }
 
     #[test]

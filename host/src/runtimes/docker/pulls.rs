@@ -15,7 +15,8 @@ use crate::contract::{CallError, CallResult, ErrorKind};
 use crate::lock;
 
 /// A registry's refusal reaches us only as a sentence.
-const LASTING_CAUSES: [&str; 11] = [
+const LASTING_CAUSES: [&str; 12] = [
+    "no basic auth credentials",
     "unauthorized",
     "access denied",
     "denied:",

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use crate::contract::{CallError, CallResult};
+use crate::service::within;
 
 /// Work that ends when this is dropped.
 pub struct Task(AbortHandle);
@@ -27,10 +28,4 @@ pub async fn detached<T: Send + 'static>(
     work: impl Future<Output = CallResult<T>> + Send + 'static,
 ) -> CallResult<T> {
     tokio::spawn(within(limit, work)).await.map_err(CallError::unknown)?
-}
-
-pub async fn within<T>(limit: Duration, work: impl Future<Output = CallResult<T>>) -> CallResult<T> {
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
-        Err(CallError::unknown(format!("the engine did not answer within {}", humantime::format_duration(limit))))
-    })
 }

@@ -90,3 +90,11 @@ async fn a_listing_is_whole_or_an_error() {
         assert_eq!(script.connect("").await.list_instances("us").await.ok().map(|listed| listed.len()), expected);
     }
 }
+
+#[tokio::test]
+async fn a_stopped_instance_is_listed_as_unreachable() {
+    for (state, flags) in [("running", 0), ("stopped", 1)] {
+        let script = Script::serve(move |_, _, _| described(&ids(1), state, "us")).await;
+        assert_eq!(script.connect("").await.list_instances("us").await.unwrap()[0].extensions.len(), flags);
+    }
+}
