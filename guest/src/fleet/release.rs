@@ -69,7 +69,8 @@ impl Manager {
     }
 
     fn give_order(&mut self, id: InstanceId, order: Option<Order>, news: &str) {
-        self.edit_instance(id, |instance| instance.order = order);
+        // The idle time starts again, or undraining would end an instance on the spot.
+        self.edit_instance(id, |instance| (instance.order, instance.idle_since) = (order, None));
         let message = format!("instance {} {news}, on an operator's word", self.records.instances[&id].label(id));
         self.log_event("instance-order", None, message);
     }
