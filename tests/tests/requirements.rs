@@ -130,10 +130,10 @@ fn story_with_a_crash(crash_at: usize, moment: DiskMode) -> bool {
 #[test]
 fn r7_it_does_so_for_ten_thousand_instances_and_containers() {
     let mut world = World::default();
-    world.cloud.behaviour.boot_time = MINUTE;
+    world.cloud.behaviour.boot_time = 5 * SECOND;
     world.put("a", sized(10_000, "60g"));
     world.restart();
-    assert_eq!(world.wait("a", "running"), MINUTE);
+    assert_eq!(world.wait("a", "running"), 5 * SECOND);
     assert_eq!((world.cloud.launched(), world.running("a").len()), (10_000, 10_000));
 
     world.restart();
