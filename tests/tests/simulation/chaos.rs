@@ -182,6 +182,8 @@ impl Simulation {
             self.world.tick(self.world.now + MINUTE);
         }
         self.world.disk.set_mode(DiskMode::Healthy);
+        // While the settings are still those under which it was decided.
+        self.auditor.check(&mut self.world);
         if mode == DiskMode::Lying || self.random.bool() {
             self.note("crash");
             self.world.crash();
