@@ -227,6 +227,8 @@ impl Simulation {
         if !self.world.is_up() {
             self.world.restart();
         }
+        // Past the longest pause that failed commits can have caused.
+        self.run_for(30 * SECOND);
         self.settle("the limited fleet to settle", Auditor::is_as_wished_or_at_the_limit);
         if self.world.config.max_instances.take().is_some() {
             self.world.restart();
