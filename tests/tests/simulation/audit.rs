@@ -58,6 +58,8 @@ pub struct Auditor {
     operated_on: HashSet<String>,
     /// When each container was first shown as running.
     seen_running: HashMap<String, Millis>,
+    /// At the last check. A guest that is rebuilt right after it has decided no longer knows this.
+    unresponsive: HashSet<String>,
     seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
 }
@@ -86,6 +88,9 @@ impl Auditor {
         nothing_is_forgotten(world, &view);
         self.what_was_acknowledged_stands(&view);
         self.room_is_used_before_it_is_bought(world, &view);
+        let is_unresponsive =
+            |instance: &&InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "unresponsive");
+        self.unresponsive = view.instances.iter().filter(is_unresponsive).map(|instance| instance.id.clone()).collect();
         self.calls_are_justified(world, &view);
         self.states_are_truthful(world, &view);
     }
@@ -130,7 +135,10 @@ impl Auditor {
     fn is_open(&self, world: &World, instance: &InstanceStatus) -> bool {
         let is_doubtful =
             instance.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "launch-unknown" | "unresponsive"));
-        instance.state != "terminating" && !is_doubtful && !self.is_to_go(world, instance)
+        instance.state != "terminating"
+            && !is_doubtful
+            && !self.unresponsive.contains(&instance.id)
+            && !self.is_to_go(world, instance)
     }
 
     fn is_to_go(&self, world: &World, instance: &InstanceStatus) -> bool {
