@@ -1,5 +1,7 @@
 //! HTTP clients, all on one TLS stack.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use reqwest::ClientBuilder;
 
 /// For servers anywhere: it trusts the system's certificates and honours its proxy variables.
@@ -14,4 +16,10 @@ pub fn client() -> ClientBuilder {
 /// For plain HTTP, with no proxy in between. It needs no certificates, so it does not spend time loading them.
 pub fn direct_client() -> ClientBuilder {
     client().no_proxy().tls_certs_only([])
+}
+
+/// The address that `host` stands for, if it is this machine's loopback. Only there may secrets travel in the clear.
+pub(crate) fn loopback_address(host: &str) -> Option<IpAddr> {
+    let address = if host == "localhost" { Some(Ipv4Addr::LOCALHOST.into()) } else { host.parse().ok() };
+    address.filter(IpAddr::is_loopback)
 }

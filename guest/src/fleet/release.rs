@@ -47,8 +47,9 @@ impl Manager {
         }
         let id = self.find_instance(id)?;
         let instance = &self.records.instances[&id];
-        let leaving = if instance.order.is_some() { self.ledger.claims_on(id).count() } else { 0 };
-        let containers = self.ledger.claims_on(id).count() - leaving + instance.strays.len();
+        // Under an earlier order, its containers are already on their way out.
+        let staying = if instance.order.is_some() { 0 } else { self.ledger.claims_on(id).count() };
+        let containers = staying + instance.strays.len();
         if containers > 0 && !drain {
             return Err(refusal::in_use(format!(
                 "instance {} has {}; ask to drain it first (--drain, or ?drain=true)",

@@ -5,6 +5,7 @@ mod probe;
 pub mod process;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,9 @@ use crate::contract::{CallError, CallResult, ContainerRequest, InstanceRef, List
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 20;
+
+/// Logs are a courtesy, and must not hold up the news of an exit.
+pub(crate) const LOG_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Where to read a log from.
 #[derive(Clone, Copy, Debug)]

@@ -10,7 +10,7 @@ use crate::contract::{CallError, CallResult, ErrorKind, InstanceRef, ListedConta
 use crate::effect::{Action, Answer, Effect};
 use crate::kernel::Report;
 use crate::providers::Provider;
-use crate::runtimes::{Runtime, log_tail};
+use crate::runtimes::{LOG_PATIENCE, Runtime, log_tail};
 
 /// The two things that effects go to.
 #[derive(Clone)]
@@ -97,10 +97,7 @@ impl Backends {
                 }
             }
         };
-        // Logs are a courtesy, and must not hold up the news of an exit.
         let _ = tokio::time::timeout(LOG_PATIENCE, fetch_tails).await;
         Ok(containers)
     }
 }
-
-const LOG_PATIENCE: Duration = Duration::from_secs(2);

@@ -147,7 +147,7 @@ fn parse_endpoint(text: &str) -> Result<Url> {
     let url = url.context("the ec2 endpoint must be a URL, such as \"http://127.0.0.1:5000\"")?;
     ensure!(url.username().is_empty() && url.password().is_none(), "the ec2 endpoint must hold no user or password");
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    let is_loopback = crate::http::loopback_address(host).is_some();
     ensure!(url.scheme() == "https" || is_loopback, "the ec2 endpoint {url} is beyond loopback, so it must use https");
     Ok(url)
 }

@@ -1,7 +1,7 @@
 //! Where an engine listens.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -74,8 +74,7 @@ fn parse(text: &str) -> Result<Endpoint, String> {
         ("https", None, "") => server().map(|(host, port)| Endpoint::Tls { host, port: port.unwrap_or(2376) }),
         ("tcp" | "http", None, "") => {
             let (host, port) = server()?;
-            let ip = if host == "localhost" { Some(Ipv4Addr::LOCALHOST.into()) } else { host.parse().ok() };
-            let ip = ip.filter(IpAddr::is_loopback).ok_or_else(|| {
+            let ip = crate::http::loopback_address(&host).ok_or_else(|| {
                 format!("{text} would give root on that machine to the whole network; use ssh:// or https://")
             })?;
             Ok(Endpoint::Loopback(SocketAddr::new(ip, port.unwrap_or(2375))))

@@ -15,15 +15,12 @@ use super::engine::{Context, Engine};
 use super::task::Task;
 use crate::contract::{CallResult, Exit};
 use crate::lock;
-use crate::runtimes::{LogStart, TAIL_BYTES, last_lines};
+use crate::runtimes::{LOG_PATIENCE, LogStart, TAIL_BYTES, last_lines};
 
 /// A connection that died without a sign looks just like a quiet one.
 const RECONNECT_EVERY: Duration = Duration::from_secs(600);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-/// Logs are a courtesy, and must not hold up the news of an exit.
-const LOG_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
