@@ -1,6 +1,6 @@
 //! One instance's room, and what is claimed of it.
 
-use super::{Room, Tier};
+use super::{Past, Room, Tier};
 use crate::constraints::Tallies;
 use crate::contract::Millis;
 use crate::ids::Name;
@@ -50,7 +50,7 @@ pub struct Claim {
 #[derive(Clone, Default)]
 pub struct Account {
     pub standing: Standing,
-    pub born: Millis,
+    born: Millis,
     /// The sum of the claims, by [`Hold`].
     totals: [Resources; 3],
     /// Of the claims that are not freeing.
@@ -95,6 +95,10 @@ impl Account {
     /// Or about to be.
     pub fn is_empty(&self) -> bool {
         self.total(Hold::Reserved).memory == 0 && self.total(Hold::Taken).memory == 0
+    }
+
+    pub fn past(&self) -> Past {
+        Past { born: self.born, is_empty: self.is_empty() }
     }
 
     pub fn is_warm(&self) -> bool {

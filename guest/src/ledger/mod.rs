@@ -10,6 +10,7 @@ mod room;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
 
 use account::Account;
 pub use account::{Claim, Hold, Intake, Standing};
@@ -36,14 +37,21 @@ pub struct Gains {
 }
 
 /// Instances with equal room, each after its turn.
-type Class = BTreeSet<(u64, InstanceId)>;
+type Class = BTreeMap<(u64, InstanceId), Past>;
+
+/// The member whose turn it is.
+fn first_of(class: &Class) -> (InstanceId, Past) {
+    let ((_, instance), past) = class.first_key_value().expect("empty classes are removed");
+    (*instance, *past)
+}
 
 #[derive(Default)]
 pub struct Ledger {
     accounts: FxHashMap<InstanceId, Box<Account>>,
     /// Each instance's, sorted.
     claims: FxHashMap<InstanceId, VecDeque<(ContainerId, Claim)>>,
-    classes: BTreeMap<Room, Class>,
+    /// Shared with drafts, and copied if it changes under one.
+    classes: Rc<BTreeMap<Room, Class>>,
     times_emptied: u64,
     warm: usize,
     /// Of all instances together.
@@ -197,14 +205,14 @@ impl Ledger {
     /// Of the classes that can take the pod at once.
     pub fn one_of_each_class(&self, want: &Want, market: &Market) -> Vec<InstanceId> {
         let classes = Search::READY.scan(&self.classes, market.offerings, want).flatten();
-        classes.filter_map(|(_, class)| class.first()).map(|(_, instance)| *instance).collect()
+        classes.map(|(_, class)| first_of(class).0).collect()
     }
 
     pub fn find(&self, search: Search, want: &Want, market: &Market) -> Option<InstanceId> {
         let classes = search.scan(&self.classes, market.offerings, want);
         let candidates = classes.flat_map(|of_offering| of_offering.take(candidates_for(want, 1)));
-        let (_, best) = candidates.min_by_key(|(room, class)| Rank::of(room, self.past_of(class), want, market))?;
-        best.first().map(|(_, instance)| *instance)
+        let (_, best) = candidates.min_by_key(|(room, class)| Rank::of(room, first_of(class).1, want, market))?;
+        Some(first_of(best).0)
     }
 
     pub fn find_any(&self, want: &Want, market: &Market) -> Option<InstanceId> {
@@ -223,17 +231,11 @@ impl Ledger {
             (bare(room) == floor).then_some(members)
         };
         let members = self.classes.get(class).or_else(|| alike(Tier::Ready)).or_else(|| alike(Tier::Later))?;
-        members.first().map(|(_, instance)| *instance)
+        Some(first_of(members).0)
     }
 
     pub fn size_of_class(&self, class: &Room) -> usize {
         self.classes.get(class).map_or(0, Class::len)
-    }
-
-    /// That of the member whose turn it is.
-    fn past_of(&self, class: &Class) -> Past {
-        let account = &self.accounts[&class.first().expect("empty classes are removed").1];
-        Past { born: account.born, is_empty: account.is_empty() }
     }
 
     fn change(&mut self, instance: InstanceId, change: impl FnOnce(&mut Account)) {
@@ -260,19 +262,20 @@ impl Ledger {
             let had_as_much = |had: &Room| had.now.fits(&room.now) && had.leaving == room.leaving;
             self.gains.ready |= room.now.memory > 0 && !had.is_some_and(had_as_much);
         }
+        let classes = Rc::make_mut(&mut self.classes);
         if let Some((room, turn)) = before
-            && let Some(class) = self.classes.get_mut(&room)
-            && class.remove(&(turn, instance))
+            && let Some(class) = classes.get_mut(&room)
+            && class.remove(&(turn, instance)).is_some()
             && class.is_empty()
         {
-            self.classes.remove(&room);
+            classes.remove(&room);
         }
         if let Some(room) = after {
             // The instance that emptied last is used first, so that the others reach their release.
             let is_idle = account.is_empty() && account.standing.has_booted;
             self.times_emptied += u64::from(is_idle);
             let turn = if is_idle { u64::MAX - self.times_emptied } else { 0 };
-            self.classes.entry(room.clone()).or_default().insert((turn, instance));
+            classes.entry(room.clone()).or_default().insert((turn, instance), account.past());
             account.filed = Some((room, turn));
         }
     }

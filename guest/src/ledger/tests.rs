@@ -38,9 +38,9 @@ fn find_any(ledger: &Ledger, memory: u64) -> Option<InstanceId> {
 
 fn draft(ledger: &Ledger, market: &Market, demands: &[(u64, u32)]) -> Vec<Bin> {
     let wants: Vec<_> = demands.iter().map(|(memory, _)| want(*memory)).collect();
-    let mut draft = Draft::default();
+    let mut draft = Draft::of(ledger);
     for (index, (_, count)) in demands.iter().enumerate() {
-        assert_eq!(draft.place(ledger, market, index, &wants[index], *count).obstacle, None);
+        assert_eq!(draft.place(market, index, &wants[index], *count).obstacle, None);
     }
     draft.downsized(market, |demand| &wants[demand])
 }
@@ -149,7 +149,7 @@ fn no_offering_is_drafted_more_often_than_it_can_be_had() {
     let offerings = [offering(90, 90), offering(60, 60), offering(30, 30)];
     let one_of_each = Market { stock: &1, ..market(&offerings, usize::MAX) };
     assert_eq!(launches(&draft(&ledger(&[]), &one_of_each, &[(30, 4)])), [(0, 1), (2, 1)]);
-    let too_many = Draft::default().place(&ledger(&[]), &one_of_each, 0, &want(30), 7);
+    let too_many = Draft::default().place(&one_of_each, 0, &want(30), 7);
     assert_eq!((too_many.obstacle, too_many.left), (Some(Obstacle::Unavailable), 1));
 }
 
@@ -157,10 +157,10 @@ fn no_offering_is_drafted_more_often_than_it_can_be_had() {
 fn a_roll_back_returns_both_room_and_headroom() {
     let (ledger, offerings) = (ledger(&[60]), [offering(60, 0)]);
     let market = market(&offerings, 1);
-    let mut draft = Draft::default();
-    assert_eq!(draft.place(&ledger, &market, 0, &want(30), 5).obstacle, Some(Obstacle::MaxInstances));
+    let mut draft = Draft::of(&ledger);
+    assert_eq!(draft.place(&market, 0, &want(30), 5).obstacle, Some(Obstacle::MaxInstances));
     draft.roll_back(0);
-    assert_eq!(draft.place(&ledger, &market, 1, &want(30), 4).obstacle, None);
+    assert_eq!(draft.place(&market, 1, &want(30), 4).obstacle, None);
     assert!(draft.filled().all(|bin| bin.contents == [(1, 2)]));
 }
 
@@ -168,10 +168,10 @@ fn a_roll_back_returns_both_room_and_headroom() {
 fn a_sealed_draft_leaves_its_room_and_its_stock_to_the_earlier_plan() {
     let (ledger, offerings) = (ledger(&[60]), [offering(60, 0)]);
     let market = Market { stock: &2, ..market(&offerings, usize::MAX) };
-    let mut draft = Draft::default();
-    draft.place(&ledger, &market, 0, &want(40), 2);
+    let mut draft = Draft::of(&ledger);
+    draft.place(&market, 0, &want(40), 2);
     draft.seal();
-    let placed = draft.place(&ledger, &market, 1, &want(20), 5);
+    let placed = draft.place(&market, 1, &want(20), 5);
     assert_eq!((placed.overflow, placed.left), (4, 1));
     assert!(draft.filled().flat_map(|bin| &bin.contents).all(|(demand, _)| *demand == 1));
 }
@@ -180,7 +180,7 @@ fn a_sealed_draft_leaves_its_room_and_its_stock_to_the_earlier_plan() {
 fn the_obstacle_tells_sold_out_from_unsuitable() {
     let offerings = [offering(60, 0)];
     let closed = Market { stock: &0, ..market(&offerings, 9) };
-    let obstacle = |memory| Draft::default().place(&ledger(&[]), &closed, 0, &want(memory), 1).obstacle;
+    let obstacle = |memory| Draft::default().place(&closed, 0, &want(memory), 1).obstacle;
     assert_eq!((obstacle(60), obstacle(61)), (Some(Obstacle::Unavailable), Some(Obstacle::Unsuitable)));
 }
 

@@ -42,7 +42,7 @@ impl Packing {
         let wants: BTreeSet<&Want> =
             demands.iter().filter(|demand| demand.count > 0).map(|demand| &demand.want).collect();
         // Pods that are all alike fill existing room in the same way, whoever places them.
-        let sites = (wants.len() > 1).then(|| draft.sites(&manager.ledger, market, wants.into_iter(), MOST_SITES));
+        let sites = (wants.len() > 1).then(|| draft.sites(market, wants.into_iter(), MOST_SITES));
         let sites = sites.filter(|sites| sites.len() <= MOST_SITES);
         let (quick, settled): (Vec<_>, Vec<_>) =
             bins.into_iter().partition(|bin| sites.is_some() || bin.offering().is_some());
@@ -70,7 +70,7 @@ impl Packing {
     /// Looks for any way to place all of the demands, which the draft could not.
     pub fn rescue(manager: &Manager, market: &Market, draft: &Draft, demands: &[Demand], steps: u64) -> Self {
         let entries = demands.iter().enumerate().map(|(index, demand)| ((&demand.want, 0), (index, demand.count)));
-        let sites = draft.sites(&manager.ledger, market, demands.iter().map(|demand| &demand.want), MOST_SITES);
+        let sites = draft.sites(market, demands.iter().map(|demand| &demand.want), MOST_SITES);
         let sites = sites.into_iter().take(MOST_SITES).map(|(site, copies)| (Origin::Existing(site), copies));
         Self::new(manager.config.objective, market, draft, entries, sites, None, steps)
     }

@@ -9,7 +9,7 @@ use crate::clusters::{Groups, Terms};
 use crate::constraints::{Scope, Want};
 use crate::contract::{Reason, Refusal};
 use crate::ids::Name;
-use crate::ledger::{Draft, Ledger, Market, Obstacle};
+use crate::ledger::{Draft, Market, Obstacle};
 use crate::manager::{Manager, counted};
 use crate::refusal;
 use crate::resources::{Resources, describe_amount};
@@ -91,9 +91,9 @@ impl Manager {
 
     /// How many a quick draft launches for these in an empty fleet, if it places them all. It sorts them as it takes them.
     pub(super) fn instances_for(&self, market: &Market, demands: &mut [Demand]) -> Option<usize> {
-        let (empty, mut draft) = (Ledger::default(), Draft::default());
+        let mut draft = Draft::default();
         demands.sort_by_cached_key(|demand| Reverse(self.packing_rank(&demand.want)));
-        let all_fit = demands.iter().all(|demand| draft.place(&empty, market, 0, &demand.want, demand.count).left == 0);
+        let all_fit = demands.iter().all(|demand| draft.place(market, 0, &demand.want, demand.count).left == 0);
         all_fit.then(|| draft.new_instances())
     }
 

@@ -63,7 +63,7 @@ impl Manager {
             None => {
                 let demands = rescues.queue.pop_front().unwrap_or_default();
                 let packing =
-                    Packing::rescue(self, &self.market(), &Draft::default(), &demands, self.config.search_steps);
+                    Packing::rescue(self, &self.market(), &Draft::of(&self.ledger), &demands, self.config.search_steps);
                 (demands, packing, FIRST_TURN)
             }
         };

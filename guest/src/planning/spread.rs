@@ -1,7 +1,7 @@
 //! Spreads groups over the instances that a plan has anyway.
 
 use super::Demand;
-use crate::ledger::{Bin, Draft, Ledger, Market};
+use crate::ledger::{Bin, Draft, Market};
 
 /// Takes out the pods that should spread, and puts them back one on each instance in turn. If they then do not
 /// all fit, they stay as they were.
@@ -24,9 +24,9 @@ pub fn even_out(bins: Vec<Bin>, demands: &[Demand], market: &Market) -> Vec<Bin>
         }
         draft.adopt(market, rest, |demand| &demands[demand].want);
     }
-    let (nothing, closed) = (Ledger::default(), Market { headroom: 0, ..*market });
+    let closed = Market { headroom: 0, ..*market };
     let mut order: Vec<usize> = (0..demands.len()).filter(|demand| counts[*demand] > 0).collect();
     order.sort_by_key(|demand| &demands[*demand].want.size);
-    let fits = |demand: usize| draft.place(&nothing, &closed, demand, &demands[demand].want, counts[demand]).left == 0;
+    let fits = |demand: usize| draft.place(&closed, demand, &demands[demand].want, counts[demand]).left == 0;
     if order.into_iter().rev().all(fits) { draft.filled().cloned().collect() } else { bins }
 }

@@ -78,9 +78,9 @@ impl Manager {
             return;
         }
         let fits_in = |other: Name| {
-            let (mut draft, market) = (Draft::default(), self.market());
+            let (mut draft, market) = (Draft::of(&self.ledger), self.market());
             let needs = needs(name, &cluster.groups, &self.scope(&cluster.terms, Some(other)), |_| 0);
-            needs.iter().all(|need| draft.place(&self.ledger, &market, 0, &need.want, need.minimum).left == 0)
+            needs.iter().all(|need| draft.place(&market, 0, &need.want, need.minimum).left == 0)
         };
         if self
             .zones_to_choose_from(name, &cluster.groups, &cluster.terms, false)

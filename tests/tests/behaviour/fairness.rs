@@ -1,6 +1,6 @@
 //! Scarce room goes by weighted Dominant Resource Fairness.
 
-use berth_tests::world::{SECOND, World, owned, ranked, sized};
+use berth_tests::world::{Fate, SECOND, World, owned, ranked, sized};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -159,5 +159,28 @@ fn twelve_clusters_on_room_for_twelve_containers_run_as_four_whole_ones() {
         let cluster = world.cluster(name);
         let placed: u32 = cluster.groups.iter().map(|group| group.placed).sum();
         assert_eq!((&*cluster.state, placed), if number % 3 == 0 { ("running", 3) } else { ("queued", 0) }, "{name}");
+    }
+}
+
+/// Such a division takes many steps, and between them the room that is being freed comes free.
+#[test]
+fn a_large_division_is_even_although_the_room_changes_meanwhile() {
+    const TENANTS: u32 = 40;
+    const SHARE: u32 = 100;
+    for longest_unplace in [3, 10, 30] {
+        let mut world = World::new(&format!("fleet.max_instances = {}", TENANTS * SHARE / 2));
+        world.up_and_running("holder", TENANTS * SHARE);
+        let names: Vec<_> = (0..TENANTS).map(|tenant| format!("t{tenant}")).collect();
+        names.iter().for_each(|name| world.put(name, ranked(name, 0, 2 * SHARE, 1)));
+
+        let mut random = Rng::with_seed(longest_unplace);
+        world.chance = Some(Box::new(move |_| Fate::taking(random.u64(..longest_unplace))));
+        world.down("holder");
+        for _ in 0..100 {
+            world.now += 1;
+            world.step(Vec::new());
+        }
+        let counts: Vec<_> = names.iter().map(|name| world.cluster(name).groups[0].running).collect();
+        assert_eq!(counts, [SHARE; TENANTS as usize], "with unplaces of up to {longest_unplace} ms");
     }
 }

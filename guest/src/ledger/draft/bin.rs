@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::constraints::Want;
-use crate::ledger::{Ledger, Market, Past, Room, Tier};
+use crate::ledger::{Class, Market, Past, Room, Tier, first_of};
 use crate::resources::Resources;
 
 /// Existing instances that a draft can use.
@@ -17,8 +17,8 @@ pub struct Site {
 }
 
 impl Site {
-    pub(super) fn of(ledger: &Ledger, class: &Room) -> Rc<Self> {
-        Rc::new(Self { class: class.clone(), room: class.clone(), past: ledger.past_of(&ledger.classes[class]) })
+    pub(super) fn of(room: &Room, class: &Class) -> Rc<Self> {
+        Rc::new(Self { class: room.clone(), room: room.clone(), past: first_of(class).1 })
     }
 }
 

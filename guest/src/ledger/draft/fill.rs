@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Bin, Change, Draft, Origin};
 use crate::constraints::Want;
-use crate::ledger::{Ledger, Market, Obstacle, Rank, Room, Search, candidates_for};
+use crate::ledger::{Market, Obstacle, Rank, Room, Search, candidates_for, first_of};
 
 /// About this many classes or offerings can be looked at in one step.
 const LOOKS_PER_STEP: usize = 16;
@@ -22,7 +22,6 @@ pub struct Placed {
 
 /// Pods of one demand, on their way into a draft.
 struct Batch<'a> {
-    ledger: &'a Ledger,
     market: &'a Market<'a>,
     demand: usize,
     want: &'a Want,
@@ -32,8 +31,8 @@ struct Batch<'a> {
 
 impl Draft {
     /// Places as many as it can of `count` pods.
-    pub fn place(&mut self, ledger: &Ledger, market: &Market, demand: usize, want: &Want, count: u32) -> Placed {
-        let mut batch = Batch { ledger, market, demand, want, left: count, steps: 1 };
+    pub fn place(&mut self, market: &Market, demand: usize, want: &Want, count: u32) -> Placed {
+        let mut batch = Batch { market, demand, want, left: count, steps: 1 };
         Search::EXISTING.into_iter().for_each(|search| self.fill_room(&mut batch, search, 0));
         let overflow = batch.left;
         let mut obstacle = None;
@@ -91,7 +90,7 @@ impl Draft {
                 if batch.left == 0 {
                     return;
                 }
-                self.import(batch.ledger, room);
+                self.import(room);
                 let each = if batch.want.rule.placement.spread { 1 } else { search.count_in(room, batch.want) };
                 self.fill_bins(batch, room, each);
             }
@@ -99,18 +98,18 @@ impl Draft {
     }
 
     fn ranked(&self, batch: &mut Batch, search: Search, least_preference: usize) -> Vec<(Rank, Room)> {
-        let Batch { ledger, market, want, .. } = *batch;
+        let Batch { market, want, .. } = *batch;
         let most = candidates_for(want, batch.left);
         let drafted = search.scan(&self.bins, market.offerings, want).flat_map(|bins| bins.take(most));
         let drafted = drafted.filter_map(|(room, bins)| Some((room, bins.last()?.past(market))));
         let untouched = search
-            .scan(&ledger.classes, market.offerings, want)
+            .scan(&self.classes, market.offerings, want)
             .flat_map(|classes| classes.filter(|(room, _)| !self.imported.contains(room)).take(most))
-            .map(|(room, class)| (room, ledger.past_of(class)));
+            .map(|(room, class)| (room, first_of(class).1));
         let is_preferred = |room: &Room| want.rule.preference(&market.offerings[room.offering]) >= least_preference;
         let candidates = drafted.chain(untouched).filter(|(room, _)| is_preferred(room));
         let mut ranked: Vec<_> = candidates.map(|(room, past)| (Rank::of(room, past, want, market), room)).collect();
-        batch.steps += ranked.len() + (self.bins.len() + ledger.classes.len()) / LOOKS_PER_STEP;
+        batch.steps += ranked.len() + (self.bins.len() + self.classes.len()) / LOOKS_PER_STEP;
         ranked.sort();
         ranked.into_iter().take(batch.left as usize).map(|(rank, room)| (rank, room.clone())).collect()
     }

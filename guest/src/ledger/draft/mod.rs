@@ -13,7 +13,7 @@ use bin::Site;
 pub use bin::{Bin, Origin};
 pub use fill::Placed;
 
-use super::{Hold, Ledger, Market, Room, Search, Tier};
+use super::{Class, Hold, Ledger, Market, Room, Search, Tier};
 use crate::constraints::Want;
 use crate::ids::{ContainerId, InstanceId};
 
@@ -23,11 +23,14 @@ enum Change {
     Opened { offering: usize, copies: u32 },
 }
 
+/// By default, of a fleet that has no room.
 #[derive(Default)]
 pub struct Draft {
+    /// The ledger's, as they were when the draft began. An instance that changed its class since would count twice.
+    classes: Rc<BTreeMap<Room, Class>>,
     /// By the room that they have left.
     bins: BTreeMap<Room, Vec<Bin>>,
-    /// The ledger's classes that `bins` now stands in for.
+    /// The classes that `bins` now stands in for.
     imported: BTreeSet<Room>,
     /// By offering.
     opened: BTreeMap<usize, u32>,
@@ -37,6 +40,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub fn of(ledger: &Ledger) -> Self {
+        Self { classes: ledger.classes.clone(), ..Self::default() }
+    }
+
     /// A point to roll back to.
     pub fn mark(&self) -> usize {
         self.changes.len()
@@ -71,7 +78,7 @@ impl Draft {
     pub fn suppose_leaving(&mut self, ledger: &Ledger, instance: InstanceId, leaving: &BTreeSet<ContainerId>) {
         let mut account = ledger.accounts[&instance].clone();
         if let Some((class, _)) = &account.filed {
-            self.import(ledger, class);
+            self.import(class);
             if let Some(bin) = self.pop(class).filter(|bin| bin.copies > 1) {
                 self.push(class.clone(), Bin { copies: bin.copies - 1, ..bin });
             }
@@ -83,8 +90,7 @@ impl Draft {
             }
         }
         if let Some(room) = account.room() {
-            let past = super::Past { born: account.born, is_empty: account.is_empty() };
-            let site = Site { class: room.clone(), room: room.clone(), past };
+            let site = Site { class: room.clone(), room: room.clone(), past: account.past() };
             self.push(room, Bin::empty(Origin::Existing(site.into()), 1));
         }
     }
@@ -109,7 +115,6 @@ impl Draft {
     /// It stops looking once it has more than `most`.
     pub fn sites<'a>(
         &self,
-        ledger: &Ledger,
         market: &Market,
         wants: impl Iterator<Item = &'a Want>,
         most: usize,
@@ -123,13 +128,13 @@ impl Draft {
         let mut seen = BTreeSet::new();
         for want in wants {
             let classes =
-                Search::EXISTING[1..].iter().flat_map(|search| search.scan(&ledger.classes, market.offerings, want));
+                Search::EXISTING[1..].iter().flat_map(|search| search.scan(&self.classes, market.offerings, want));
             for (room, class) in classes.flatten() {
                 if sites.len() > most {
                     return sites;
                 }
                 if !self.imported.contains(room) && seen.insert(room) {
-                    sites.insert(Site::of(ledger, room), class.len() as u32);
+                    sites.insert(Site::of(room, class), class.len() as u32);
                 }
             }
         }
@@ -142,11 +147,11 @@ impl Draft {
     }
 
     /// Not undone by a roll-back, since the bin says no more than the ledger does.
-    fn import(&mut self, ledger: &Ledger, room: &Room) {
-        if let Some(class) = ledger.classes.get(room)
+    fn import(&mut self, room: &Room) {
+        if let Some(class) = self.classes.get(room)
             && self.imported.insert(room.clone())
         {
-            let bin = Bin::empty(Origin::Existing(Site::of(ledger, room)), class.len() as u32);
+            let bin = Bin::empty(Origin::Existing(Site::of(room, class)), class.len() as u32);
             self.bins.entry(room.clone()).or_default().insert(0, bin);
         }
     }

@@ -118,7 +118,7 @@ impl Drafting {
         let bids = [(Terms::Earlier, 0, 0..earlier)].into_iter().chain(zoning).chain([everything]);
         let bids = bids.map(|(terms, applicant, range)| Bid::new(terms, applicant, range, &ranks)).collect();
         let held = plans.iter().map(|plan| plan.instances_held()).sum();
-        let (draft, ceilings, launched) = Default::default();
+        let (draft, (ceilings, launched)) = (Draft::of(&manager.ledger), Default::default());
         Self { outcomes, demands, draft, turns, holds, bids, ranks, held, ceilings, launched }
     }
 
@@ -193,7 +193,7 @@ impl Drafting {
             Some(&(most, obstacle)) => {
                 Placed { steps: 1, overflow: count, left: count - most, obstacle: Some(obstacle) }
             }
-            None => self.draft.place(&manager.ledger, &market, index, &want, count),
+            None => self.draft.place(&market, index, &want, count),
         };
         budget.spend(placed.steps);
         if left.is_some() && self.draft.new_instances() > opened {
