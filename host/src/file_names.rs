@@ -1,5 +1,6 @@
 //! The files and folders in the data directory that a backup holds. Their users and `backup` share these names.
 
+pub const FORMAT: &str = "format";
 pub const DATABASE: &str = "berth.db";
 pub const ADMIN_TOKEN: &str = "token";
 pub const SPARK_KEY: &str = "spark.key";

@@ -124,12 +124,18 @@ impl Instance {
         self.state == InstanceState::Ready
     }
 
+    /// A restored instance that listings miss has most likely been released since the backup.
+    pub(super) fn may_be_gone(&self) -> bool {
+        self.is_unchecked && self.missing_since.is_some()
+    }
+
     /// A drifted instance keeps its reservations, or a change of settings in mid-launch would launch twice.
     pub fn standing(&self, config: &Config) -> Standing {
         let is_closed = self.state == InstanceState::Terminating
             || self.order.is_some()
             || self.unreachable.is_some()
             || self.is_unresponsive
+            || self.may_be_gone()
             || !self.strays.is_empty();
         let current = self.offering.filter(|_| self.drift(config).is_none());
         let intake = match current {
@@ -222,11 +228,11 @@ impl Manager {
             InstanceState::Requested(_) => {}
             InstanceState::Booting => {
                 let deadline = self.deadline(instance.since, self.config.boot_timeout);
+                self.operations.ensure(Task::AwaitInstance(id), self.now);
                 if self.now >= deadline {
                     let limit = describe_duration(self.config.boot_timeout);
-                    self.abandon_boot(id, &format!("it did not boot within boot_timeout = {limit}"));
+                    self.boot_failed(id, &format!("it did not boot within boot_timeout = {limit}"));
                 } else {
-                    self.operations.ensure(Task::AwaitInstance(id), self.now);
                     self.agenda.push_at(Work::Instance(id), deadline);
                 }
             }
@@ -243,13 +249,25 @@ impl Manager {
             instance.measured = measured.map(Box::new);
             instance.state = InstanceState::Ready;
             instance.address = Some(address.into());
+            instance.is_unresponsive = false;
         });
         self.note_boot(id);
     }
 
     pub fn boot_refused(&mut self, id: InstanceId, message: &str) {
-        self.fail_new_clusters_on(&[id], &format!("an instance cannot boot: {message}"));
-        self.abandon_boot(id, message);
+        if !self.records.instances[&id].is_unchecked {
+            self.fail_new_clusters_on(&[id], &format!("an instance cannot boot: {message}"));
+        }
+        self.boot_failed(id, message);
+    }
+
+    /// A restored instance may have booted long ago, and be at work. It is only closed, and awaited further.
+    fn boot_failed(&mut self, id: InstanceId, cause: &str) {
+        if self.records.instances[&id].is_unchecked {
+            self.set_responsive(id, false);
+        } else {
+            self.abandon_boot(id, cause);
+        }
     }
 
     fn abandon_boot(&mut self, id: InstanceId, cause: &str) {

@@ -71,9 +71,10 @@ impl Manager {
 
     fn miss_instances(&mut self, attempt: &Attempt, listed: &BTreeSet<&str>) {
         let (now, grace) = (self.now, self.config.missing_grace);
-        let mut lost = Vec::new();
+        let (mut lost, mut changed) = (Vec::new(), Vec::new());
         for (provider_id, id) in &self.fleet.by_provider_id {
             let instance = self.records.instances.edit_unstored(id);
+            let seemed_gone = instance.may_be_gone();
             if listed.contains(provider_id.as_str()) {
                 instance.missing_since = None;
             } else if attempt.serial > instance.confirmed
@@ -82,7 +83,9 @@ impl Manager {
             {
                 lost.push(*id);
             }
+            changed.extend((instance.may_be_gone() != seemed_gone).then_some(*id));
         }
+        changed.into_iter().for_each(|id| self.edit_instance(id, |_| ()));
         let cause = format!("listings have missed it for missing_grace = {}", describe_duration(grace));
         lost.into_iter().for_each(|id| self.lose_instance(id, &cause));
     }

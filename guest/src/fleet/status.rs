@@ -75,6 +75,13 @@ impl Manager {
         let label = instance.label(id);
         Some(match instance.state {
             InstanceState::Requested(launch) => self.launch_reason(launch),
+            InstanceState::Booting if instance.is_unresponsive => {
+                let waiting = format!(
+                    "instance {label} was booting when the backup was made, and does not answer; it may be at work, \
+                     so it is kept until `berth instances release {id} --drain`"
+                );
+                self.call_reason("unresponsive", waiting, &Task::AwaitInstance(id))
+            }
             InstanceState::Booting => {
                 let limit = describe_duration(self.config.boot_timeout);
                 let waiting = format!("waiting for instance {label} to boot, for up to boot_timeout = {limit}");
@@ -102,6 +109,8 @@ impl Manager {
         Some(if let Some(cause) = &instance.unreachable {
             let grace = describe_duration(self.config.missing_grace);
             ("unreachable", format!("it cannot be reached, and is lost after missing_grace = {grace} ({cause})"))
+        } else if instance.may_be_gone() {
+            ("restored", "the provider does not list it, so it may have been released since the backup".to_owned())
         } else if let Some(cause) = self.fleet.inspect_errors.get(&id).filter(|_| instance.is_unresponsive) {
             ("unresponsive", format!("its containers can be neither listed nor changed ({cause})"))
         } else if matches!(instance.order, Some(Order::Interrupt(_))) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::applicant::Applicant;
-use super::drafting::Drafting;
+use super::drafting::{Drafting, Outcome};
 use super::improve::{self, Packing};
 use super::{FIRST_TURN, MOST_LONG_PLANS, Stage};
 use crate::clusters::Phase;
@@ -101,6 +101,7 @@ impl Manager {
         self.set_holds(std::mem::take(&mut drafting.holds));
         let market = drafting.market(self);
         let bins = drafting.take_bins(&market);
+        let calls_for_redraft = !bins.is_empty() && drafting.outcomes.iter().any(Outcome::was_misled);
         // A cheaper packing may need more instances than a job allows.
         let is_limited = |demand: &super::Demand| demand.count > 0 && self.launch_allowance(&demand.cluster).is_some();
         let must_stand = self.config.objective == Objective::Cost && drafting.demands.iter().any(is_limited);
@@ -114,6 +115,7 @@ impl Manager {
         let stuck = drafting.outcomes.iter().filter(|outcome| outcome.obstacle.is_some() && !outcome.is_turned_away);
         let stuck = stuck.filter(|outcome| self.is_current(&outcome.name, outcome.revision));
         let stuck: Vec<_> = stuck.map(|outcome| outcome.name.clone()).collect();
+        self.planner.is_outdated |= calls_for_redraft;
         self.start_plan(clusters, drafting.demands, stage);
         stuck.iter().for_each(|name| self.consider_leaving_zone(name));
     }

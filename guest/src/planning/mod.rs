@@ -221,15 +221,13 @@ impl Manager {
     }
 
     fn start_plan(&mut self, clusters: Vec<(Name, u64)>, demands: Vec<Demand>, stage: Stage) {
-        self.planner.in_plan.extend(clusters.iter().cloned());
-        self.planner.plans.push_front(Plan {
-            clusters,
-            demands,
-            stage,
-            turn: FIRST_TURN,
-            has_had_turn: false,
-            has_saved: false,
-        });
+        let plan = Plan { clusters, demands, stage, turn: FIRST_TURN, has_had_turn: false, has_saved: false };
+        if matches!(&plan.stage, Stage::CarryingOut(bins) if bins.is_empty()) {
+            // Or the next draft would pass its clusters over, come to other holds, and call for another, for ever.
+            return self.end_plan(plan);
+        }
+        self.planner.in_plan.extend(plan.clusters.iter().cloned());
+        self.planner.plans.push_front(plan);
     }
 
     /// Whatever the checks dropped goes into the next draft.

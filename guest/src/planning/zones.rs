@@ -21,6 +21,10 @@ pub struct Merit {
 }
 
 impl Merit {
+    pub fn has_room_for_all(&self) -> bool {
+        self.unplaced == 0
+    }
+
     /// Returns the steps that it took.
     pub fn add(&mut self, market: &Market, want: &Want, placed: &Placed, objective: Objective) -> usize {
         self.unplaced += u64::from(placed.left);

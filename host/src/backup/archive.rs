@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::file_names::DATABASE;
 use crate::files::open_private;
 use crate::runs::Digest;
 use crate::server::FORMAT;
@@ -65,6 +66,19 @@ impl<W: Write> Packer<W> {
         header.set_mtime(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
         self.tar.append_data(&mut header, name, content)
     }
+}
+
+/// Enough of it to tell what kind of file it is.
+pub fn beginning_of(path: &Path) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(16).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// Whether it is empty or an earlier backup. A tar file begins with its first entry's name.
+pub fn may_overwrite(path: &Path) -> bool {
+    let is_backup = |start: &[u8]| start.strip_prefix(DATABASE.as_bytes()).is_some_and(|rest| rest.starts_with(&[0]));
+    path.is_file() && beginning_of(path).is_ok_and(|start| start.is_empty() || is_backup(&start))
 }
 
 /// Checks every file against the manifest, and returns their names. With a folder, it also writes them there.

@@ -55,8 +55,12 @@ impl Summary {
 
 /// `target` appears only once it is complete, and has been read back.
 pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: bool) -> Result<Summary> {
-    let exists = format!("{} exists; choose another name, or pass --replace", target.display());
-    ensure!(may_replace || !target.exists(), exists);
+    ensure!(target != Path::new("-"), "a backup is read back once it is written, so it needs a file; name one");
+    if target.exists() {
+        let shown = target.display();
+        ensure!(archive::may_overwrite(target), "{shown} exists, and is not a backup; choose another name");
+        ensure!(may_replace, "{shown} exists; choose another name, or pass --replace");
+    }
     ensure!(data_dir.database().exists(), "{} holds no database, so there is nothing to back up", data_dir.0.display());
     data_dir.check_format()?;
     let cannot_write = || format!("cannot write {}", target.display());

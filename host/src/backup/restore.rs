@@ -1,24 +1,30 @@
 //! Puts a backup into a data directory. Nothing that is there is deleted, and only the database is exchanged: any other
 //! file of the same fleet is newer than the backup's.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::collections::BTreeSet;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::archive::{create_folder_of, unpack};
+use super::archive::{beginning_of, create_folder_of, unpack};
 use super::{ADMIN_TOKEN, DATABASE, ESSENTIALS, LOG_DATABASES, Summary, UPLOADS, mark_copy, scratch_in};
 use crate::access::TOKEN_FACT;
+use crate::file_names::{FORMAT, LOCAL_INSTANCES, MACHINES, SIM_INSTANCES};
 use crate::files::{if_found, sync_folder_of};
+use crate::runs::evidence::is_of_newer_version;
 use crate::server::{DataDir, OWNER};
 use crate::store::{SqliteStore, watermark};
 
 /// These name the owner of each instance.
-const BOOKS: [&str; 3] = ["machines.json", "local.jsonl", "sim.jsonl"];
+const BOOKS: [&str; 3] = [MACHINES, LOCAL_INSTANCES, SIM_INSTANCES];
+
+/// How their files begin.
+const COMPRESSORS: [(&[u8], &str); 4] =
+    [(b"\x1f\x8b", "gzip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"\xfd7zXZ", "xz"), (b"BZh", "bzip2")];
 
 pub struct Choices {
     pub may_replace: bool,
@@ -50,7 +56,9 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let is_bare = is_database(backup).with_context(cannot_restore)?;
     let is_ours = if_found(fs::metadata(root))?.is_none_or(|about| about.uid() == rustix::process::geteuid().as_raw());
     ensure!(is_ours, "{} is another user's; run this as that user, or the server cannot read it", root.display());
-    let _lock = data_dir.lock()?;
+    // A tar file is the way back from an upgrade, since it brings every file in the older format.
+    let _lock = if is_bare { data_dir.lock()? } else { data_dir.lock_whatever_its_format()? };
+    let is_unreadable = data_dir.check_format().is_err();
     ensure!(
         choices.may_replace || !data_dir.database().exists(),
         "{} has a database already; pass --replace to set it aside, or name another --data-dir",
@@ -68,6 +76,17 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let (names, mut store) = stage().with_context(cannot_restore)?;
     let summary = Summary::of(&store)?;
 
+    let owners = owners_in_books(root)?;
+    let has_own_books = summary.owner.as_ref().is_some_and(|owner| owners.contains(owner));
+    if let Some(other) = owners.first().filter(|_| is_bare && !has_own_books) {
+        bail!(
+            "the instances in {} are those of another fleet, {other}, so this one's would seem lost; \
+             first exchange {} for this fleet's own, or restore a backup",
+            root.display(),
+            BOOKS.into_iter().filter(|name| root.join(name).exists()).collect::<Vec<_>>().join(" and "),
+        );
+    }
+
     let present = SqliteStore::examine(&data_dir.database()).ok();
     let is_other_fleet = present.as_ref().is_some_and(|present| present.fact(OWNER).ok().flatten() != summary.owner);
     let present_tokens =
@@ -78,10 +97,14 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let mut aside = Aside { root, folder: None };
     // A server that found no database has begun another fleet among this one's files. And a bare database brings
     // nothing to take their place.
-    if is_other_fleet && !is_bare && !has_books_of(root, summary.owner.as_deref())? {
+    if is_unreadable || is_other_fleet && !is_bare && !has_own_books {
         ESSENTIALS.iter().chain(&[UPLOADS]).try_for_each(|name| aside.take(name))?;
         LOG_DATABASES.iter().try_for_each(|name| aside.take_database(name))?;
     }
+    LOG_DATABASES
+        .iter()
+        .filter(|name| is_of_newer_version(&root.join(name)))
+        .try_for_each(|name| aside.take_database(name))?;
     let is_wanted = |name: &&String| *name != DATABASE && (*name != ADMIN_TOKEN || choices.keeps_tokens);
     for name in names.iter().filter(is_wanted).filter(|name| !root.join(name).exists()) {
         // A write-ahead log that has lost its database must not be applied to this one.
@@ -92,32 +115,39 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     aside.take_database(DATABASE)?;
     move_durably(&staged, &data_dir.database())?;
     aside.take(&[DATABASE, watermark::SUFFIX].concat())?;
+    if is_unreadable {
+        aside.take(FORMAT)?;
+    }
     Ok(Restored { summary, tokens_from, tokens_dropped, set_aside_in: aside.folder })
 }
 
 fn is_database(path: &Path) -> Result<bool> {
-    let mut start = Vec::new();
-    File::open(path)?.take(16).read_to_end(&mut start)?;
+    let start = beginning_of(path)?;
+    if let Some((_, program)) = COMPRESSORS.iter().find(|(magic, _)| start.starts_with(magic)) {
+        bail!("it is compressed; unpack it with `{program} -d` first");
+    }
     Ok(start == b"SQLite format 3\0")
 }
 
-fn has_books_of(root: &Path, owner: Option<&str>) -> Result<bool> {
-    let Some(owner) = owner else { return Ok(false) };
+fn owners_in_books(root: &Path) -> Result<BTreeSet<String>> {
+    let mut owners = BTreeSet::new();
     for path in BOOKS.map(|name| root.join(name)) {
         let text = if_found(fs::read(&path)).with_context(|| format!("cannot read {}", path.display()))?;
         let entries = serde_json::Deserializer::from_slice(text.as_deref().unwrap_or_default()).into_iter::<Value>();
-        if entries.map_while(Result::ok).any(|entry| names_owner(&entry, owner)) {
-            return Ok(true);
-        }
+        entries.map_while(Result::ok).for_each(|entry| collect_owners(&entry, &mut owners));
     }
-    Ok(false)
+    Ok(owners)
 }
 
-fn names_owner(entry: &Value, owner: &str) -> bool {
+fn collect_owners(entry: &Value, owners: &mut BTreeSet<String>) {
     match entry {
-        Value::Array(items) => items.iter().any(|item| names_owner(item, owner)),
-        Value::Object(fields) => entry["owner"] == owner || fields.values().any(|field| names_owner(field, owner)),
-        _ => false,
+        Value::Array(items) => items.iter().for_each(|item| collect_owners(item, owners)),
+        // A lease or an instance. A machine's labels may have an `owner` too.
+        Value::Object(fields) if fields.contains_key("token") && fields.contains_key("owner") => {
+            owners.extend(entry["owner"].as_str().map(str::to_owned));
+        }
+        Value::Object(fields) => fields.values().for_each(|field| collect_owners(field, owners)),
+        _ => {}
     }
 }
 
@@ -168,35 +198,74 @@ impl Aside<'_> {
 mod tests {
     use super::*;
 
-    /// Restores the fleet of "us" where the database is that of "them". Gives the files that have stayed as they were.
-    fn kept_by_restoring(backup: &str, book: &'static str, text: &str) -> Vec<&'static str> {
-        let folder = tempfile::tempdir().unwrap();
-        let data_dir = DataDir(folder.path().join("state"));
-        data_dir.create().unwrap();
-        let set_owner = |owner| SqliteStore::open(&data_dir.database()).unwrap().set_fact(OWNER, owner).unwrap();
-        set_owner("us");
-        fs::copy(data_dir.database(), folder.path().join("saved.db")).unwrap();
-        crate::backup::create(&data_dir, &folder.path().join("saved.tar"), false, false).unwrap();
-        set_owner("them");
+    const BOOK: &str =
+        r#"{"machines": [{"labels": {"owner": "ann"}}], "leases": {"a+1": {"token": "t", "owner": "us"}}}"#;
+
+    /// With a backup of the fleet of "us", both as `saved.tar` and as `saved.db`.
+    struct Backed(tempfile::TempDir, DataDir);
+
+    impl Backed {
+        fn new() -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let data_dir = DataDir(folder.path().join("state"));
+            data_dir.create().unwrap();
+            SqliteStore::open(&data_dir.database()).unwrap().set_fact(OWNER, "us").unwrap();
+            fs::copy(data_dir.database(), folder.path().join("saved.db")).unwrap();
+            crate::backup::create(&data_dir, &folder.path().join("saved.tar"), false, false).unwrap();
+            Self(folder, data_dir)
+        }
+
+        fn restore(&self, backup: &str) -> Result<(), String> {
+            let choices = Choices { may_replace: true, keeps_tokens: false };
+            restore(&self.0.path().join(backup), &self.1, choices).map(drop).map_err(|error| format!("{error:#}"))
+        }
+    }
+
+    /// Where the database is that of "them". Gives the files that have stayed as they were.
+    fn kept_by_restoring(backup: &str, book: &'static str, text: &str) -> Result<Vec<&'static str>, String> {
+        let backed = Backed::new();
+        let data_dir = &backed.1;
+        SqliteStore::open(&data_dir.database()).unwrap().set_fact(OWNER, "them").unwrap();
         let names = [book, "spark.key", ADMIN_TOKEN];
         names.iter().for_each(|name| fs::write(data_dir.0.join(name), text).unwrap());
 
-        restore(&folder.path().join(backup), &data_dir, Choices { may_replace: true, keeps_tokens: false }).unwrap();
-        assert_eq!(data_dir.owner().unwrap().as_deref(), Some("us"));
-        names.into_iter().filter(|name| data_dir.0.join(name).exists()).collect()
+        let outcome = backed.restore(backup);
+        assert_eq!(data_dir.owner().unwrap().unwrap(), if outcome.is_ok() { "us" } else { "them" });
+        outcome.map(|()| names.into_iter().filter(|name| data_dir.0.join(name).exists()).collect())
     }
 
     #[test]
-    fn a_bare_database_displaces_only_the_database() {
-        assert_eq!(kept_by_restoring("saved.db", "local.jsonl", "[]\n"), ["local.jsonl", "spark.key", "token"]);
+    fn a_bare_database_displaces_only_the_database_and_is_refused_among_anothers_books() {
+        let kept = |text: &str| kept_by_restoring("saved.db", MACHINES, text);
+        for text in ["{}", BOOK, &BOOK.replace("token", "released")] {
+            assert_eq!(kept(text).unwrap(), [MACHINES, "spark.key", "token"]);
+        }
+        assert!(kept(&BOOK.replace("\"us\"", "\"them\"")).unwrap_err().contains("first exchange machines.json"));
     }
 
     #[test]
     fn a_tar_file_displaces_the_other_files_unless_the_books_name_its_owner() {
-        let log = "[]\n[{\"instance\":{\"id\":\"local-1\",\"instance\":{\"owner\":\"us\"}}}]\n[{\"torn";
-        for (book, text) in [("local.jsonl", log), ("machines.json", r#"{"leases": {"a+1": {"owner": "us"}}}"#)] {
-            assert_eq!(kept_by_restoring("saved.tar", book, text), [book, "spark.key", "token"]);
-            assert!(kept_by_restoring("saved.tar", book, &text.replace("\"us\"", "\"them\"")).is_empty());
+        let log = "[]\n[{\"instance\":{\"id\":\"local-1\",\"instance\":{\"token\":\"t\",\"owner\":\"us\"}}}]\n[{\"torn";
+        for (book, text) in [(LOCAL_INSTANCES, log), (MACHINES, BOOK)] {
+            assert_eq!(kept_by_restoring("saved.tar", book, text).unwrap(), [book, "spark.key", "token"]);
+            assert!(kept_by_restoring("saved.tar", book, &text.replace("\"us\"", "\"them\"")).unwrap().is_empty());
         }
+    }
+
+    #[test]
+    fn a_tar_file_is_the_way_back_from_a_newer_version() {
+        let backed = Backed::new();
+        let path = |name: &str| backed.1.0.join(name);
+        fs::write(path(FORMAT), "2").unwrap();
+        fs::write(path("spark.key"), "in a newer format").unwrap();
+        assert!(backed.restore("saved.db").unwrap_err().contains("newer version"));
+        backed.restore("saved.tar").unwrap();
+        assert!(backed.1.lock().is_ok() && path("replaced-1/spark.key").exists() && !path("spark.key").exists());
+
+        for (name, format) in LOG_DATABASES.into_iter().zip([1, 2]) {
+            rusqlite::Connection::open(path(name)).unwrap().pragma_update(None, "user_version", format).unwrap();
+        }
+        backed.restore("saved.db").unwrap();
+        assert_eq!(LOG_DATABASES.map(|name| path(name).exists()), [true, false]);
     }
 }

@@ -21,7 +21,7 @@ pub enum Command {
         /// Add the saved logs and runs' uploads, which can take gigabytes
         #[arg(long)]
         full: bool,
-        /// Replace the file if it exists
+        /// Replace an earlier backup of that name
         #[arg(long)]
         replace: bool,
     },

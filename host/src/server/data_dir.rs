@@ -80,6 +80,14 @@ impl DataDir {
     }
 
     pub fn lock(&self) -> Result<Lock> {
+        let lock = self.lock_whatever_its_format()?;
+        if !self.check_format()? {
+            self.write(file_names::FORMAT, &FORMAT.to_string())?;
+        }
+        Ok(lock)
+    }
+
+    pub(crate) fn lock_whatever_its_format(&self) -> Result<Lock> {
         self.create()?;
         let cannot_use = || format!("cannot use the data directory {}", self.0.display());
         let file = open_private(&self.0.join("lock")).with_context(cannot_use)?;
@@ -101,16 +109,13 @@ impl DataDir {
         // An earlier server's address may be anybody's by now.
         let _ = fs::remove_file(self.0.join("url"));
         let _ = fs::remove_file(self.certificate());
-        if !self.check_format()? {
-            self.write("format", &FORMAT.to_string())?;
-        }
         Ok(Lock { _file: file })
     }
 
     /// Refuses a directory that a newer version has used. Says whether it has a format yet.
     pub fn check_format(&self) -> Result<bool> {
-        let Some(text) = self.read("format") else { return Ok(false) };
-        let path = self.0.join("format");
+        let Some(text) = self.read(file_names::FORMAT) else { return Ok(false) };
+        let path = self.0.join(file_names::FORMAT);
         let format: u32 = text.parse().with_context(|| format!("{} is damaged", path.display()))?;
         ensure!(
             format <= FORMAT,

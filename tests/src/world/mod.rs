@@ -136,7 +136,12 @@ impl World {
 
     /// Rises with each start, each commit, and each call that does more than look.
     pub fn changes(&self) -> u64 {
-        self.nonces.load(Ordering::Relaxed) + self.disk.commits() + self.network.deeds
+        self.starts() + self.disk.commits() + self.network.deeds
+    }
+
+    /// A failed commit starts the component again too.
+    pub fn starts(&self) -> u64 {
+        self.nonces.load(Ordering::Relaxed)
     }
 
     pub fn is_up(&self) -> bool {

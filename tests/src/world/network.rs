@@ -71,6 +71,8 @@ pub struct Network {
     sent: u64,
     /// How often a call that does more than look has been sent, or has arrived.
     pub deeds: u64,
+    /// By instance: when a listing of its containers was last sent that is bound to fail.
+    pub failed_inspections: HashMap<String, Millis>,
     /// Instances that listings flag as out of reach.
     pub unreachable: HashSet<String>,
     /// By container: what its liveness checks come to. Those of any other pass.
@@ -82,6 +84,11 @@ pub struct Network {
 impl Network {
     pub fn send(&mut self, now: Millis, effect: Effect, fate: Fate) {
         self.deeds += u64::from(!only_looks(&effect.action));
+        if let Action::Inspect { instance, .. } = &effect.action
+            && (fate.refusal.is_some() || fate.loses_answer || fate.there + fate.back >= effect.call.timeout)
+        {
+            self.failed_inspections.insert(instance.id.clone(), now);
+        }
         self.schedule(now + fate.there, Message::Call(Box::new((effect, fate))));
     }
 

@@ -1,6 +1,7 @@
 //! A backup is older than the cloud. Whatever has happened since, restoring it starts nothing and ends nothing.
 
-use berth_host::internals::contract::{CallError, JobSpec};
+use berth_host::internals::contract::{CallError, ErrorKind, JobSpec};
+use berth_host::internals::effect::Action;
 use berth_tests::sandbox::assert_contains;
 use berth_tests::world::{Disk, Fate, MINUTE, SECOND, World, job_spec, load, method};
 use serde_json::json;
@@ -258,4 +259,49 @@ fn an_instance_is_not_filled_until_the_provider_has_listed_it() {
     world.fates.clear();
     world.wait("b", "running");
     assert_eq!(world.alive().len(), 1);
+}
+
+#[test]
+fn an_instance_that_was_booting_and_does_not_answer_is_kept_and_holds_nobody_up() {
+    for error in [CallError::unknown("no route"), CallError::new(ErrorKind::Fatal, "the key is refused")] {
+        let mut world = World::default();
+        world.cloud.behaviour.boot_time = MINUTE;
+        world.up("a", 1);
+        world.run_for(SECOND);
+        let backup = world.disk.backup();
+        world.wait("a", "running");
+
+        let silent = world.alive()[0].clone();
+        world.chance = Some(Box::new(move |action| match action {
+            Action::AwaitInstance { id } if *id == silent => Fate::refused(error.clone()),
+            _ => Fate::default(),
+        }));
+        restore_harmlessly(&mut world, backup);
+        assert_contains(&world.instances()[0].reason.as_ref().unwrap().message, "release node-1 --drain");
+        world.up_and_running("b", 1);
+        assert_eq!((world.alive().len(), world.running("a").len()), (2, 1));
+
+        world.write(|session| session.guest.release(session.now, "node-1", true)).unwrap().unwrap();
+        world.run_for(MINUTE);
+        assert_eq!((world.alive().len(), world.running("a").len()), (1, 0));
+    }
+}
+
+#[test]
+fn a_new_cluster_does_not_wait_for_an_instance_that_has_been_released_since() {
+    let mut world = World::default();
+    world.up_and_running("a", 1);
+    let backup = world.disk.backup();
+    let released = world.alive()[0].clone();
+    world.cloud.lose(world.now, &released);
+
+    // As the `process` runtime's does, this listing gives no sign that the instance has gone.
+    world.chance = Some(Box::new(move |action| match action {
+        Action::Inspect { instance, .. } if instance.id == released => Fate::hanging(),
+        _ => Fate::default(),
+    }));
+    restore(&mut world, backup);
+    world.up("b", 1);
+    assert!(world.wait("b", "running") < 10 * SECOND);
+    assert_eq!(world.instances()[0].reason.as_ref().unwrap().code, "restored");
 }

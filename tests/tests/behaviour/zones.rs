@@ -1,6 +1,6 @@
 //! One zone for each cluster, and falling back when a type sells out.
 
-use berth_tests::world::{MINUTE, SECOND, World, workers};
+use berth_tests::world::{Fate, MINUTE, SECOND, World, spec, workers};
 use serde_json::json;
 
 const ZONES: &str = "instance_types = [
@@ -121,4 +121,23 @@ fn the_zone_must_suit_the_groups_that_are_still_empty_and_those_that_come_later(
     assert_eq!(world.apply("held", body(1), false).unwrap_err().code, "never-fits");
     world.put("a", body(0));
     assert_eq!(kinds(&mut world, "a"), ["t/a"]);
+}
+
+#[test]
+fn a_cluster_chooses_again_at_once_when_an_earlier_one_takes_the_room_that_it_chose_its_zone_for() {
+    let mut world = with_stock(&[("t/a", 2)]);
+    let in_a = |count| json!({"groups": [{"name": "w", "count": count, "placement": {"require": {"zone": "a"}}}]});
+    for (name, count) in [("earlier", 2), ("leaving", 2), ("earlier", 10)] {
+        world.put(name, in_a(count));
+        world.run_for(SECOND);
+    }
+    // So that no confirmed unplace has it planned for again.
+    world.fates.insert("unplace", Fate::taking(10 * SECOND));
+    let new = spec("new", workers(2));
+    let both = world.write(move |session| {
+        Ok([session.guest.stop(session.now, "leaving")?, session.guest.apply(session.now, &new, false)?])
+    });
+    assert_eq!(both.unwrap(), [Ok(()), Ok(())]);
+    assert_eq!(world.wait("new", "running"), 0);
+    assert_eq!(world.cluster("new").zone.as_deref(), Some("b"));
 }

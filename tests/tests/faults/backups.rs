@@ -62,6 +62,9 @@ fn a_restore_replaces_nothing_unasked_and_undoes_no_revocation() {
     let revoked = token(sandbox.serve(), "revoked");
     sandbox.kill_server().run(&["backup", "berth.tar"]);
     assert_contains(&sandbox.fail(1, &["backup", "berth.tar"]), "--replace");
+    sandbox.run(&["backup", "berth.tar", "--replace"]);
+    assert_contains(&sandbox.fail(1, &["backup", "state/berth.db", "--replace"]), "is not a backup");
+    assert_contains(&sandbox.fail(1, &["backup", "-"]), "needs a file");
     sandbox.serve().run(&["tokens", "revoke", "revoked"]);
     let later = token(&sandbox, "later");
     assert_contains(&sandbox.fail(1, &["restore", "berth.tar", "--replace"]), "is using the data directory");
@@ -76,6 +79,7 @@ fn a_restore_replaces_nothing_unasked_and_undoes_no_revocation() {
         (&flipped[..], "berth.db does not match"),
         (&sound[..9000], "damaged"),
         (b"", "not a backup"),
+        (b"\x1f\x8b\x08", "`gzip -d`"),
         (&newer, "newer"),
     ];
     for (bytes, cause) in bad {

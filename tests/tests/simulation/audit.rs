@@ -83,6 +83,7 @@ pub struct Auditor {
     seen_running: HashMap<String, Millis>,
     /// At the last check. A guest that is rebuilt right after it has decided no longer knows this.
     unresponsive: HashSet<String>,
+    starts: u64,
     seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
 }
@@ -127,6 +128,7 @@ impl Auditor {
         let is_unresponsive =
             |instance: &&InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "unresponsive");
         self.unresponsive = view.instances.iter().filter(is_unresponsive).map(|instance| instance.id.clone()).collect();
+        self.starts = world.starts();
         self.calls_are_justified(world, &view);
         self.states_are_truthful(world, &view);
         placement::check(world, &view);
@@ -152,8 +154,8 @@ impl Auditor {
             view.containers.iter().filter(|container| container.instance == instance.id).collect::<Vec<_>>()
         };
         let is_unused = |bought: &&&InstanceStatus| on(bought).iter().all(|rider| took_ordered_room(world, &rider.id));
-        let unused = new.iter().filter(is_unused).count();
-        assert!(unused <= world.config.warm_instances as usize, "{unused} instances were ordered for no container");
+        let unused: Vec<_> = new.iter().filter(is_unused).map(|instance| (&instance.id, on(instance))).collect();
+        assert!(unused.len() <= world.config.warm_instances as usize, "ordered for no container: {unused:?}");
         for bought in &new {
             for container in on(bought).into_iter().filter(|container| container.group != "sidecar") {
                 let ContainerStatus { cluster, group, resources, .. } = container;
@@ -184,8 +186,13 @@ impl Auditor {
     fn is_open(&self, world: &World, instance: &InstanceStatus) -> bool {
         let is_doubtful =
             instance.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "launch-unknown" | "unresponsive"));
+        // Or it became unresponsive in the very step whose commit failed.
+        let failed_at = instance.provider_id.as_ref().and_then(|id| world.network.failed_inspections.get(id));
+        let may_have_been_unresponsive =
+            world.starts() > self.starts && failed_at.is_some_and(|at| world.now <= at + 2 * world.config.call_timeout);
         instance.state != "terminating"
             && !is_doubtful
+            && !may_have_been_unresponsive
             && !self.unresponsive.contains(&instance.id)
             && !self.is_to_go(world, instance)
     }

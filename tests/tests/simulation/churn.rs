@@ -31,10 +31,11 @@ fn memory_and_records_level_off() {
         }
         (churn.guest_bytes(), stored_keys(&mut churn))
     };
-    let (early_bytes, early_keys) = after_waves(3);
-    let (late_bytes, late_keys) = after_waves(12);
-    assert!(churn.containers > 12_000, "only {} containers came and went", churn.containers);
+    // The memory never shrinks, so it first rises to fit the largest waves.
+    let (early_bytes, early_keys) = after_waves(15);
+    let (late_bytes, late_keys) = after_waves(15);
+    assert!(churn.containers > 24_000, "only {} containers came and went", churn.containers);
     assert_eq!(late_keys.len(), early_keys.len(), "{early_keys:?} became {late_keys:?}");
-    // Less than 20 bytes for each container.
+    // At most 16 bytes for each container.
     assert!(late_bytes <= early_bytes + (192 << 10), "the guest grew from {early_bytes} to {late_bytes} bytes");
 }

@@ -33,6 +33,14 @@ pub struct Outcome {
     best_zone: Option<(Merit, Name)>,
 }
 
+impl Outcome {
+    /// It chose its zone for room that an earlier cluster then took a part of, so another may do better.
+    pub fn was_misled(&self) -> bool {
+        matches!(self.obstacle, Some(Obstacle::Unavailable | Obstacle::MaxInstances))
+            && self.best_zone.as_ref().is_some_and(|(merit, _)| merit.has_room_for_all())
+    }
+}
+
 enum Terms {
     /// What plans under way have still to place.
     Earlier,

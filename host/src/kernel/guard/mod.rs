@@ -193,7 +193,7 @@ impl Guard {
 
     fn see(&mut self, token: &str, id: &str) {
         if let Some(launch) = self.launches.get_mut(token)
-            && launch.unseen > 0
+            && (launch.inherited || launch.unseen > 0)
             && !self.instances.contains_key(id)
             && launch.seen.insert(id.to_owned())
         {

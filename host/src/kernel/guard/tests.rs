@@ -114,3 +114,25 @@ fn what_is_listed_under_an_inherited_token_counts_only_once_it_is_awaited() {
     assert!(guard.admit(0, &launch(3, "new", 2)).is_err());
     assert_eq!(guard.admit(0, &launch(4, "new", 1)), Ok(()));
 }
+
+#[test]
+fn releasing_an_orphan_of_an_inherited_token_leaves_a_place_for_its_real_instance() {
+    let mut guard = guard(2);
+    let capacity = guard.sizes.share(&memory(60));
+    guard.launches.insert("old".into(), Launch::new(capacity, 1, true));
+    let calls = [
+        ("long-gone", Action::Terminate { id: "long-gone".into() }),
+        ("vm", Action::AwaitInstance { id: "vm".into() }),
+    ];
+    for (id, action) in calls {
+        guard.admit(0, &effect(1, Action::ListInstances { owner: "o".into() })).unwrap();
+        guard.observe(
+            0,
+            1,
+            &Ok(Answer::Listed(vec![crate::contract::ListedInstance::new(id.into(), "old".into(), None)])),
+        );
+        guard.admit(0, &effect(2, action)).unwrap();
+        guard.observe(0, 2, &Ok(Answer::Done));
+    }
+    assert_eq!(guard.admit(0, &place("a", 60)), Ok(()));
+}

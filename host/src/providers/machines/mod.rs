@@ -5,7 +5,7 @@
 
 mod inventory;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::{TryFutureExt, join_all, try_join_all};
 pub use inventory::Machine;
 use inventory::{Inventory, Lease, Site};
 use serde::Deserialize;
@@ -71,6 +71,8 @@ pub struct Machines {
     /// Only the runtime can tell whether a machine is there. Weak, since it holds us.
     runtime: OnceLock<Weak<dyn Runtime>>,
     may_lack_leases: AtomicBool,
+    /// By lease: the unknown occupant that its machine had when it last said. One that had none cannot gain one.
+    rivals: Mutex<HashMap<String, Option<String>>>,
 }
 
 impl Machines {
@@ -93,6 +95,7 @@ impl Machines {
             default_endpoint,
             runtime: OnceLock::new(),
             may_lack_leases: false.into(),
+            rivals: Mutex::default(),
         })
     }
 
@@ -190,7 +193,6 @@ impl Machines {
 
     /// The instance of containers on the machine that the inventory has lost track of, if there are any.
     async fn unknown_occupant(&self, machine: &InstanceRef) -> CallResult<Option<String>> {
-        self.ping(machine).await?;
         if !self.may_lack_leases.load(Ordering::Relaxed) {
             return Ok(None);
         }
@@ -198,10 +200,31 @@ impl Machines {
         Ok(occupants.into_iter().find(|id| !self.inventory().stored().leases.contains_key(id)))
     }
 
+    /// A restored lease may have ended since, and its machine be a later one's.
+    async fn rival_of(&self, lease: &InstanceRef) -> CallResult<Option<String>> {
+        if lock(&self.rivals).get(&lease.id) == Some(&None) {
+            return Ok(None);
+        }
+        let rival = self.unknown_occupant(lease).await?;
+        if self.may_lack_leases.load(Ordering::Relaxed) {
+            lock(&self.rivals).insert(lease.id.clone(), rival.clone());
+        }
+        Ok(rival)
+    }
+
+    /// Failing to list its occupants says nothing new: a failed listing must not end an instance.
+    async fn why_unreachable(&self, lease: &InstanceRef) -> Option<String> {
+        if let Err(error) = self.ping(lease).await {
+            return Some(error.message);
+        }
+        let rival = self.rival_of(lease).await.unwrap_or_else(|_| lock(&self.rivals).get(&lease.id).cloned().flatten());
+        rival.map(|id| format!("its machine {}", occupied_by(&id)))
+    }
+
     /// Whether the machine can be lent out. That clears it, so it must have no unknown occupant.
     async fn vet(&self, machine: &InstanceRef) -> Result<(), String> {
         let name = &machine.id;
-        match self.unknown_occupant(machine).await {
+        match self.ping(machine).and_then(|()| self.unknown_occupant(machine)).await {
             Ok(None) => Ok(()),
             Ok(Some(id)) => Err(format!("machine {name} {}", occupied_by(&id))),
             Err(error) => Err(format!("machine {name} cannot be reached: {}", error.message)),
@@ -287,17 +310,19 @@ impl Provider for Machines {
     }
 
     async fn await_instance(&self, id: &str) -> CallResult<String> {
-        let inventory = self.inventory();
-        let lease = inventory.stored().leases.get(id).filter(|lease| lease.ended_at.is_none());
-        Ok(lease
-            .ok_or_else(|| CallError::new(ErrorKind::NotFound, format!("there is no instance {id}")))?
-            .site
-            .address
-            .clone())
+        let lease = self.inventory().stored().leases.get(id).filter(|lease| lease.ended_at.is_none()).cloned();
+        let lease = lease.ok_or_else(|| CallError::new(ErrorKind::NotFound, format!("there is no instance {id}")))?;
+        let instance = InstanceRef { id: id.to_owned(), address: lease.site.address };
+        // The boot goes on to clear the machine.
+        match self.rival_of(&instance).await? {
+            Some(rival) => Err(CallError::unknown(format!("its machine {}", occupied_by(&rival)))),
+            None => Ok(instance.address),
+        }
     }
 
     async fn terminate(&self, id: &str) -> CallResult<()> {
         let now = self.clock.now();
+        lock(&self.rivals).remove(id);
         self.change(|stored| {
             stored.leases.get_mut(id).into_iter().for_each(|lease| lease.ended_at = lease.ended_at.or(Some(now)))
         })
@@ -310,11 +335,7 @@ impl Provider for Machines {
                 let _ = self.clear(&instance, owner).await;
                 return None;
             }
-            // A restored lease may have ended since, and its room be a later one's.
-            let unreachable = match self.unknown_occupant(&instance).await {
-                Ok(occupant) => occupant.map(|id| format!("its machine {}", occupied_by(&id))),
-                Err(error) => Some(error.message),
-            };
+            let unreachable = self.why_unreachable(&instance).await;
             Some(ListedInstance::new(instance.id, lease.token, unreachable))
         };
         let leases = self.leases(|lease| lease.owner == owner && !lease.is_cleared);

@@ -6,6 +6,7 @@ use crate::contract::{ContainerRequest, ListedContainer, to_properties};
 #[derive(Default)]
 struct Engine {
     is_down: AtomicBool,
+    cannot_list: AtomicBool,
     cleared: Mutex<Vec<String>>,
     later_occupant: Mutex<Option<String>>,
 }
@@ -26,6 +27,9 @@ impl Runtime for Engine {
     }
 
     async fn occupants(&self, _: &InstanceRef) -> CallResult<Vec<String>> {
+        if self.cannot_list.load(Ordering::SeqCst) {
+            return Err(CallError::unknown("the engine is busy"));
+        }
         Ok(vec![lock(&self.later_occupant).clone().unwrap_or_else(|| "a+1".to_owned())])
     }
 
@@ -92,8 +96,24 @@ async fn a_restored_lease_is_unreachable_while_its_machine_runs_a_later_ones_con
 
     provider.doubt_inventory();
     assert!(unreachable().await.unwrap().contains("runs containers of a+2"));
+    assert!(provider.await_instance("a+1").await.unwrap_err().message.contains("runs containers of a+2"));
     *lock(&engine.later_occupant) = None;
-    assert_eq!(unreachable().await, None);
+    assert_eq!((unreachable().await, provider.await_instance("a+1").await), (None, Ok("h".to_owned())));
+}
+
+#[tokio::test]
+async fn failing_to_list_a_restored_machines_containers_changes_nothing_and_allows_no_boot() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Arc::<Engine>::default());
+    let provider = open(folder.path(), &[machine("a", "h")], &engine);
+    launch(&provider, "first").await.unwrap();
+    provider.doubt_inventory();
+    *lock(&engine.later_occupant) = Some("a+2".to_owned());
+    let is_unreachable = async |cannot_list| {
+        engine.cannot_list.store(cannot_list, Ordering::SeqCst);
+        provider.list_instances("us").await.unwrap()[0].unreachable.is_some()
+    };
+    assert!(!is_unreachable(true).await && provider.await_instance("a+1").await.is_err());
+    assert!(is_unreachable(false).await && is_unreachable(true).await);
 }
 
 #[test]

@@ -83,6 +83,12 @@ pub enum Durability {
     Crash,
 }
 
+pub fn is_of_newer_version(path: &Path) -> bool {
+    let format =
+        || anyhow::Ok(database::connect(path)?.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?);
+    path.exists() && format().is_ok_and(|format| format as usize > SCHEMA.steps.len())
+}
+
 pub struct Shelf(Connection);
 
 impl Shelf {
