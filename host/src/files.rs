@@ -12,6 +12,14 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// A path from a configuration file in `folder`. No shell has expanded its `~`.
+pub fn locate(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
 /// A path starts from `folder`, and a bare name is looked up in `PATH`.
 pub fn find_program(program: &str, folder: &Path) -> Option<PathBuf> {
     let folders = match program.contains('/') {
@@ -19,7 +27,7 @@ pub fn find_program(program: &str, folder: &Path) -> Option<PathBuf> {
         false => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
     };
     let can_run = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    folders.into_iter().map(|folder| folder.join(program)).find(can_run)
+    folders.into_iter().map(|folder| locate(&folder, program)).find(can_run)
 }
 
 /// Opens a file for writing, and creates it for its owner's eyes only if it is missing.

@@ -113,6 +113,22 @@ impl fmt::Display for Span {
     }
 }
 
+/// A length of time, or `never`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SpanOrNever(pub Option<Span>);
+
+impl FromStr for SpanOrNever {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "never" => Ok(Self(None)),
+            "0" => Ok(Self(Some(Span::seconds(0)))),
+            time => time.parse().map(|time| Self(Some(time))).map_err(|cause| format!("{cause}, or \"never\"")),
+        }
+    }
+}
+
 /// `1.25` as 125 and 100, which keeps it exact.
 fn decimal(text: &str) -> Option<(u128, u128)> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
@@ -163,6 +179,7 @@ macro_rules! deserialize_by_parsing {
 }
 
 deserialize_by_parsing!(Size: "a size such as \"30GiB\"", Quantity: "a number", Span: "a time such as \"30s\"");
+deserialize_by_parsing!(SpanOrNever: "a time such as \"30s\", or \"never\"");
 
 impl Serialize for Span {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -182,6 +199,17 @@ pub struct Resources(pub BTreeMap<String, u64>);
 
 fn is_size(resource: &str) -> bool {
     matches!(resource, "memory" | "disk")
+}
+
+/// Other systems' names would pass for resources of the user's own, and so limit nothing.
+fn check_spelling(resource: &str) -> Result<(), String> {
+    let ours = match resource {
+        "cpu" | "vcpu" | "vcpus" => "cpus",
+        "gpu" => "gpus",
+        "mem" => "memory",
+        _ => return Ok(()),
+    };
+    Err(format!("the resource is named {ours}, not {resource}"))
 }
 
 /// In bytes, or as a plain number.
@@ -214,6 +242,7 @@ impl Resources {
     /// Reads `NAME=AMOUNT`.
     pub(crate) fn parse_entry(text: &str) -> Result<(String, u64), String> {
         let (name, amount) = text.split_once('=').ok_or("write it as NAME=AMOUNT, such as gpus=1")?;
+        check_spelling(name)?;
         let value = if is_size(name) { amount.parse::<Size>()?.0 } else { amount.parse::<Quantity>()?.0 };
         Ok((name.to_owned(), value))
     }
@@ -254,6 +283,7 @@ impl<'de> Visitor<'de> for Resources {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(name) = map.next_key::<String>()? {
+            check_spelling(&name).map_err(de::Error::custom)?;
             let value = if is_size(&name) { map.next_value::<Size>()?.0 } else { map.next_value::<Quantity>()?.0 };
             if self.0.insert(name.clone(), value).is_some() {
                 return Err(de::Error::custom(format!("{name} is given twice")));

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use crate::releases::copy_folder;
 use crate::sandbox::{Background, Finished, Sandbox};
 use crate::{cache_dir, workspace_root};
 
@@ -106,7 +107,8 @@ impl Reader {
         fs::create_dir(sandbox.path("bin")).unwrap();
         symlink(sandbox.unconfigured(&[]).get_program(), sandbox.path("bin/berth")).unwrap();
         sandbox.set_env("PATH", format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap()));
-        copy_sources(&workspace_root().join("examples"), &sandbox.path("examples"));
+        let built = ["node_modules", "target", "state", ".venv"];
+        copy_folder(&workspace_root().join("examples"), &sandbox.path("examples"), &built);
         let reader = Self { others: Vec::new(), exports: String::new(), sandbox };
         reader.share_the_cache_with(".local/state/berth");
         reader
@@ -149,16 +151,4 @@ fn sign_of_life(command: &str) -> Option<&'static str> {
 
 fn gist(line: &str) -> String {
     line.chars().filter(|letter| !letter.is_ascii_digit() && !letter.is_whitespace()).collect()
-}
-
-fn copy_sources(from: &Path, to: &Path) {
-    fs::create_dir(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let name = entry.file_name();
-        if !entry.path().is_dir() {
-            fs::copy(entry.path(), to.join(name)).unwrap();
-        } else if !["node_modules", "target", "state", ".venv"].iter().any(|made| name == *made) {
-            copy_sources(&entry.path(), &to.join(name));
-        }
-    }
 }

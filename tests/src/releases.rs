@@ -22,20 +22,21 @@ pub fn all() -> Vec<PathBuf> {
     releases
 }
 
-pub fn copy_folder(from: &Path, to: &Path) {
+pub fn copy_folder(from: &Path, to: &Path, left_out: &[&str]) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        if entry.path().is_dir() {
-            copy_folder(&entry.path(), &to.join(entry.file_name()));
-        } else {
-            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        let name = entry.file_name();
+        if !entry.path().is_dir() {
+            fs::copy(entry.path(), to.join(name)).unwrap();
+        } else if !left_out.iter().any(|folder| name == *folder) {
+            copy_folder(&entry.path(), &to.join(name), left_out);
         }
     }
 }
 
 /// Gives the sandbox a copy of the fleet. `more` goes before its settings.
 pub fn install(sandbox: &Sandbox, fleet: &Path, more: &str) {
-    copy_folder(fleet, &sandbox.path(""));
+    copy_folder(fleet, &sandbox.path(""), &[]);
     sandbox.configure(&format!("{more}\n{}", fs::read_to_string(fleet.join("settings.toml")).unwrap()));
 }
 

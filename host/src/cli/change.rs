@@ -7,8 +7,9 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::args::{Down, Format, Global, Scale, Up, Wait};
-use super::client::Client;
+use super::client::{Client, ClientError};
 use super::progress::{Interrupt, Outcome, follow};
+use super::work::Work;
 use super::{EXIT_UNFINISHED, discover, print, show};
 use crate::spark::WORKER;
 use crate::spec::ClusterSpec;
@@ -63,7 +64,14 @@ fn obvious_group(cluster: &Cluster) -> Result<String> {
 
 pub async fn down(arguments: Down, global: &Global) -> Result<ExitCode> {
     let client = discover::connect(global).await?;
-    let cluster = client.call(Method::DELETE, &["clusters", &arguments.cluster], |request| request).await?;
+    let name = &arguments.cluster;
+    let stopped = client.call(Method::DELETE, &["clusters", name], |request| request).await;
+    if stopped.as_ref().is_err_and(ClientError::is_not_found)
+        && let Ok(Some(work)) = Work::find(&client, name).await
+    {
+        bail!("{name} is a {}, not a cluster; end it with `{}`", work.kind(), global.command_of(["cancel", name]));
+    }
+    let cluster = stopped?;
     finish(&client, cluster, "stopped", &arguments.wait, global).await
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::args::{Format, Global, Setup};
 use super::serve::{self, LISTEN_VARIABLE};
-use super::{print, wording};
+use super::{WrongUsage, print, wording};
 use crate::config::{InstanceType, Objective, ProviderConfig, Settings, parse_listen_address};
 use crate::server::{Rehearsal, kinds};
 
@@ -24,7 +24,9 @@ pub fn settings(global: &Global) -> Result<Settings> {
 }
 
 pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
-    let file = file.or(global.config.clone()).context("name the file to check: berth config check FILE")?;
+    let file = file
+        .or(global.config.clone())
+        .ok_or(WrongUsage("name the file to check: berth config check FILE".to_owned()))?;
     let global = &Global { config: Some(file.clone()), ..global.clone() };
     // Its errors name the file already.
     global.config_file()?;
@@ -40,9 +42,10 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
     let tenants: Vec<_> = given.tenants.keys().map(String::as_str).collect();
     if global.output == Format::Json {
         return print::json(&json!({
-            "url": url, "data_dir": given.data_dir.to_string_lossy(), "provider": provider, "runtime": runtime,
+            "listen": given.listen, "url": url, "warnings": tried.warnings(),
+            "data_dir": given.data_dir.to_string_lossy(), "provider": provider, "runtime": runtime,
             "container_memory": container_memory, "max_instances": fleet.max_instances, "objective": fleet.objective,
-            "release_idle_after": fleet.release_idle_after, "warm_instances": fleet.warm_instances, "tenants": tenants,
+            "release_idle_after": fleet.release_idle_after.0, "warm_instances": fleet.warm_instances, "tenants": tenants,
             "instance_types": types.iter().map(type_as_json).collect::<Vec<_>>(),
         }));
     }
@@ -55,13 +58,15 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
         ("runtime", runtime.to_owned()),
         ("container.memory", container_memory.to_string()),
         ("fleet.max_instances", fleet.max_instances.map_or("no limit".to_owned(), |limit| limit.to_string())),
-        ("fleet.release_idle_after", fleet.release_idle_after.map_or("never".to_owned(), |time| time.to_string())),
+        ("fleet.release_idle_after", fleet.release_idle_after.0.map_or("never".to_owned(), |time| time.to_string())),
         ("fleet.warm_instances", fleet.warm_instances.to_string()),
         ("fleet.objective", if fleet.objective == Objective::Cost { "cost" } else { "count" }.to_owned()),
         ("tenants", if tenants.is_empty() { "none".to_owned() } else { tenants.join(", ") }),
     ];
     print::table(["SETTING", "IN FORCE"], rows.into_iter().map(|(name, value)| [name.to_owned(), value]))?;
-    type_table(types)
+    type_table(types)?;
+    tried.warnings().iter().for_each(|warning| print::note(&format!("warning: {warning}")));
+    Ok(())
 }
 
 fn type_as_json(InstanceType { name, zone, market, resources, price, .. }: &InstanceType) -> Value {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use super::serve::LISTEN_VARIABLE;
 use super::stop::stop_server;
 use super::work::Unlisted;
 use crate::config::{ConfigFile, DEFAULT_LISTEN};
+use crate::files::locate;
 use crate::server::{DataDir, TOKEN_VARIABLE, own_log, token_from_environment, url_of};
 use crate::views::Cluster;
 
@@ -31,7 +33,8 @@ impl Global {
             }
         };
         if let Some(path) = &self.data_dir {
-            file.data_dir = Some(std::path::absolute(path).context("--data-dir is not a valid path")?);
+            file.data_dir =
+                Some(std::path::absolute(locate(Path::new(""), path)).context("--data-dir is not a valid path")?);
         }
         Ok(file)
     }

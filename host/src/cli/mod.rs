@@ -50,6 +50,11 @@ const EXIT_USAGE: u8 = 2;
 /// The request stands, but we stopped waiting for it.
 const EXIT_UNFINISHED: u8 = 3;
 
+/// A mistake in the arguments that the grammar cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongUsage(String);
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Cli { command, global } = match grammar().try_get_matches().and_then(|given| Cli::from_arg_matches(&given)) {
@@ -71,7 +76,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             print::note(&format!("error: {error:#}"));
-            ExitCode::FAILURE
+            if error.is::<WrongUsage>() { ExitCode::from(EXIT_USAGE) } else { ExitCode::FAILURE }
         }
     }
 }

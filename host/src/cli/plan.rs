@@ -1,6 +1,6 @@
 //! `berth plan` and `explain`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use reqwest::Method;
 
 use super::args::{Format, Global, Request};
@@ -77,7 +77,12 @@ fn row(launch: &Launch) -> [String; 4] {
 pub async fn explain(name: &str, global: &Global) -> Result<()> {
     let client = discover::connect(global).await?;
     let of_job = cluster_of_job(&client, name).await?;
-    let page: Page<Explanation> = client.get(&["explain", of_job.as_deref().unwrap_or(name)], &[]).await?;
+    let page: Page<Explanation> = match client.get(&["explain", of_job.as_deref().unwrap_or(name)], &[]).await {
+        Err(error) if error.is_not_found() && of_job.is_some() => {
+            bail!("job {name} has ended, so it has no containers; `{}` shows how", global.command_of(["jobs", name]))
+        }
+        page => page?,
+    };
     if global.output == Format::Json {
         return print::json(&page);
     }

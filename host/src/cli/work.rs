@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, ClientError, if_found};
@@ -29,7 +29,13 @@ impl Work {
     }
 
     pub async fn get(client: &Client, key: &str) -> Result<Self> {
-        Self::find(client, key).await?.with_context(|| format!("there is no run named {key:?}, nor a job"))
+        match Self::find(client, key).await? {
+            Some(work) => Ok(work),
+            None if client.cluster(key).await.is_ok() => {
+                bail!("{key} is a cluster, not a run or a job; `berth down` stops one")
+            }
+            None => bail!("there is no run named {key:?}, nor a job"),
+        }
     }
 
     /// Where the API has it.

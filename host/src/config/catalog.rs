@@ -8,6 +8,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::InstanceType;
+use crate::files::locate;
 use crate::table::{Column, ResourceColumns, Table};
 
 const NAME: &[&str] = &["name", "instance_type", "type"];
@@ -38,7 +39,7 @@ impl Catalog {
     /// The entries, completed by the rows of their names, and then the other rows that are included.
     /// No entry may have `zones` left.
     pub(super) fn add_to(&self, entries: &mut Vec<InstanceType>, folder: &Path) -> Result<()> {
-        let path = folder.join(&self.path);
+        let path = locate(folder, &self.path);
         let rows = Self::read(&path)?;
         let mut rows = spread(&rows, |_| self.zones.iter().cloned().map(Some).collect());
         *entries = spread(entries, |entry| {

@@ -22,14 +22,14 @@ impl Settings {
                 Objective::Cost => contract::Objective::Cost,
             },
             search_steps: self.fleet.search_budget.millis() * STEPS_PER_MILLISECOND,
-            release_idle_after: self.fleet.release_idle_after.map(Span::millis),
+            release_idle_after: self.fleet.release_idle_after.0.map(Span::millis),
             warm_instances: self.fleet.warm_instances,
             warm_type: self.fleet.warm_type.clone(),
             tenants: self.tenants.iter().map(|(name, tenant)| tenant.to_contract(name)).collect(),
             hold_after: self
                 .fleet
                 .hold_after
-                .or((!self.tenants.is_empty()).then_some(DEFAULT_HOLD_AFTER))
+                .map_or((!self.tenants.is_empty()).then_some(DEFAULT_HOLD_AFTER), |given| given.0)
                 .map(Span::millis),
             reconcile_every: self.fleet.reconcile_every.millis(),
             missing_grace: self.fleet.missing_grace.millis(),

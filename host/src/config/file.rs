@@ -18,7 +18,7 @@ use crate::providers::{ec2, machines, wasm};
 use crate::runtimes::docker;
 use crate::service::Backends;
 use crate::spec::Arch;
-use crate::units::{Resources, Size, Span};
+use crate::units::{Resources, Size, Span, SpanOrNever};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -181,8 +181,8 @@ pub struct Fleet {
     pub warm_instances: u32,
     pub warm_type: Option<String>,
     pub max_instances: Option<u32>,
-    pub release_idle_after: Option<Span>,
-    pub hold_after: Option<Span>,
+    pub release_idle_after: SpanOrNever,
+    pub hold_after: Option<SpanOrNever>,
     #[serde(deserialize_with = "port_range")]
     pub ports: RangeInclusive<u16>,
 }
@@ -200,7 +200,7 @@ impl Default for Fleet {
             warm_instances: 0,
             warm_type: None,
             max_instances: None,
-            release_idle_after: None,
+            release_idle_after: SpanOrNever(None),
             hold_after: None,
             // Below the ports that Linux and macOS hand out to outgoing connections.
             ports: 20_000..=29_999,

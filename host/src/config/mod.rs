@@ -21,6 +21,7 @@ pub use tenants::Tenant;
 pub use toml_file::read_toml;
 
 use crate::engine::Limits;
+use crate::files::locate;
 use crate::jobs::JobDefaults;
 use crate::names::check_name;
 use crate::providers::sim::stock_names;
@@ -64,7 +65,7 @@ impl ConfigFile {
     /// Where the server keeps its state, and where clients find its address and token.
     pub fn resolved_data_dir(&self) -> Result<PathBuf> {
         let path = match &self.data_dir {
-            Some(path) => self.folder.join(path),
+            Some(path) => locate(&self.folder, path),
             None => default_data_dir()?,
         };
         Ok(std::path::absolute(path)?)
@@ -173,8 +174,8 @@ impl ConfigFile {
         Ok(Settings {
             listen: self.listen.unwrap_or(DEFAULT_LISTEN),
             tls: self.tls.map(|TlsFiles { cert_file, key_file }| TlsFiles {
-                cert_file: self.folder.join(cert_file),
-                key_file: self.folder.join(key_file),
+                cert_file: locate(&self.folder, cert_file),
+                key_file: locate(&self.folder, key_file),
             }),
             allow_plain_http: self.allow_plain_http,
             trusts_clock: false,
@@ -187,12 +188,12 @@ impl ConfigFile {
             fleet: self.fleet,
             jobs: self.jobs,
             tenants: self.tenants,
-            component: self.component.path.map(|path| self.folder.join(path)),
+            component: self.component.path.map(|path| locate(&self.folder, path)),
             limits: Limits {
                 memory_bytes: self.component.memory.map_or(defaults.memory_bytes, |size| (size.0 << 20) as usize),
                 deadline: self.component.deadline.map_or(defaults.deadline, |span| span.0),
             },
-            cache_dir: self.component.cache_dir.map_or_else(|| data_dir.clone(), |path| self.folder.join(path)),
+            cache_dir: self.component.cache_dir.map_or_else(|| data_dir.clone(), |path| locate(&self.folder, path)),
             data_dir,
             folder: self.folder,
         })
@@ -214,6 +215,20 @@ impl Settings {
              and the largest instance has {largest}"
         );
         Ok(memory)
+    }
+
+    /// Quotas on resources that nothing can be placed with, which are most likely misspelt.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let is_unknown = |resource: &&String| {
+            !matches!(resource.as_str(), "memory" | "cpus" | "gpus" | "disk")
+                && !self.instance_types.iter().any(|known| known.resources.0.contains_key(*resource))
+        };
+        let mut warnings = Vec::new();
+        for (name, tenant) in &self.tenants {
+            let warning = |resource| format!("tenant {name} has a quota on {resource}, which no instance type has");
+            warnings.extend(tenant.quota.0.keys().filter(is_unknown).map(warning));
+        }
+        warnings
     }
 
     /// The same settings, keeping nothing in the real data directory.
@@ -274,6 +289,14 @@ mod tests {
         let large = "[[instance_types]]\nname = \"big\"\nresources = { memory = \"60g\" }\n";
         assert!(resolve(large).unwrap_err().to_string().contains("max_instances"));
         assert_eq!(resolve(&format!("{large}[fleet]\nmax_instances = 2")).unwrap().fleet.max_instances, Some(2));
+    }
+
+    #[test]
+    fn holds_come_with_tenants_unless_they_are_switched_off() {
+        let hold_after = |text| resolve(text).unwrap().for_component("us".to_owned()).hold_after;
+        let texts =
+            ["", "tenants.a.weight = 1", "tenants.a.weight = 1\nfleet.hold_after = 'never'", "fleet.hold_after = '1s'"];
+        assert_eq!(texts.map(hold_after), [None, Some(900_000), None, Some(1000)]);
     }
 
     #[test]

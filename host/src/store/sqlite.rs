@@ -61,7 +61,17 @@ impl SqliteStore {
         Self::existing(path, Some(Watermark::of(path)))
     }
 
-    /// The same for a file that may have lost its latest commits.
+    /// Whether [`Self::open`] would pass the file. It creates and changes none.
+    pub(crate) fn check(path: &Path) -> Result<()> {
+        let watermark = Watermark::of(path);
+        if path.exists() || watermark.read().is_some() {
+            Self::checked(path, Some(watermark))
+                .with_context(|| format!("cannot open the database {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::examine`], for a file that may have lost its latest commits.
     pub(crate) fn salvage(path: &Path) -> Result<Self> {
         Self::existing(path, None)
     }

@@ -13,6 +13,19 @@ fn deeds(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
+fn a_change_of_only_the_idle_limit_is_recorded() {
+    let sandbox = serve(SIM);
+    let rita = User::of(&sandbox, "rita", "red");
+    let mut spec = workers(0);
+    spec["groups"][0]["autoscale"] = json!({"min": 0, "max": 2, "metric": "queue", "target": 1});
+    for limit in ["1h", "1h", "2h", "2h"] {
+        spec["stop_after_idle"] = json!(limit);
+        rita.ok("PUT", "/v1/clusters/etl", &spec);
+    }
+    assert_eq!(deeds(&sandbox)[1..], ["rita created cluster etl", "rita changed cluster etl"]);
+}
+
+#[test]
 fn each_change_is_recorded_once_under_its_tokens_name_and_survives_a_crash() {
     let mut sandbox = serve(SIM);
     sandbox.run(&["up", "alone", "--", "true"]);

@@ -97,6 +97,16 @@ fn a_name_that_a_run_and_a_job_share_is_never_guessed() {
 }
 
 #[test]
+fn a_flag_after_a_scratch_size_still_counts_and_commands_for_clusters_point_to_those_for_jobs() {
+    let sandbox = serve("");
+    sandbox
+        .fail(5, &["run", "--scratch", "0m", "--name=j", "-m", "64m", "--retries=0", "--wait", "sh", "-c", "exit 5"]);
+    assert_contains(&sandbox.fail(1, &["explain", "j"]), "job j has ended");
+    assert_contains(&sandbox.fail(1, &["down", "j"]), "`berth cancel j");
+    assert_contains(&sandbox.fail(1, &["logs", "j", "--group", "g"]), "only a cluster has groups");
+}
+
+#[test]
 fn status_stop_and_destroy_account_for_jobs() {
     let mut sandbox = serve("");
     sandbox.run(&run("--name done --wait", "true"));

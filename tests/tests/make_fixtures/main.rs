@@ -72,7 +72,7 @@ impl Fleet {
 
     /// Its server must have stopped. Returns the kinds of its records.
     fn save(self, folder: &Path) -> BTreeSet<String> {
-        copy_folder(&self.sandbox.path(""), folder);
+        copy_folder(&self.sandbox.path(""), folder, &[]);
         for name in ["berth.toml", "server.log", "state/lock", "state/url", "go", "backup.tar"] {
             let _ = fs::remove_file(folder.join(name));
         }
@@ -123,6 +123,6 @@ fn main() {
 
     let release = releases::root().join(env!("CARGO_PKG_VERSION"));
     let _ = fs::remove_dir_all(&release);
-    copy_folder(draft.path(), &release);
+    copy_folder(draft.path(), &release, &[]);
     println!("wrote {}", release.display());
 }

@@ -57,6 +57,18 @@ fn a_check_shows_what_is_in_force_and_starts_and_stores_nothing() {
 }
 
 #[test]
+fn a_check_takes_the_words_that_it_prints_and_warns_of_a_quota_that_binds_nothing() {
+    let mut sandbox = sandbox!("");
+    sandbox.set_env("HOME", sandbox.path("home"));
+    let fleet = "fleet = { release_idle_after = 'never', hold_after = 'never' }";
+    let tenants = "tenants.b.quota = { gpus = 1, fpags = 2 }";
+    sandbox.write("home.toml", &format!("data_dir = '~/x'\nprovider.kind = 'sim'\n{fleet}\n{tenants}"));
+    let shown = sandbox.json(&["config", "check", "home.toml"]);
+    assert_eq!((&shown["data_dir"], &shown["release_idle_after"]), (&json!(sandbox.path("home/x")), &Value::Null));
+    assert_eq!(shown["warnings"], json!(["tenant b has a quota on fpags, which no instance type has"]));
+}
+
+#[test]
 fn a_check_refuses_what_a_server_would() {
     let sandbox = sandbox!("");
     let cloud = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
@@ -71,6 +83,7 @@ fn a_check_refuses_what_a_server_would() {
         ("[provider]\nkind = 'sim'\nboot_time = 90", "berth.toml, line 5: provider.boot_time: \"90\" is not a time"),
         ("provider.kind = 'sim'\nfleet.objective = 'cost'", "needs prices, but instance type standard has none"),
         ("provider.kind = 'sim'\ncontainer.memory = '1t'", "the largest instance has 60GiB"),
+        ("provider.kind = 'sim'\ntenants.b.quota.cpu = 2", "the resource is named cpus, not cpu"),
         ("provider.kind = 'sim'\ncatalog = 'types.csv'", "types.csv: No such file"),
         ("provider.kind = 'sim'\ntls = { cert_file = 'a', key_file = 'b' }", "tls.cert_file"),
         ("runtime = { kind = 'exec', command = ['./plugin'] }", "runtime.command: \"./plugin\" is not an executable"),
@@ -126,6 +139,19 @@ fn the_doctor_tries_the_server_and_the_token() {
     sandbox.set_env("BERTH_TOKEN", "stale");
     assert_contains(&doctor(&sandbox, 1, &[])("token"), "Set BERTH_TOKEN to");
     assert_contains(&Finished::from(sandbox.berth(&["doctor"]).output().unwrap()).expect(1).stdout, "PROBLEM  token");
+}
+
+#[test]
+fn the_doctor_finds_a_database_that_a_server_would_refuse() {
+    let mut sandbox = sandbox!(SIM);
+    sandbox.serve().run(&["up", "a"]);
+    sandbox.run(&["stop"]);
+    assert!(doctor(&sandbox, 0, &[])("data directory").starts_with("ok"));
+    sandbox.write("state/berth.db", &"garbled ".repeat(100));
+    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "`berth restore`");
+    fs::remove_file(sandbox.path("state/berth.db")).unwrap();
+    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "is empty or missing");
+    assert!(!sandbox.path("state/berth.db").exists());
 }
 
 #[test]

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::{Description, Fittings};
+use crate::cli::WrongUsage;
 use crate::spec::ClusterSpec;
 use crate::units::Span;
 
@@ -37,6 +38,13 @@ pub struct Request {
 impl Request {
     /// The cluster's name, and its spec.
     pub fn to_spec(&self) -> Result<(String, ClusterSpec)> {
+        if let Some(name) = self.name.as_ref().filter(|name| name.ends_with(".toml")) {
+            let is_described = self.description.file.is_some() || !self.command.is_empty();
+            ensure!(
+                is_described,
+                WrongUsage(format!("{name} would be the cluster's name; to read that file, write -f {name}"))
+            );
+        }
         let mut spec = self.description.to_spec(&self.command)?;
         if self.fittings.are_given() {
             let flags = "--port, --scratch and --liveness";

@@ -11,7 +11,7 @@ pub struct Fittings {
     #[arg(long = "port", value_name = "NAME")]
     pub ports: Vec<String>,
     /// Give each an empty folder, ${BERTH_SCRATCH}; a size counts as disk, and is not enforced
-    #[arg(long, require_equals = true, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE")]
     scratch: Option<Option<Size>>,
     /// Replace one that stops answering here, as in 'http://${BERTH_HOST}:${BERTH_PORT_HTTP}/'
     #[arg(long, help_heading = "Liveness", value_name = "URL")]

@@ -12,6 +12,7 @@ use super::Finding;
 use crate::file_names;
 use crate::server::DataDir;
 use crate::spark::{self, SparkSpec};
+use crate::store::{Damaged, SqliteStore};
 use crate::units::Size;
 
 /// Below the first a few commits may fill the disk, and below the second one upload can.
@@ -36,6 +37,11 @@ pub fn data_directory(path: &Path) -> Vec<Finding> {
         return vec![Finding::problem(SUBJECT, detail, format!("Run this as the server's user. Or else: {advice}"))];
     }
     if let Err(error) = DataDir(path.to_owned()).check_format() {
+        return vec![Finding::problem(SUBJECT, format!("{error:#}"), advice)];
+    }
+    if let Err(error) = SqliteStore::check(&DataDir(path.to_owned()).database()) {
+        let advice =
+            if error.is::<Damaged>() { "`berth restore` brings back a backup." } else { "No server can start on it." };
         return vec![Finding::problem(SUBJECT, format!("{error:#}"), advice)];
     }
     let is_exposed = |name: &str| path.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);

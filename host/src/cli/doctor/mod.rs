@@ -86,6 +86,8 @@ async fn examine(global: &Global) -> Vec<Finding> {
     let (provider, runtime) = kinds(&settings);
     let source = source.unwrap_or("no file, so the defaults".to_owned());
     let mut findings = vec![Finding::ok("configuration", format!("{source}: provider {provider}, runtime {runtime}"))];
+    let warnings = rehearsal.assembly.settings.warnings();
+    findings.extend(warnings.iter().map(|warning| Finding::warning("configuration", warning, "Check its spelling.")));
     findings.extend(machine::data_directory(&settings.data_dir));
 
     let (of_server, status) = server::examine(global, Some(&settings)).await;

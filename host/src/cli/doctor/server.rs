@@ -80,7 +80,8 @@ fn not_running(settings: &Settings, global: &Global) -> Finding {
 fn failure(error: &anyhow::Error) -> Finding {
     let detail = format!("{error:#}");
     let token = format!(
-        "Set {TOKEN_VARIABLE} to the file `token` in the server's data directory, or to one from `berth tokens create`."
+        "Set {TOKEN_VARIABLE} to the server's: the one that it was started with, or else the file `token` in its data \
+         directory. One from `berth tokens create` will do too."
     );
     match error.downcast_ref() {
         Some(ClientError::Refused { status: StatusCode::UNAUTHORIZED, .. }) => Finding::problem("token", detail, token),

@@ -105,7 +105,11 @@ async fn identify(client: &Client, Logs { target: name, group, task, .. }: &Logs
         }
         return Ok(Target::Cluster(Box::new(cluster)));
     }
-    Ok(match Work::find(client, name).await? {
+    let work = Work::find(client, name).await?;
+    if let (Some(work), Some(_)) = (&work, group) {
+        bail!("{name} is a {}, and only a cluster has groups", work.kind());
+    }
+    Ok(match work {
         Some(Work::Run(run)) => Target::Run(run.name),
         Some(Work::Job(job)) => Target::Job(job.name),
         None => Target::Other,

@@ -15,7 +15,7 @@ use super::print;
 use crate::config::{Catalog, Objective, Settings, keep_matching};
 use crate::engine::Program;
 use crate::simulate::{Report, Scenario, Sharing, Trace};
-use crate::units::{Size, Span};
+use crate::units::{Size, Span, SpanOrNever};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,8 +50,8 @@ pub struct Simulate {
     #[arg(long, value_name = "TIME")]
     boot_time: Option<Span>,
     /// When an empty instance is released: a time, or never. Several values are compared
-    #[arg(long, value_name = "TIME,...", value_delimiter = ',', value_parser = idle_time)]
-    release_idle_after: Vec<IdleTime>,
+    #[arg(long, value_name = "TIME,...", value_delimiter = ',')]
+    release_idle_after: Vec<SpanOrNever>,
     /// How many empty instances are kept. Several values are compared
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     warm_instances: Vec<u32>,
@@ -67,18 +67,6 @@ pub struct Simulate {
     /// The column that says whose each container is [default: tenant]
     #[arg(long, value_name = "NAME")]
     tenant_column: Option<String>,
-}
-
-/// `None` is never.
-#[derive(Clone, Copy)]
-struct IdleTime(Option<Span>);
-
-fn idle_time(text: &str) -> Result<IdleTime, String> {
-    match text.trim() {
-        "never" => Ok(IdleTime(None)),
-        "0" => Ok(IdleTime(Some(Span::seconds(0)))),
-        time => time.parse().map(|time| IdleTime(Some(time))).map_err(|cause| format!("{cause}, or \"never\"")),
-    }
 }
 
 /// One replay, with the settings that may tell it from the others.
@@ -163,7 +151,7 @@ fn scenarios(arguments: &Simulate, settings: &Settings) -> Vec<Scenario> {
         scenario.config.offerings.retain(|offering| offering.instance_type == **name);
         scenario.config.warm_type = None;
     });
-    let all = vary(all, &arguments.release_idle_after, |scenario, IdleTime(time)| {
+    let all = vary(all, &arguments.release_idle_after, |scenario, SpanOrNever(time)| {
         scenario.config.release_idle_after = time.map(Span::millis);
     });
     vary(all, &arguments.warm_instances, |scenario, count| scenario.config.warm_instances = *count)

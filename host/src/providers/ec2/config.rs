@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::shape::{Parameters, Shape, TAG_PREFIX};
 use crate::config::InstanceType;
+use crate::files::locate;
 use crate::units::{Size, Span};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -99,7 +100,7 @@ impl Defaults {
 
 /// The file's text is what gets committed, since the file may change before a launch is repeated.
 fn read_user_data(mut parameters: Parameters, folder: &Path) -> Result<Parameters> {
-    if let Some(path) = parameters.remove("user_data_file").map(|path| folder.join(path)) {
+    if let Some(path) = parameters.remove("user_data_file").map(|path| locate(folder, path)) {
         ensure!(!parameters.contains_key("user_data"), "give either user_data or user_data_file, not both");
         // With a byte order mark or a carriage return in its first line, a script would silently not run.
         parameters.insert("user_data".to_owned(), crate::text::read(&path).context("user_data_file")?);

@@ -8,6 +8,7 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use super::config::{Config, Folder};
 use super::origin::OriginPattern;
+use crate::files;
 use crate::secrets::Mask;
 use crate::units::{Size, Span};
 
@@ -38,7 +39,7 @@ impl Grants {
             let unset = |_| anyhow!("{section}.secret_env names {name}, which is not set in the server's environment");
             env.insert(name.clone(), std::env::var(name).map_err(unset)?);
         }
-        let locate = |folder: &Folder| Folder { path: base.join(&folder.path), ..folder.clone() };
+        let locate = |folder: &Folder| Folder { path: files::locate(base, &folder.path), ..folder.clone() };
         Ok(Self {
             section,
             http_hosts: config.http_hosts.clone(),

@@ -25,6 +25,7 @@ use instance::Template;
 use pool::Pool;
 
 use super::notices::Notices;
+use crate::files::locate;
 
 /// What a plugin is loaded for.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +53,7 @@ impl WasmPlugin {
     /// Compiles the plugin and starts it once, so that one that cannot work is refused now. Relative paths start
     /// from `folder`. Must be called within a multi-threaded Tokio runtime.
     pub fn load(config: &Config, role: Role, folder: &Path, cache_dir: &Path) -> Result<Self> {
-        let path = folder.join(&config.path);
+        let path = locate(folder, &config.path);
         let open = || -> Result<Pool> {
             let grants = Grants::resolve(config, role.section(), folder)?;
             let component = crate::engine::compile_component(&std::fs::read(&path)?, Some(cache_dir))?;

@@ -12,6 +12,7 @@ use tokio::process::Command;
 
 use super::config::RegistryConfig;
 use super::image::Image;
+use crate::files::locate;
 
 pub struct Credentials {
     accounts: Vec<Account>,
@@ -53,7 +54,7 @@ impl Credentials {
                 "runtime.registries: a prefix is the start of an image's name, such as \"registry.example.com\""
             );
             let password = match (password_file, password_env, password_command.as_deref()) {
-                (Some(path), None, None) => Source::File(folder.join(path)),
+                (Some(path), None, None) => Source::File(locate(folder, path)),
                 (None, Some(name), None) => Source::Variable(name),
                 (None, None, Some([program, arguments @ ..])) => Source::Command(program.clone(), arguments.to_vec()),
                 _ => bail!("runtime.registries: give {prefix} one of password_file, password_env and password_command"),

@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::config::{HostKeys, SshConfig};
 use super::endpoint::SshTarget;
 use crate::file_names;
+use crate::files::locate;
 
 /// They come first, so they win over the user's configuration.
 const FIXED_OPTIONS: [&str; 13] = [
@@ -43,7 +44,7 @@ pub struct Ssh {
 impl Ssh {
     pub fn new(config: &SshConfig, folder: &Path, data_dir: &Path) -> Result<Self> {
         let existing = |key: &str, path: &Path| {
-            let path = folder.join(path);
+            let path = locate(folder, path);
             let found = fs::metadata(&path).with_context(|| format!("runtime.ssh.{key}: {}", path.display()));
             found.map(|_| path)
         };

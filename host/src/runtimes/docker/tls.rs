@@ -12,6 +12,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::config::TlsConfig;
+use crate::files::locate;
 use crate::tls::{certificates, cryptography, private_key};
 
 pub const NOT_CONFIGURED: &str = "an https:// endpoint needs ca_file, cert_file and key_file under [runtime.tls]";
@@ -25,11 +26,11 @@ pub struct Tls {
 impl Tls {
     pub fn load(config: &TlsConfig, folder: &Path) -> Result<Self> {
         let mut roots = RootCertStore::empty();
-        for authority in certificates(&folder.join(&config.ca_file)).context("runtime.tls.ca_file")? {
+        for authority in certificates(&locate(folder, &config.ca_file)).context("runtime.tls.ca_file")? {
             roots.add(authority).context("runtime.tls.ca_file")?;
         }
-        let chain = certificates(&folder.join(&config.cert_file)).context("runtime.tls.cert_file")?;
-        let key = private_key(&folder.join(&config.key_file)).context("runtime.tls.key_file")?;
+        let chain = certificates(&locate(folder, &config.cert_file)).context("runtime.tls.cert_file")?;
+        let key = private_key(&locate(folder, &config.key_file)).context("runtime.tls.key_file")?;
         let client = ClientConfig::builder_with_provider(cryptography())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
