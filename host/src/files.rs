@@ -20,6 +20,11 @@ pub fn locate(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
     }
 }
 
+/// The same for a command's first word. A bare name is left to `PATH`.
+pub fn locate_program(folder: &Path, program: &str) -> PathBuf {
+    if program.contains('/') { locate(folder, program) } else { program.into() }
+}
+
 /// A path starts from `folder`, and a bare name is looked up in `PATH`.
 pub fn find_program(program: &str, folder: &Path) -> Option<PathBuf> {
     let folders = match program.contains('/') {

@@ -57,8 +57,8 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let is_ours = if_found(fs::metadata(root))?.is_none_or(|about| about.uid() == rustix::process::geteuid().as_raw());
     ensure!(is_ours, "{} is another user's; run this as that user, or the server cannot read it", root.display());
     // A tar file is the way back from an upgrade, since it brings every file in the older format.
-    let _lock = if is_bare { data_dir.lock()? } else { data_dir.lock_whatever_its_format()? };
-    let is_unreadable = data_dir.check_format().is_err();
+    let is_rollback = !is_bare && data_dir.is_of_newer_version();
+    let _lock = if is_rollback { data_dir.lock_whatever_its_format()? } else { data_dir.lock()? };
     ensure!(
         choices.may_replace || !data_dir.database().exists(),
         "{} has a database already; pass --replace to set it aside, or name another --data-dir",
@@ -81,7 +81,7 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     if let Some(other) = owners.first().filter(|_| is_bare && !has_own_books) {
         bail!(
             "the instances in {} are those of another fleet, {other}, so this one's would seem lost; \
-             first exchange {} for this fleet's own, or restore a backup",
+             first move {} away, and put this fleet's own there if it has any; or restore a backup",
             root.display(),
             BOOKS.into_iter().filter(|name| root.join(name).exists()).collect::<Vec<_>>().join(" and "),
         );
@@ -97,8 +97,10 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let mut aside = Aside { root, folder: None };
     // A server that found no database has begun another fleet among this one's files. And a bare database brings
     // nothing to take their place.
-    if is_unreadable || is_other_fleet && !is_bare && !has_own_books {
-        ESSENTIALS.iter().chain(&[UPLOADS]).try_for_each(|name| aside.take(name))?;
+    let has_foreign_files = is_other_fleet && !is_bare && !has_own_books;
+    if has_foreign_files || is_rollback {
+        let names = ESSENTIALS.iter().chain(&[UPLOADS]);
+        names.filter(|name| has_foreign_files || **name != ADMIN_TOKEN).try_for_each(|name| aside.take(name))?;
         LOG_DATABASES.iter().try_for_each(|name| aside.take_database(name))?;
     }
     LOG_DATABASES
@@ -115,7 +117,7 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     aside.take_database(DATABASE)?;
     move_durably(&staged, &data_dir.database())?;
     aside.take(&[DATABASE, watermark::SUFFIX].concat())?;
-    if is_unreadable {
+    if is_rollback {
         aside.take(FORMAT)?;
     }
     Ok(Restored { summary, tokens_from, tokens_dropped, set_aside_in: aside.folder })
@@ -240,7 +242,7 @@ mod tests {
         for text in ["{}", BOOK, &BOOK.replace("token", "released")] {
             assert_eq!(kept(text).unwrap(), [MACHINES, "spark.key", "token"]);
         }
-        assert!(kept(&BOOK.replace("\"us\"", "\"them\"")).unwrap_err().contains("first exchange machines.json"));
+        assert!(kept(&BOOK.replace("\"us\"", "\"them\"")).unwrap_err().contains("first move machines.json away"));
     }
 
     #[test]
@@ -256,11 +258,15 @@ mod tests {
     fn a_tar_file_is_the_way_back_from_a_newer_version() {
         let backed = Backed::new();
         let path = |name: &str| backed.1.0.join(name);
+        fs::write(path(FORMAT), "\0").unwrap();
+        assert!(backed.restore("saved.tar").unwrap_err().contains("format is damaged"));
         fs::write(path(FORMAT), "2").unwrap();
+        fs::write(path(ADMIN_TOKEN), "what clients have").unwrap();
         fs::write(path("spark.key"), "in a newer format").unwrap();
         assert!(backed.restore("saved.db").unwrap_err().contains("newer version"));
         backed.restore("saved.tar").unwrap();
         assert!(backed.1.lock().is_ok() && path("replaced-1/spark.key").exists() && !path("spark.key").exists());
+        assert!(path(ADMIN_TOKEN).exists());
 
         for (name, format) in LOG_DATABASES.into_iter().zip([1, 2]) {
             rusqlite::Connection::open(path(name)).unwrap().pragma_update(None, "user_version", format).unwrap();

@@ -112,6 +112,10 @@ impl DataDir {
         Ok(Lock { _file: file })
     }
 
+    pub(crate) fn is_of_newer_version(&self) -> bool {
+        self.read(file_names::FORMAT).and_then(|text| text.parse().ok()).is_some_and(|format: u32| format > FORMAT)
+    }
+
     /// Refuses a directory that a newer version has used. Says whether it has a format yet.
     pub fn check_format(&self) -> Result<bool> {
         let Some(text) = self.read(file_names::FORMAT) else { return Ok(false) };

@@ -64,7 +64,7 @@ impl SqliteStore {
     /// Whether [`Self::open`] would pass the file. It creates and changes none.
     pub(crate) fn check(path: &Path) -> Result<()> {
         let watermark = Watermark::of(path);
-        if path.exists() || watermark.read().is_some() {
+        if path.exists() || watermark.read().is_some() || database::has_content(&database::companion(path, "-wal")) {
             Self::checked(path, Some(watermark))
                 .with_context(|| format!("cannot open the database {}", path.display()))?;
         }

@@ -151,6 +151,9 @@ fn the_doctor_finds_a_database_that_a_server_would_refuse() {
     assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "`berth restore`");
     fs::remove_file(sandbox.path("state/berth.db")).unwrap();
     assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "is empty or missing");
+    fs::remove_file(sandbox.path("state/berth.db-mark")).unwrap();
+    sandbox.write("state/berth.db-wal", "all that is left");
+    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "its write-ahead log is not");
     assert!(!sandbox.path("state/berth.db").exists());
 }
 

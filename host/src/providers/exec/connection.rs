@@ -16,7 +16,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 
 use super::news::News;
-use crate::files::locate;
+use crate::files::locate_program;
 use crate::lock;
 
 /// Room for a listing of a million instances, and a stop to a plugin that never ends its line.
@@ -70,7 +70,7 @@ impl Connection {
     pub fn open(command: &[String], folder: &Path, news: News) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         // A path is relative to the configuration file; a bare name is looked up in PATH.
-        let program = if program.contains('/') { locate(folder, program) } else { program.into() };
+        let program = locate_program(folder, program);
         let mut child = Command::new(program)
             .args(arguments)
             .current_dir(folder)

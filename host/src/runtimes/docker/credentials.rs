@@ -12,7 +12,7 @@ use tokio::process::Command;
 
 use super::config::RegistryConfig;
 use super::image::Image;
-use crate::files::locate;
+use crate::files::{locate, locate_program};
 
 pub struct Credentials {
     accounts: Vec<Account>,
@@ -84,7 +84,7 @@ impl Credentials {
                 std::env::var(name).ok().with_context(|| format!("{name} is not set in the server's environment"))?
             }
             Source::Command(program, arguments) => {
-                let mut command = Command::new(program);
+                let mut command = Command::new(locate_program(&self.folder, program));
                 command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
                 let output = command.output().await.with_context(|| format!("cannot run {program}"))?;
                 ensure!(output.status.success(), "{program} failed ({}); run it yourself to see why", output.status);
