@@ -143,7 +143,9 @@ impl Elasticity {
         let paid_for = view.instances.iter().filter(|instance| instance.provider_id.is_some());
         let hourly: u64 = paid_for.filter_map(|instance| instance.price).sum();
         assert_eq!(accounts().map(|spend| spend.per_hour).sum::<u64>(), hourly, "{bill:?}");
-        let spent = accounts().map(|spend| spend.amount).sum();
-        assert!(spent >= std::mem::replace(&mut self.spent, spent), "spend was forgotten");
+        // Each account is rounded down to a millionth, and a restart can divide the last moments' spend anew.
+        let (spent, rounding) = (accounts().map(|spend| spend.amount).sum::<u64>(), accounts().count() as u64);
+        assert!(spent + rounding > self.spent, "spend was forgotten: it was {}, and is {bill:?}", self.spent);
+        self.spent = self.spent.max(spent);
     }
 }
