@@ -129,6 +129,15 @@ impl FromStr for SpanOrNever {
     }
 }
 
+impl fmt::Display for SpanOrNever {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            Some(time) => time.fmt(formatter),
+            None => formatter.write_str("never"),
+        }
+    }
+}
+
 /// `1.25` as 125 and 100, which keeps it exact.
 fn decimal(text: &str) -> Option<(u128, u128)> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
@@ -196,6 +205,9 @@ impl Serialize for Size {
 /// Amounts by name, in the component's units. `memory` and `disk` are sizes, the rest plain numbers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resources(pub BTreeMap<String, u64>);
+
+/// Those that a provider may report without the configuration naming them.
+pub(crate) const STANDARD_RESOURCES: [&str; 4] = ["memory", "cpus", "gpus", "disk"];
 
 fn is_size(resource: &str) -> bool {
     matches!(resource, "memory" | "disk")

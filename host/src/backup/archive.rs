@@ -14,6 +14,7 @@ use crate::file_names::DATABASE;
 use crate::files::open_private;
 use crate::runs::Digest;
 use crate::server::FORMAT;
+use crate::store::NewerFormat;
 
 const MANIFEST: &str = "manifest.json";
 
@@ -103,8 +104,7 @@ pub fn unpack(backup: &Path, folder: Option<&Path>) -> Result<Vec<String>> {
         found.insert(name, Digest::from(content.1));
     }
     let manifest = manifest.context(DAMAGED)?;
-    let is_newer = manifest["format"].as_u64().is_some_and(|format| format > FORMAT.into());
-    ensure!(!is_newer, "a newer version of Berth made it; upgrade Berth");
+    NewerFormat::refuse(manifest["format"].as_u64().context(DAMAGED)?, FORMAT.into())?;
     let Manifest { sha256, .. } = serde_json::from_value(manifest).context(DAMAGED)?;
     let differs = sha256.keys().chain(found.keys()).find(|name| sha256.get(*name) != found.get(*name));
     ensure!(differs.is_none(), "it is damaged: {} does not match its manifest", differs.map_or("", |name| name));

@@ -58,7 +58,7 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
         ("runtime", runtime.to_owned()),
         ("container.memory", container_memory.to_string()),
         ("fleet.max_instances", fleet.max_instances.map_or("no limit".to_owned(), |limit| limit.to_string())),
-        ("fleet.release_idle_after", fleet.release_idle_after.0.map_or("never".to_owned(), |time| time.to_string())),
+        ("fleet.release_idle_after", fleet.release_idle_after.to_string()),
         ("fleet.warm_instances", fleet.warm_instances.to_string()),
         ("fleet.objective", if fleet.objective == Objective::Cost { "cost" } else { "count" }.to_owned()),
         ("tenants", if tenants.is_empty() { "none".to_owned() } else { tenants.join(", ") }),

@@ -26,7 +26,7 @@ use crate::jobs::JobDefaults;
 use crate::names::check_name;
 use crate::providers::sim::stock_names;
 use crate::spec::Arch;
-use crate::units::{Resources, Size};
+use crate::units::{Resources, STANDARD_RESOURCES, Size};
 
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7410);
 
@@ -220,7 +220,7 @@ impl Settings {
     /// Quotas on resources that nothing can be placed with, which are most likely misspelt.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let is_unknown = |resource: &&String| {
-            !matches!(resource.as_str(), "memory" | "cpus" | "gpus" | "disk")
+            !STANDARD_RESOURCES.contains(&resource.as_str())
                 && !self.instance_types.iter().any(|known| known.resources.0.contains_key(*resource))
         };
         let mut warnings = Vec::new();

@@ -6,13 +6,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::identity::OWNER;
 use crate::file_names;
 use crate::files::{open_private, replace_durably};
-use crate::store::SqliteStore;
 use crate::store::database::has_content;
+use crate::store::{NewerFormat, SqliteStore};
 
 /// Of every file here but the databases, which have their own. It is in the file `format`, and in backups.
 pub const FORMAT: u32 = 1;
@@ -89,7 +89,7 @@ impl DataDir {
 
     pub(crate) fn lock_whatever_its_format(&self) -> Result<Lock> {
         self.create()?;
-        let cannot_use = || format!("cannot use the data directory {}", self.0.display());
+        let cannot_use = || self.cannot_use();
         let file = open_private(&self.0.join("lock")).with_context(cannot_use)?;
         let give_up_at = Instant::now() + LOCK_PATIENCE;
         loop {
@@ -112,20 +112,12 @@ impl DataDir {
         Ok(Lock { _file: file })
     }
 
-    pub(crate) fn is_of_newer_version(&self) -> bool {
-        self.read(file_names::FORMAT).and_then(|text| text.parse().ok()).is_some_and(|format: u32| format > FORMAT)
-    }
-
     /// Refuses a directory that a newer version has used. Says whether it has a format yet.
     pub fn check_format(&self) -> Result<bool> {
         let Some(text) = self.read(file_names::FORMAT) else { return Ok(false) };
         let path = self.0.join(file_names::FORMAT);
         let format: u32 = text.parse().with_context(|| format!("{} is damaged", path.display()))?;
-        ensure!(
-            format <= FORMAT,
-            "a newer version of Berth has used {} (format {format}, and this one reads {FORMAT}); upgrade Berth",
-            self.0.display()
-        );
+        NewerFormat::refuse(format.into(), FORMAT.into()).with_context(|| self.cannot_use())?;
         Ok(true)
     }
 
@@ -153,6 +145,10 @@ impl DataDir {
 
     pub fn store_token(&self, token: &str) -> Result<()> {
         self.write(file_names::ADMIN_TOKEN, token)
+    }
+
+    fn cannot_use(&self) -> String {
+        format!("cannot use the data directory {}", self.0.display())
     }
 
     fn read(&self, name: &str) -> Option<String> {

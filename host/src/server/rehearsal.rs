@@ -11,6 +11,7 @@ use crate::config::{ExecConfig, ProviderConfig, RuntimeConfig, Settings, SimConf
 use crate::engine::Program;
 use crate::kernel::Kernel;
 use crate::store::SqliteStore;
+use crate::units::STANDARD_RESOURCES;
 use crate::{files, random};
 
 /// Stands in for every size that only EC2 can tell.
@@ -50,7 +51,7 @@ impl Rehearsal {
         if let ProviderConfig::Ec2(ec2) = &settings.provider {
             ec2.check_types(&settings.instance_types, &settings.folder)?;
             for instance_type in &mut settings.instance_types {
-                for resource in ["memory", "cpus", "gpus", "disk"] {
+                for resource in STANDARD_RESOURCES {
                     instance_type.resources.0.entry(resource.to_owned()).or_insert(AMPLE);
                 }
             }

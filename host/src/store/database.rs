@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::NewerFormat;
 use super::damage::{damaged, diagnose};
 use crate::files::{open_private, sync_folder_of};
 
@@ -30,17 +31,25 @@ pub fn has_content(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|about| about.len() > 0)
 }
 
+fn has_log(path: &Path) -> bool {
+    has_content(&companion(path, "-wal"))
+}
+
+/// SQLite would delete the log, which may be all that is left.
+pub fn refuse_lone_log(path: &Path) -> Result<()> {
+    ensure!(!has_log(path) || has_content(path), damaged("it is empty or missing, and its write-ahead log is not"));
+    Ok(())
+}
+
 /// Until [`allow_checkpoint_at_close`], closing the connection leaves the files as they were.
 pub fn connect(path: &Path) -> Result<Connection> {
-    let has_log = has_content(&companion(path, "-wal"));
-    // SQLite would delete the log, which may be all that is left.
-    ensure!(has_content(path) || !has_log, damaged("it is empty or missing, and its write-ahead log is not"));
+    refuse_lone_log(path)?;
     if !path.exists() {
         // Before SQLite would create it for all to read. Its other files copy this one's mode.
         open_private(path)?;
     }
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log(path))?;
     Ok(connection)
 }
 
@@ -68,12 +77,9 @@ impl Schema<'_> {
             return Ok(0);
         }
         ensure!(number("PRAGMA application_id")? == i64::from(self.application_id), "it belongs to another program");
-        let (format, latest) = (number("PRAGMA user_version")?, self.steps.len());
+        let format = number("PRAGMA user_version")?;
         ensure!(format > 0, damaged("it has no format number"));
-        ensure!(
-            format as usize <= latest,
-            "a newer version of Berth wrote it (format {format}, and this one reads {latest}); upgrade Berth"
-        );
+        NewerFormat::refuse(format as u64, self.steps.len() as u64)?;
         Ok(format as usize)
     }
 

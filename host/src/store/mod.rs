@@ -3,12 +3,14 @@
 mod checks;
 mod damage;
 pub(crate) mod database;
+mod newer;
 mod reader;
 mod sqlite;
 pub(crate) mod watermark;
 
 use anyhow::Result;
 pub(crate) use damage::Damaged;
+pub(crate) use newer::NewerFormat;
 pub(crate) use reader::EventReader;
 pub use sqlite::SqliteStore;
 

@@ -53,7 +53,7 @@ impl SqliteStore {
             SCHEMA.migrate(&mut store.connection, format)?;
             anyhow::Ok(store)
         };
-        open().with_context(|| format!("cannot open the database {}", path.display()))
+        open().with_context(|| cannot_open(path))
     }
 
     /// Makes the same checks, but does not migrate, so it needs no lock on the data directory.
@@ -64,11 +64,12 @@ impl SqliteStore {
     /// Whether [`Self::open`] would pass the file. It creates and changes none.
     pub(crate) fn check(path: &Path) -> Result<()> {
         let watermark = Watermark::of(path);
-        if path.exists() || watermark.read().is_some() || database::has_content(&database::companion(path, "-wal")) {
-            Self::checked(path, Some(watermark))
-                .with_context(|| format!("cannot open the database {}", path.display()))?;
-        }
-        Ok(())
+        let verdict = if path.exists() {
+            Self::checked(path, Some(watermark)).map(drop)
+        } else {
+            refuse_if_gone(path, watermark.read())
+        };
+        verdict.with_context(|| cannot_open(path))
     }
 
     /// As [`Self::examine`], for a file that may have lost its latest commits.
@@ -97,20 +98,14 @@ impl SqliteStore {
             ensure!(format > 0, "it holds nothing");
             Ok(store)
         };
-        open().with_context(|| format!("cannot open the database {}", path.display()))
+        open().with_context(|| cannot_open(path))
     }
 
     /// Also gives its format.
     fn checked(path: &Path, watermark: Option<Watermark>) -> Result<(Self, usize)> {
         // First, since a server may be writing.
         let acknowledged = watermark.as_ref().and_then(Watermark::read);
-        let lost = |until| {
-            let mark = Watermark::of(path).path;
-            format!("it lacks changes that were made until {}, by {}", timestamp(until), mark.display())
-        };
-        if let Some(until) = acknowledged {
-            ensure!(database::has_content(path), damaged(lost(until) + ", and is empty or missing"));
-        }
+        refuse_if_gone(path, acknowledged)?;
         let store = Self { connection: database::connect(path)?, watermark };
         let format = SCHEMA.format_of(&store.connection)?;
         let mut last_commit = 0;
@@ -120,7 +115,10 @@ impl SqliteStore {
             last_commit = store.last_commit()?;
         }
         if let Some(until) = acknowledged {
-            ensure!(last_commit >= until, damaged(lost(until) + "; its write-ahead log may have been lost"));
+            ensure!(
+                last_commit >= until,
+                damaged(lost_changes(path, until) + "; its write-ahead log may have been lost")
+            );
         }
         Ok((store, format))
     }
@@ -228,6 +226,22 @@ impl Store for SqliteStore {
         self.watermark.iter_mut().for_each(|watermark| watermark.raise(now));
         Ok(())
     }
+}
+
+fn cannot_open(path: &Path) -> String {
+    format!("cannot open the database {}", path.display())
+}
+
+/// An empty or missing file is a new one, unless its companions show that it has held something.
+fn refuse_if_gone(path: &Path, acknowledged: Option<Millis>) -> Result<()> {
+    if let Some(until) = acknowledged {
+        ensure!(database::has_content(path), damaged(lost_changes(path, until) + ", and is empty or missing"));
+    }
+    database::refuse_lone_log(path)
+}
+
+fn lost_changes(path: &Path, until: Millis) -> String {
+    format!("it lacks changes that were made until {}, by {}", timestamp(until), Watermark::of(path).path.display())
 }
 
 fn set_fact(connection: &Connection, name: &str, value: &str) -> Result<()> {

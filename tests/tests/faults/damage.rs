@@ -89,5 +89,5 @@ fn what_is_left_after_a_lost_log_can_be_restored_like_a_backup() {
 fn a_data_directory_that_a_newer_version_has_used_is_refused() {
     let (mut sandbox, _cloud) = with_cloud("");
     sandbox.serve().terminate_server().write("state/format", "99\n");
-    assert_contains(&sandbox.fail(1, &["serve"]), "a newer version of Berth has used");
+    assert_contains(&sandbox.fail(1, &["serve"]), "a newer version of Berth wrote it (format");
 }

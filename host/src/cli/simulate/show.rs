@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Run;
 use crate::cli::print;
 use crate::simulate::{Report, Sharing, Utilisation};
+use crate::units::SpanOrNever;
 
 const TYPES_SHOWN: usize = 10;
 
@@ -163,7 +164,7 @@ fn settings(run: &Run) -> [String; 4] {
 }
 
 fn idle_setting(run: &Run) -> String {
-    run.release_idle_after.map_or_else(|| "never".to_owned(), |time| time.to_string())
+    SpanOrNever(run.release_idle_after).to_string()
 }
 
 fn cost(report: &Report) -> String {

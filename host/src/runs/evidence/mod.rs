@@ -18,7 +18,7 @@ use cabinet::Cabinet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shelf::{Durability, Tail};
-pub use shelf::{LogFilter, SavedLog, is_of_newer_version};
+pub use shelf::{LogFilter, SavedLog, log_format_of};
 use tokio::sync::{Mutex, SetOnce, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;

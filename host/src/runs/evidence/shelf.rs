@@ -83,10 +83,9 @@ pub enum Durability {
     Crash,
 }
 
-pub fn is_of_newer_version(path: &Path) -> bool {
-    let format =
-        || anyhow::Ok(database::connect(path)?.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?);
-    path.exists() && format().is_ok_and(|format| format as usize > SCHEMA.steps.len())
+/// Of a database of logs that exists. It is not migrated.
+pub fn log_format_of(path: &Path) -> Result<usize> {
+    SCHEMA.format_of(&database::connect(path)?)
 }
 
 pub struct Shelf(Connection);

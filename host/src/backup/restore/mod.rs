@@ -1,26 +1,25 @@
 //! Puts a backup into a data directory. Nothing that is there is deleted, and only the database is exchanged: any other
 //! file of the same fleet is newer than the backup's.
 
-use std::collections::BTreeSet;
+mod books;
+mod swap;
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use books::Books;
 use serde::Serialize;
-use serde_json::Value;
+use swap::{Leftovers, swap_in};
 
-use super::archive::{beginning_of, create_folder_of, unpack};
-use super::{ADMIN_TOKEN, DATABASE, ESSENTIALS, LOG_DATABASES, Summary, UPLOADS, mark_copy, scratch_in};
+use super::archive::{beginning_of, unpack};
+use super::{Summary, mark_copy, scratch_in};
 use crate::access::TOKEN_FACT;
-use crate::file_names::{FORMAT, LOCAL_INSTANCES, MACHINES, SIM_INSTANCES};
-use crate::files::{if_found, sync_folder_of};
-use crate::runs::evidence::is_of_newer_version;
+use crate::file_names::{ADMIN_TOKEN, DATABASE};
+use crate::files::if_found;
 use crate::server::{DataDir, OWNER};
-use crate::store::{SqliteStore, watermark};
-
-/// These name the owner of each instance.
-const BOOKS: [&str; 3] = [MACHINES, LOCAL_INSTANCES, SIM_INSTANCES];
+use crate::store::{NewerFormat, SqliteStore};
 
 /// How their files begin.
 const COMPRESSORS: [(&[u8], &str); 4] =
@@ -57,7 +56,7 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let is_ours = if_found(fs::metadata(root))?.is_none_or(|about| about.uid() == rustix::process::geteuid().as_raw());
     ensure!(is_ours, "{} is another user's; run this as that user, or the server cannot read it", root.display());
     // A tar file is the way back from an upgrade, since it brings every file in the older format.
-    let is_rollback = !is_bare && data_dir.is_of_newer_version();
+    let is_rollback = !is_bare && NewerFormat::is_cause_of(data_dir.check_format());
     let _lock = if is_rollback { data_dir.lock_whatever_its_format()? } else { data_dir.lock()? };
     ensure!(
         choices.may_replace || !data_dir.database().exists(),
@@ -66,25 +65,11 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     );
 
     let scratch = scratch_in(root).with_context(|| format!("cannot write to {}", root.display()))?;
-    let staged = scratch.path().join(DATABASE);
-    let stage = || {
-        if is_bare {
-            return Ok((Vec::new(), mark_copy(&SqliteStore::salvage(backup)?, &staged)?));
-        }
-        anyhow::Ok((unpack(backup, Some(scratch.path()))?, SqliteStore::examine(&staged)?))
-    };
-    let (names, mut store) = stage().with_context(cannot_restore)?;
-    let summary = Summary::of(&store)?;
-
-    let owners = owners_in_books(root)?;
-    let has_own_books = summary.owner.as_ref().is_some_and(|owner| owners.contains(owner));
-    if let Some(other) = owners.first().filter(|_| is_bare && !has_own_books) {
-        bail!(
-            "the instances in {} are those of another fleet, {other}, so this one's would seem lost; \
-             first move {} away, and put this fleet's own there if it has any; or restore a backup",
-            root.display(),
-            BOOKS.into_iter().filter(|name| root.join(name).exists()).collect::<Vec<_>>().join(" and "),
-        );
+    let (mut names, mut store) = stage(backup, is_bare, scratch.path()).with_context(cannot_restore)?;
+    names.retain(|name| name != ADMIN_TOKEN || choices.keeps_tokens);
+    let (summary, books) = (Summary::of(&store)?, Books::read(root)?);
+    if is_bare {
+        books.refuse_if_only_anothers(summary.owner.as_deref())?;
     }
 
     let present = SqliteStore::examine(&data_dir.database()).ok();
@@ -94,33 +79,21 @@ pub fn restore(backup: &Path, data_dir: &DataDir, choices: Choices) -> Result<Re
     let (tokens_from, tokens_dropped) = settle_tokens(&mut store, present_tokens, choices.keeps_tokens)?;
     drop(store);
 
-    let mut aside = Aside { root, folder: None };
     // A server that found no database has begun another fleet among this one's files. And a bare database brings
     // nothing to take their place.
-    let has_foreign_files = is_other_fleet && !is_bare && !has_own_books;
-    if has_foreign_files || is_rollback {
-        let names = ESSENTIALS.iter().chain(&[UPLOADS]);
-        names.filter(|name| has_foreign_files || **name != ADMIN_TOKEN).try_for_each(|name| aside.take(name))?;
-        LOG_DATABASES.iter().try_for_each(|name| aside.take_database(name))?;
+    let are_another_fleets = is_other_fleet && !is_bare && !books.mention(summary.owner.as_deref());
+    let leftovers = Leftovers { are_another_fleets, are_of_newer_format: is_rollback };
+    let set_aside_in = swap_in(root, scratch.path(), &names, leftovers)?;
+    Ok(Restored { summary, tokens_from, tokens_dropped, set_aside_in })
+}
+
+/// Checks the backup, and gives the names of what a tar file has put in `folder`, and the database there.
+fn stage(backup: &Path, is_bare: bool, folder: &Path) -> Result<(Vec<String>, SqliteStore)> {
+    let database = folder.join(DATABASE);
+    if is_bare {
+        return Ok((Vec::new(), mark_copy(&SqliteStore::salvage(backup)?, &database)?));
     }
-    LOG_DATABASES
-        .iter()
-        .filter(|name| is_of_newer_version(&root.join(name)))
-        .try_for_each(|name| aside.take_database(name))?;
-    let is_wanted = |name: &&String| *name != DATABASE && (*name != ADMIN_TOKEN || choices.keeps_tokens);
-    for name in names.iter().filter(is_wanted).filter(|name| !root.join(name).exists()) {
-        // A write-ahead log that has lost its database must not be applied to this one.
-        aside.take_database(name)?;
-        move_durably(&scratch.path().join(name), &root.join(name))?;
-    }
-    // The watermark goes last, so that after a crash on the way no server starts.
-    aside.take_database(DATABASE)?;
-    move_durably(&staged, &data_dir.database())?;
-    aside.take(&[DATABASE, watermark::SUFFIX].concat())?;
-    if is_rollback {
-        aside.take(FORMAT)?;
-    }
-    Ok(Restored { summary, tokens_from, tokens_dropped, set_aside_in: aside.folder })
+    Ok((unpack(backup, Some(folder))?, SqliteStore::examine(&database)?))
 }
 
 fn is_database(path: &Path) -> Result<bool> {
@@ -129,28 +102,6 @@ fn is_database(path: &Path) -> Result<bool> {
         bail!("it is compressed; unpack it with `{program} -d` first");
     }
     Ok(start == b"SQLite format 3\0")
-}
-
-fn owners_in_books(root: &Path) -> Result<BTreeSet<String>> {
-    let mut owners = BTreeSet::new();
-    for path in BOOKS.map(|name| root.join(name)) {
-        let text = if_found(fs::read(&path)).with_context(|| format!("cannot read {}", path.display()))?;
-        let entries = serde_json::Deserializer::from_slice(text.as_deref().unwrap_or_default()).into_iter::<Value>();
-        entries.map_while(Result::ok).for_each(|entry| collect_owners(&entry, &mut owners));
-    }
-    Ok(owners)
-}
-
-fn collect_owners(entry: &Value, owners: &mut BTreeSet<String>) {
-    match entry {
-        Value::Array(items) => items.iter().for_each(|item| collect_owners(item, owners)),
-        // A lease or an instance. A machine's labels may have an `owner` too.
-        Value::Object(fields) if fields.contains_key("token") && fields.contains_key("owner") => {
-            owners.extend(entry["owner"].as_str().map(str::to_owned));
-        }
-        Value::Object(fields) => fields.values().for_each(|field| collect_owners(field, owners)),
-        _ => {}
-    }
 }
 
 /// Also says how many of the backup's are lost.
@@ -169,36 +120,11 @@ fn settle_tokens(
     Ok((TokenSource::Present, 0))
 }
 
-fn move_durably(from: &Path, to: &Path) -> Result<()> {
-    let moved = create_folder_of(to).and_then(|()| fs::rename(from, to)).and_then(|()| sync_folder_of(to));
-    moved.with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
-}
-
-/// A new folder in the data directory, made when it is first needed.
-struct Aside<'a> {
-    root: &'a Path,
-    folder: Option<PathBuf>,
-}
-
-impl Aside<'_> {
-    fn take(&mut self, name: &str) -> Result<()> {
-        let path = self.root.join(name);
-        if !path.exists() {
-            return Ok(());
-        }
-        let mut candidates = (1..u32::MAX).map(|number| self.root.join(format!("replaced-{number}")));
-        self.folder = self.folder.take().or_else(|| candidates.find(|folder| !folder.exists()));
-        move_durably(&path, &self.folder.as_ref().context("there are too many folders named replaced-N")?.join(name))
-    }
-
-    fn take_database(&mut self, name: &str) -> Result<()> {
-        ["", "-wal", "-shm"].iter().try_for_each(|suffix| self.take(&[name, suffix].concat()))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backup::LOG_DATABASES;
+    use crate::file_names::{FORMAT, LOCAL_INSTANCES, MACHINES};
 
     const BOOK: &str =
         r#"{"machines": [{"labels": {"owner": "ann"}}], "leases": {"a+1": {"token": "t", "owner": "us"}}}"#;
@@ -269,7 +195,9 @@ mod tests {
         assert!(path(ADMIN_TOKEN).exists());
 
         for (name, format) in LOG_DATABASES.into_iter().zip([1, 2]) {
-            rusqlite::Connection::open(path(name)).unwrap().pragma_update(None, "user_version", format).unwrap();
+            let id = i32::from_be_bytes(*b"BRTL");
+            let sql = format!("CREATE TABLE logs (x); PRAGMA application_id = {id}; PRAGMA user_version = {format}");
+            rusqlite::Connection::open(path(name)).unwrap().execute_batch(&sql).unwrap();
         }
         backed.restore("saved.db").unwrap();
         assert_eq!(LOG_DATABASES.map(|name| path(name).exists()), [true, false]);
