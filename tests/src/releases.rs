@@ -40,6 +40,19 @@ pub fn install(sandbox: &Sandbox, fleet: &Path, more: &str) {
     sandbox.configure(&format!("{more}\n{}", fs::read_to_string(fleet.join("settings.toml")).unwrap()));
 }
 
+pub fn read_list(path: &Path) -> Vec<Value> {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// Requires the installed fleet's answers of the sandbox's server.
+#[track_caller]
+pub fn assert_as_it_was(sandbox: &Sandbox) {
+    for entry in read_list(&sandbox.path("answers.json")) {
+        let now = facts(sandbox, entry["path"].as_str().unwrap());
+        assert!(still_holds(&entry["answer"], &now), "{}\nwas {}\nis  {now}", entry["path"], entry["answer"]);
+    }
+}
+
 /// The lasting part of the answer to a GET.
 #[track_caller]
 pub fn facts(sandbox: &Sandbox, path: &str) -> Value {

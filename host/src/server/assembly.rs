@@ -108,8 +108,7 @@ impl Assembly {
         self.backends.provider.watch(self.inbox.reporter());
         let files = DataDir(self.settings.data_dir.clone());
         let uploads = Arc::new(Uploads::new(files.uploads()));
-        let evidence =
-            Evidence::new(files.saved_logs(), files.task_logs(), runtime.clone(), self.settings.fleet.call_timeout.0);
+        let evidence = Evidence::new(&files, runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
         let evidence = Arc::new(evidence);
         self.backends.runtime =
             Arc::new(Attended { runtime: runtime.clone(), uploads: uploads.clone(), evidence: evidence.clone() });

@@ -17,7 +17,7 @@ pub struct Clock {
     started: Instant,
 }
 
-pub fn wall_time() -> Millis {
+fn wall_time() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as Millis
 }
 

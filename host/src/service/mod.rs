@@ -9,7 +9,7 @@ mod writer;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use clock::{Clock, wall_time};
+pub use clock::Clock;
 pub use dispatch::{Backends, persist, within};
 use lookouts::Lookouts;
 use owner::Owner;

@@ -1,5 +1,7 @@
 //! libfaketime moves the server's wall clock, as an operator or a time daemon would.
 
+use berth_tests::releases;
+
 use super::*;
 
 const JOB: &str = r#"{"name": "j", "command": ["true"], "timeout": "1h", "resources": {"memory": "2g"}}"#;
@@ -99,4 +101,37 @@ fn a_leap_that_was_believed_ends_nothing_in_use_and_timers_work_after_it_is_take
     assert_eq!(get(&sandbox, "jobs/j?wait=ended&timeout=60s")["state"], "succeeded");
     assert_eq!(cloud.running("a"), running);
     sandbox.terminate_server();
+}
+
+#[test]
+fn saved_logs_are_neither_expired_nor_hidden_by_a_wrong_clock() {
+    let mut sandbox = sandbox!("");
+    let leave_a_log = |sandbox: &Sandbox, name| {
+        sandbox.run(&["up", name, "--count", "1", "--", "sh", "-c", "echo last words; sleep 600"]);
+        eventually("its words", || sandbox.run(&["logs", name]).contains("last words").then_some(()));
+        sandbox.run(&["down", name]);
+    };
+    leave_a_log(sandbox.serve(), "first");
+    for (offset, name) in [("+5y", "ahead"), ("-5y", "behind")] {
+        restart(&mut sandbox, offset, &[]);
+        leave_a_log(&sandbox, name);
+        ["first", name].iter().for_each(|name| assert_contains(&sandbox.run(&["logs", name]), "last words"));
+    }
+    sandbox.terminate_server();
+}
+
+/// Or the tests that open them would begin to fail one day.
+#[test]
+fn nothing_in_the_fixtures_of_releases_expires() {
+    for fleet in releases::all().iter().flat_map(|release| ["exec", "sim", "static"].map(|name| release.join(name))) {
+        let mut sandbox = sandbox!("");
+        releases::install(&sandbox, &fleet, "");
+        sandbox.serve();
+        // The first may answer before it has dropped what is old.
+        for _ in 0..2 {
+            restart(&mut sandbox, "+10y", &[]);
+            releases::assert_as_it_was(&sandbox);
+        }
+        sandbox.terminate_server();
+    }
 }

@@ -3,25 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use berth_tests::releases::{self, facts, still_holds};
+use berth_tests::releases::{self, assert_as_it_was, facts, read_list, still_holds};
 use berth_tests::sandbox;
 use berth_tests::sandbox::{Sandbox, http};
 use serde_json::{Value, json};
 
-fn read_list(path: &Path) -> Vec<Value> {
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
-}
-
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
-}
-
-#[track_caller]
-fn assert_as_it_was(sandbox: &Sandbox) {
-    for entry in read_list(&sandbox.path("answers.json")) {
-        let now = facts(sandbox, text(&entry["path"]));
-        assert!(still_holds(&entry["answer"], &now), "{}\nwas {}\nis  {now}", entry["path"], entry["answer"]);
-    }
 }
 
 /// Opens a copy, and requires that neither that nor repeating its requests changes anything.

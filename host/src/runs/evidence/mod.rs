@@ -9,7 +9,6 @@ mod shelf;
 mod tasks;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -28,7 +27,8 @@ use crate::access::Caller;
 use crate::contract::{CallError, CallResult, ContainerStatus, ErrorKind, InstanceRef, Millis};
 use crate::jobs;
 use crate::runtimes::{LogChunk, LogStart, Runtime};
-use crate::service::{Handle, wall_time, within};
+use crate::server::DataDir;
+use crate::service::{Clock, Handle, within};
 
 /// Of a run that writes more, the end is kept.
 pub const RUN_OUTPUT_BYTES: u64 = 32 << 20;
@@ -53,6 +53,8 @@ pub(crate) struct Evidence {
     logs: Cabinet,
     of_tasks: Cabinet,
     patience: Duration,
+    /// Not the system's, whose jump would expire every log.
+    clock: Clock,
     /// By container: held while a piece of its output is copied, so that the engine is asked for it once.
     turns: std::sync::Mutex<HashMap<String, Weak<Mutex<()>>>>,
     /// Ids of runs' containers that have been placed. The manager's limits bound it.
@@ -81,16 +83,17 @@ pub(crate) enum Saved {
 }
 
 impl Evidence {
-    pub fn new(logs: PathBuf, task_logs: PathBuf, runtime: Arc<dyn Runtime>, call_timeout: Duration) -> Self {
+    pub fn new(data_dir: &DataDir, runtime: Arc<dyn Runtime>, call_timeout: Duration, clock: Clock) -> Self {
         let (placed, arrivals) = mpsc::unbounded_channel();
         // The unplace itself needs some of its time.
         let patience = PATIENCE.min(call_timeout / 6);
         Self {
             runtime,
             handle: SetOnce::new(),
-            logs: Cabinet::new(logs, Durability::PowerLoss),
-            of_tasks: Cabinet::new(task_logs, Durability::Crash),
+            logs: Cabinet::new(data_dir.saved_logs(), Durability::PowerLoss),
+            of_tasks: Cabinet::new(data_dir.task_logs(), Durability::Crash),
             patience,
+            clock,
             turns: Default::default(),
             placed,
             arrivals: arrivals.into(),
@@ -112,7 +115,7 @@ impl Evidence {
                 },
                 Some(Ok(id)) = followers.join_next() => drop(followed.remove(&id)),
                 _ = prune.tick() => {
-                    let oldest = wall_time().saturating_sub(KEPT_FOR.as_millis() as Millis);
+                    let oldest = self.clock.now().saturating_sub(KEPT_FOR.as_millis() as Millis);
                     for cabinet in [&self.logs, &self.of_tasks] {
                         let pruned = cabinet.on_existing_shelf(move |shelf| shelf.prune(oldest, TOTAL_BYTES));
                         let _ = pruned.await.inspect_err(warn);
@@ -155,7 +158,7 @@ impl Evidence {
             return Ok(Saved::Tails);
         }
         if let Some(LogChunk { text, next }) = tail {
-            self.keep(&container, vec![Tail { file: String::new(), text, next, written_at: wall_time() }]).await;
+            self.keep(&container, vec![Tail { file: String::new(), text, next, written_at: self.clock.now() }]).await;
         }
         if self.is_spark(&container.cluster).await {
             self.save_executors(instance, &container, executors::FOLDER.to_owned()).await;
@@ -232,9 +235,8 @@ impl Evidence {
     }
 
     async fn keep(&self, container: &ContainerStatus, tails: Vec<Tail>) {
-        let container = container.clone();
-        let _ =
-            self.logs.on_shelf(move |shelf| shelf.put_tails(&container, &tails, wall_time())).await.inspect_err(warn);
+        let (container, now) = (container.clone(), self.clock.now());
+        let _ = self.logs.on_shelf(move |shelf| shelf.put_tails(&container, &tails, now)).await.inspect_err(warn);
     }
 
     async fn container(&self, id: &str) -> CallResult<Option<ContainerStatus>> {

@@ -11,7 +11,6 @@ use super::{Evidence, RUN_OUTPUT_BYTES, unusable, warn};
 use crate::contract::{CallResult, ContainerStatus, ErrorKind, InstanceRef};
 use crate::lock;
 use crate::runtimes::{LogChunk, LogStart};
-use crate::service::wall_time;
 use crate::service::within;
 
 /// A piece this large suggests that more is waiting.
@@ -65,9 +64,8 @@ impl Evidence {
     }
 
     pub(super) async fn close_output(&self, container_id: &str, caveat: Option<&'static str>) {
-        let (id, ending) = (container_id.to_owned(), caveat.map(remark).unwrap_or_default());
-        let _ =
-            self.logs.on_existing_shelf(move |shelf| shelf.close(&id, &ending, wall_time())).await.inspect_err(warn);
+        let (id, ending, now) = (container_id.to_owned(), caveat.map(remark).unwrap_or_default(), self.clock.now());
+        let _ = self.logs.on_existing_shelf(move |shelf| shelf.close(&id, &ending, now)).await.inspect_err(warn);
     }
 
     async fn copy_from_its_instance(&self, container: &ContainerStatus) -> CallResult<usize> {
@@ -96,7 +94,7 @@ impl Evidence {
         let is_new = known.is_none();
         let Some(from) = known.unwrap_or(Some(String::new())) else { return Ok(0) };
         let mut sequel = self.runtime.follow_log(instance, &container.id, &from).await?;
-        let (size, container) = (sequel.text.len(), container.clone());
+        let (size, container, now) = (sequel.text.len(), container.clone(), self.clock.now());
         if size == 0 {
             sequel.bookmark.clone_from(&from);
         } else if sequel.follows_gap {
@@ -105,9 +103,8 @@ impl Evidence {
                 .insert_str(0, &remark("some output is missing here, since it came faster than it could be saved"));
         }
         if size > 0 || is_new {
-            let stored = self
-                .logs
-                .on_shelf(move |shelf| shelf.append(&container, &from, &sequel, RUN_OUTPUT_BYTES, wall_time()));
+            let stored =
+                self.logs.on_shelf(move |shelf| shelf.append(&container, &from, &sequel, RUN_OUTPUT_BYTES, now));
             stored.await.map_err(unusable)?;
         }
         Ok(size)

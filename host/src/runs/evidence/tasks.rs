@@ -4,7 +4,6 @@ use super::shelf::Tail;
 use super::{Evidence, TAIL_BYTES, warn};
 use crate::contract::ContainerStatus;
 use crate::runtimes::LogChunk;
-use crate::service::wall_time;
 
 /// What a job's tasks divide among them, so that a large job does not push out every other's, or its own first tasks'.
 const JOB_BYTES: u64 = 256 << 20;
@@ -14,12 +13,9 @@ impl Evidence {
         let (job, container) = (job.to_owned(), container.clone());
         let job = self.handle.wait().await.read(move |session| session.guest.get_job(&job)).await;
         let text = share_of(&text, job.ok().flatten().map_or(1, |job| job.tasks)).to_owned();
-        let tails = [Tail { file: String::new(), text, next, written_at: wall_time() }];
-        let _ = self
-            .of_tasks
-            .on_shelf(move |shelf| shelf.put_tails(&container, &tails, wall_time()))
-            .await
-            .inspect_err(warn);
+        let now = self.clock.now();
+        let tails = [Tail { file: String::new(), text, next, written_at: now }];
+        let _ = self.of_tasks.on_shelf(move |shelf| shelf.put_tails(&container, &tails, now)).await.inspect_err(warn);
     }
 }
 
