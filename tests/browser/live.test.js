@@ -20,7 +20,10 @@ test("changes show as they happen, also after the server has been killed", async
 
   await server.kill();
   await shows(page.locator("#connection"), "Disconnected");
-  await shows(page.locator("#trouble"), /The server cannot be reached\. Trying again\. What you see is from \d\d:/);
+  await shows(
+    page.locator("#trouble"),
+    /The server cannot be reached\. Trying again\. What you see is from (\d\d:|\w{3} \d)/,
+  );
   await page.getByRole("button", { name: "Stop first" }).click();
   await page.getByRole("button", { name: "Stop cluster" }).click();
   await shows(page.getByRole("dialog"), "it is safe to try again");

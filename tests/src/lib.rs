@@ -4,6 +4,7 @@ mod background;
 pub mod churn;
 pub mod exec;
 pub mod manual;
+pub mod ports;
 pub mod releases;
 pub mod sandbox;
 pub mod tunnel;

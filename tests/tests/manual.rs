@@ -2,9 +2,9 @@
 //! named by `PYSPARK_PYTHON`. Run it with `cargo test --test manual`.
 
 use std::fs;
-use std::net::TcpListener;
 
 use berth_tests::manual::{Page, Reader, Step};
+use berth_tests::ports::own_port;
 use berth_tests::sandbox;
 
 fn reader() -> Reader {
@@ -51,7 +51,7 @@ fn the_wasm_plugin_holds_a_cluster() {
     let mut reader = reader();
     reader.share_the_cache_with("examples/wasm-plugin/state");
     // The example's port may be somebody else's.
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let port = own_port().to_string();
     for file in ["berth.toml", "mock_cloud.py"].map(|name| reader.sandbox.path("examples/wasm-plugin").join(name)) {
         fs::write(&file, fs::read_to_string(&file).unwrap().replace("7420", &port)).unwrap();
     }

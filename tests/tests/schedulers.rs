@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 
+use berth_tests::ports::own_address;
 use berth_tests::sandbox::{Background, Sandbox, assert_contains};
 use berth_tests::{eventually, sandbox, workspace_root};
 use serde_json::Value;
@@ -53,9 +54,8 @@ fn places(sandbox: &Sandbox, list: &str, container: &str) -> Vec<(String, String
 #[test]
 fn every_task_runs_once_and_no_instance_is_overcommitted() {
     let mut sandbox = sandbox!(FLEET);
+    sandbox.set_env("BERTH_LISTEN", own_address().to_string());
     sandbox.serve().seed(3, "192m");
-    let url = sandbox.url();
-    sandbox.set_env("BERTH_LISTEN", url.trim_start_matches("http://"));
     let examples = [("shared_state.py", "omega"), ("offers.py", "mesos")];
     let mut schedulers = examples.map(|(file, name)| start_example(&sandbox, file, name));
     let (mut instance_of, mut clusters, mut has_crashed) = (HashMap::new(), 0, false);

@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
+use berth_tests::ports::own_address;
+
 use super::*;
 
 struct Stream {
@@ -112,9 +114,9 @@ fn streams_that_nobody_reads_count_against_the_limits_and_hold_up_nothing() {
 
 #[test]
 fn the_command_line_follows_across_a_crash_and_prints_each_event_once() {
-    let mut sandbox = serve(SIM);
-    sandbox.set_env("BERTH_LISTEN", sandbox.url().trim_start_matches("http://"));
-    sandbox.run(&["up", "first", "--count", "1", "--", "sleep", "600"]);
+    let mut sandbox = sandbox!(SIM);
+    sandbox.set_env("BERTH_LISTEN", own_address().to_string());
+    sandbox.serve().run(&["up", "first", "--count", "1", "--", "sleep", "600"]);
     let mut follower = sandbox.start(&["events", "--follow", "-o", "json"]);
     follower.await_output("first");
     sandbox.kill_server().serve();

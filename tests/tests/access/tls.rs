@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::tunnel::Tunnel;
 
 use super::*;
@@ -36,7 +37,7 @@ fn a_client_trusts_only_a_listed_certificate_or_one_issued_for_the_name() {
 
 #[test]
 fn logs_and_tunnels_work_while_other_handshakes_stall() {
-    let sandbox = serve(&(identity("server.pem", "server.key") + "fleet.ports = '23410-23419'"));
+    let sandbox = serve(&(identity("server.pem", "server.key") + &own_fleet_ports()));
     let stall = |_| {
         let mut stream = TcpStream::connect(sandbox.url().trim_start_matches("https://")).unwrap();
         stream.write_all(&[22, 3, 1]).unwrap();

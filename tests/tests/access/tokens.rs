@@ -3,6 +3,8 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
+use berth_tests::ports::own_fleet_ports;
+
 use super::*;
 
 #[test]
@@ -51,7 +53,7 @@ fn a_token_that_makes_no_sense_is_refused_with_the_cause() {
 
 #[test]
 fn a_revocation_ends_the_tokens_logs_waits_and_tunnels_and_nothing_else() {
-    let sandbox = serve(&format!("fleet.ports = '23400-23409'\n{PROCESSES}"));
+    let sandbox = serve(&(own_fleet_ports() + PROCESSES));
     let [rita, rudi] = ["rita", "rudi"].map(|name| User::of(&sandbox, name, "red"));
     let group = json!({"name": "db", "count": 1, "ports": ["sql"], "command": ["sh", "-c", "echo up; sleep 600"]});
     rita.ok("PUT", "/v1/clusters/shop", json!({"groups": [group]}));

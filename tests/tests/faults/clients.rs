@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use berth_tests::PATIENCE;
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::tunnel::Tunnel;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
@@ -56,7 +57,7 @@ fn trickle(mut stream: TcpStream) -> String {
 
 #[test]
 fn stalled_clients_are_cut_off_while_polls_streams_and_tunnels_outlast_them() {
-    let mut sandbox = sandbox!("fleet.ports = '23520-23529'");
+    let mut sandbox = sandbox!(own_fleet_ports());
     let group = "name = 'db', count = 1, resources.memory = '64m', ports = ['sql'], command = ['sleep', '600']";
     sandbox.write("shop.toml", &format!("groups = [{{ {group} }}]"));
     let cluster = sandbox.serve().json(&["up", "shop", "-f", "shop.toml"]);

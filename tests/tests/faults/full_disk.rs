@@ -65,7 +65,11 @@ fn fill_and_free() {
         }
         eventually("its recovery", || (sandbox.http("GET", "/healthz", "").0 == 200).then_some(()));
         accepted.iter().for_each(|name| await_state(&sandbox, name, "running"));
-        up(&sandbox, &format!("after-{round}"), 1);
+        // A commit that was tried just before the ballast went can cause one more pause.
+        let name = format!("after-{round}");
+        let put = || sandbox.http("PUT", &format!("/v1/clusters/{name}"), &workers(1)).0;
+        assert_eq!(eventually("an answer", || Some(put()).filter(|status| *status != 503)), 200);
+        await_state(&sandbox, &name, "running");
     }
     assert!(accepted.len() >= 2 && refused.iter().all(|name| cloud.running(name).is_empty()));
     let (containers, (instances, .., launched, started)) = (accepted.len() + 5, cloud.census());

@@ -5,9 +5,9 @@ mod schemathesis;
 mod traefik;
 
 use std::collections::BTreeSet;
-use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 
+use berth_tests::ports::{own_address, own_fleet_ports};
 use berth_tests::sandbox::{Background, Finished, Sandbox, assert_contains, http_text};
 use berth_tests::{eventually, sandbox};
 use serde_json::{Value, json};
@@ -21,13 +21,9 @@ fn tool(sandbox: &Sandbox, name: &str) -> Command {
     sandbox.command(program)
 }
 
-fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
-}
-
 /// A server with the cluster `shop.v1`, and a read-only token. Each container serves its id, and a metric.
-fn shop(ports: &str) -> (Sandbox, String) {
-    let mut sandbox = sandbox!(format!("container.memory = '64m'\nfleet.ports = '{ports}'"));
+fn shop() -> (Sandbox, String) {
+    let mut sandbox = sandbox!(own_fleet_ports() + "container.memory = '64m'");
     let busybox = tool(&sandbox, "busybox").get_program().to_str().unwrap().to_owned();
     let script =
         "echo $BERTH_CONTAINER_ID > id; echo 'shop_open 1' > metrics; exec $0 httpd -f -p $BERTH_HOST:$BERTH_PORT_HTTP";

@@ -22,12 +22,12 @@ fn promtool_finds_nothing_wrong_even_with_odd_names() {
 
 #[test]
 fn prometheus_scrapes_the_server_and_follows_a_group_up_and_down() {
-    let (sandbox, token) = shop("24600-24609");
+    let (sandbox, token) = shop();
     sandbox.write("berth-token", &token);
     let jobs = [from_the_docs("yaml", "static_configs", &sandbox), from_the_docs("yaml", "http_sd_configs", &sandbox)];
     let jobs = jobs.concat().replace("scrape_configs:", "").replace("refresh_interval: 15s", "refresh_interval: 1s");
     sandbox.write("prometheus.yml", &format!("global: {{scrape_interval: 1s}}\nscrape_configs:{jobs}"));
-    let (address, mut command) = (free_address(), tool(&sandbox, "prometheus"));
+    let (address, mut command) = (own_address(), tool(&sandbox, "prometheus"));
     command.args([
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=series",
@@ -35,10 +35,8 @@ fn prometheus_scrapes_the_server_and_follows_a_group_up_and_down() {
     ]);
     let _prometheus = Background::start(command);
     let ask = |path: &str| {
-        Some(
-            http_text("GET", &format!("http://{address}/api/v1/{path}"), "", "").ok()?.1.parse::<Value>().ok()?["data"]
-                .take(),
-        )
+        let (_, answer) = http_text("GET", &format!("http://{address}/api/v1/{path}"), "", "").ok()?;
+        answer.parse::<Value>().ok()?.get("data").cloned()
     };
 
     for count in [3, 1] {
@@ -52,8 +50,9 @@ fn prometheus_scrapes_the_server_and_follows_a_group_up_and_down() {
             (found == ids && targets.len() == count + 1).then_some(())
         });
         eventually("the server's own metric", || {
-            let value = ask("query?query=berth_cluster_running_containers")?["result"][0]["value"][1].take();
-            (value.as_str()?.parse() == Ok(count)).then_some(())
+            // The result is empty until the first scrape.
+            let answer = ask("query?query=berth_cluster_running_containers")?;
+            (answer["result"][0]["value"][1].as_str()?.parse() == Ok(count)).then_some(())
         });
     }
 }

@@ -4,8 +4,8 @@ use super::*;
 
 #[test]
 fn traefik_balances_over_a_group_as_it_grows_and_shrinks() {
-    let (sandbox, token) = shop("24610-24619");
-    let (web, tcp) = (free_address(), free_address());
+    let (sandbox, token) = shop();
+    let (web, tcp) = (own_address(), own_address());
     let settings =
         from_the_docs("yaml", "providers:", &sandbox).replace("TOKEN", &token).replace(":8080", &web.to_string());
     let settings = settings.replace("entryPoints:\n", &format!("entryPoints:\n  raw: {{address: '{tcp}'}}\n"));

@@ -73,11 +73,13 @@ fn a_drain_signals_the_main_process_of_an_adopted_container_whose_last_words_are
     let machine = Machine::start();
     let mut sandbox = serve(&config(&machine, &machine.endpoint(), ""));
     let script = format!("(trap 'echo child too' PWR; while :; do sleep 1; done) & trap 'echo draining' PWR; {POLITE}");
-    let drain = json!({"signal": "PWR", "grace": "3s", "until": {"url": "tcp://127.0.0.1:${BERTH_PORT_NEVER}"}});
+    let drain = json!({"signal": "PWR", "grace": "10s", "until": {"url": "tcp://127.0.0.1:${BERTH_PORT_NEVER}"}});
     let group =
         json!({"name": "worker", "count": 1, "command": ["sh", "-c", script], "ports": ["never"], "drain": drain});
     assert_eq!(sandbox.http("PUT", "/v1/clusters/app", &json!({"groups": [group]}).to_string()).0, 200);
     await_log(&sandbox, "app", "up");
+    // One that is not yet known to run is removed without a drain.
+    assert_eq!(sandbox.http("GET", "/v1/clusters/app?wait=running&timeout=60s", "").1["state"], "running");
     let id = container_ids(&sandbox).remove(0);
 
     sandbox.kill_server().serve().run(&["scale", "app", "0"]);

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox::{Finished, assert_contains, http};
 use berth_tests::within;
 
@@ -84,11 +85,13 @@ impl Installation {
 }
 
 fn two_machines(machines: &[Machine; 2], spark: &Installation) -> String {
-    let [a, b] = machines.each_ref().map(Machine::endpoint);
+    let ([a, b], ports) = (machines.each_ref().map(Machine::endpoint), own_fleet_ports());
     let allowed: Vec<_> = spark.mounts.iter().map(|(source, _)| format!("{source}:ro")).collect();
     format!(
         r#"
-        fleet = {{ reconcile_every = "2s", missing_grace = "20s", ports = "23100-23199" }}
+        fleet.reconcile_every = "2s"
+        fleet.missing_grace = "20s"
+        {ports}
         [provider]
         kind = "static"
         machines = [

@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use berth_tests::ports::own_port;
+
 use super::*;
-use crate::programs::{Daemon, command, free_port, output};
+use crate::programs::{Daemon, command, output};
 
 struct Server {
     port: u16,
@@ -46,7 +48,7 @@ fn sessions(sandbox: &Sandbox) -> usize {
 #[test]
 fn an_unknown_host_is_refused_until_its_key_is_known_and_a_session_ends_with_the_server() {
     let machine = Machine::start();
-    let server = Server::start(&machine, free_port());
+    let server = Server::start(&machine, own_port());
     let mut sandbox = sandbox!(server.config(&machine, "ssh.known_hosts_file = \"known hosts\""));
     sandbox.write("known hosts", "");
     await_refusal(sandbox.serve(), "Host key verification failed");
@@ -66,7 +68,7 @@ fn an_unknown_host_is_refused_until_its_key_is_known_and_a_session_ends_with_the
 #[test]
 fn the_first_key_is_trusted_and_a_changed_one_is_not() {
     let machine = Machine::start();
-    let server = Server::start(&machine, free_port());
+    let server = Server::start(&machine, own_port());
     let sandbox = serve(&server.config(&machine, "ssh.host_keys = \"first-use\"\nkeep_connected = 0"));
     up(&sandbox, "app", &[], POLITE);
     await_log(&sandbox, "app", "up");
@@ -86,7 +88,7 @@ fn the_first_key_is_trusted_and_a_changed_one_is_not() {
 fn an_instance_waits_for_an_engine_that_starts_after_its_sshd() {
     let mut machine = Machine::start();
     machine.stop_service();
-    let server = Server::start(&machine, free_port());
+    let server = Server::start(&machine, own_port());
     let sandbox = serve(&server.config(&machine, "ssh.host_keys = \"first-use\""));
     await_refusal(&sandbox, "is it running");
     machine.start_service();
@@ -96,7 +98,7 @@ fn an_instance_waits_for_an_engine_that_starts_after_its_sshd() {
 #[test]
 fn many_containers_come_and_go_through_one_session() {
     let machine = Machine::start();
-    let server = Server::start(&machine, free_port());
+    let server = Server::start(&machine, own_port());
     let sandbox = serve(&server.config(&machine, "ssh.host_keys = \"first-use\"").replace("10m", "500ms"));
     let began = std::time::Instant::now();
     up(&sandbox, "app", &["--count", "30", "--memory", "32m"], "trap exit TERM; sleep 600 & wait");

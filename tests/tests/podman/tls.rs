@@ -1,9 +1,10 @@
 //! Podman behind a proxy of the test's own that demands a client's certificate.
 
+use berth_tests::ports::own_port;
 use berth_tests::sandbox::assert_contains;
 
 use super::*;
-use crate::programs::{Daemon, command, free_port, output};
+use crate::programs::{Daemon, command, output};
 
 /// Makes `NAME.pem` and `NAME.key`: an authority, or else a certificate for `engine.test` that one has signed.
 fn certify(machine: &Machine, name: &str, authority: Option<&str>) {
@@ -25,7 +26,7 @@ fn each_side_must_prove_itself() {
     {
         certify(&machine, name, authority);
     }
-    let port = free_port();
+    let port = own_port();
     let mut proxy = command("python3", &machine.path(""));
     proxy.args(["-c", include_str!("tls_proxy.py"), &port.to_string()]).arg(machine.socket());
     let _proxy = Daemon::listening(&mut proxy, port);

@@ -8,6 +8,7 @@ use berth_tests::{eventually, sandbox};
 use serde_json::{Value, json};
 
 /// A container uses as many MiB as the file `used` says. Without that file, the plugin has no method `usage`.
+/// It is read when `steady` is measured, which comes first, so that no round sees two values.
 const PLUGIN: &str = r#"
     while read -r line; do
         echo "$line" >> calls
@@ -19,7 +20,8 @@ const PLUGIN: &str = r#"
             *'"list_containers"'*) answer='"error":{"code":1,"message":"busy"}' ;;
             *'"usage"'*)
                 answer='"error":{"code":-32601,"message":"no"}'
-                [ -e used ] && answer="\"result\":{\"cpus\":0,\"memory\":$(cat used)}" ;;
+                case $line in *steady*) used=$(cat used 2>/dev/null) ;; esac
+                [ -n "$used" ] && answer="\"result\":{\"cpus\":0,\"memory\":$used}" ;;
             *) answer='"result":{}' ;;
         esac
         echo "{\"id\":$id,$answer}"

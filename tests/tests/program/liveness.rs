@@ -1,12 +1,13 @@
 //! A liveness check on a real process.
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox::{assert_contains, send_signal};
 use berth_tests::{eventually, sandbox};
 use rustix::process::Signal;
 
 #[test]
 fn a_frozen_process_is_replaced() {
-    let mut sandbox = sandbox!("");
+    let mut sandbox = sandbox!(own_fleet_ports());
     // The only HTTP server that is sure to be here is Berth's own.
     let inner = format!(
         "exec {} serve --provider sim --data-dir inner --config {} --listen ${{BERTH_HOST}}:${{BERTH_PORT_HTTP}}",

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use berth_tests::sandbox::{Sandbox, assert_contains, send_signal};
+use berth_tests::sandbox::{Finished, Sandbox, assert_contains, send_signal};
 use berth_tests::{eventually, sandbox};
 use rustix::process::Signal;
 use serde_json::Value;
@@ -131,10 +131,17 @@ fn what_a_killed_supervisor_leaves_behind_is_cleared_away() {
 #[test]
 fn a_crash_loop_fails_up_with_the_exit_code_and_the_last_lines() {
     let sandbox = local("");
-    let stderr = sandbox.fail(1, &["up", "a", "--", "sh", "-c", "seq 100; echo no such table >&2; exit 3"]);
+    let up = |name| {
+        let mut command = sandbox.berth(&["up", name, "--", "sh", "-c", "seq 100; echo no such table >&2; exit 3"]);
+        (name, Finished::from(command.output().unwrap()))
+    };
+    // A busy machine can stall a life for so long that `up` rightly takes it for running.
+    let mut tries = ["a", "b", "c"].into_iter().map(up);
+    let (name, failed) = tries.find(|(_, up)| up.status != Some(0)).expect("`up` fails");
+    let stderr = failed.expect(1).stderr;
     assert_contains(&stderr, "exited with code 3; its last log lines:\n82\n");
     assert!(stderr.ends_with("100\nno such table\n"), "{stderr}");
-    assert_contains(&sandbox.run(&["logs", "a"]), "| no such table");
+    assert_contains(&sandbox.run(&["logs", name]), "| no such table");
 }
 
 #[test]

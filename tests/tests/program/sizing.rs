@@ -140,11 +140,14 @@ fn submit_launches_nothing_for_a_goal_that_it_cannot_size() {
 fn a_run_with_a_workload_is_recorded() {
     let mut sandbox = with_history(SERVER);
     let submit = "submit night --workload new --fill m.large --workers 2 --timeout 3s local:/app.py";
-    assert_contains(&sandbox.serve().fail(1, &words(submit)), "timeout");
+    sandbox.serve();
+    let submitted = std::time::Instant::now();
+    assert_contains(&sandbox.fail(1, &words(submit)), "timeout");
+    let at_most = submitted.elapsed().as_secs_f64();
     let entry = &sandbox.json(&words("history new"))["items"][0];
     assert_eq!(
         (setup(entry), &entry["runtime_s"], &entry["unused_because"]),
         ("2 x m.large".into(), &json!(null), &json!(null))
     );
-    assert!((0.001..=3.5).contains(&entry["failed_after_s"].as_f64().unwrap()), "{entry}");
+    assert!((0.001..=at_most).contains(&entry["failed_after_s"].as_f64().unwrap()), "{entry}");
 }

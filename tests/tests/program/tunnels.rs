@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox;
 use berth_tests::sandbox::{assert_contains, http};
 use berth_tests::tunnel::Tunnel;
@@ -13,10 +14,11 @@ groups = [{ name = "db", count = 1, resources.memory = "64m", ports = ["sql", "a
 
 #[test]
 fn a_tunnel_carries_bytes_both_ways_to_a_named_port_and_nowhere_else() {
-    let mut sandbox = sandbox!("fleet.ports = '23300-23309'");
+    let mut sandbox = sandbox!(own_fleet_ports());
     sandbox.write("shop.toml", CLUSTER);
     let cluster = sandbox.serve().json(&["up", "shop", "-f", "shop.toml"]);
-    let inside = TcpListener::bind(format!("127.0.0.1:{}", cluster["groups"][0]["endpoint"]["ports"]["sql"])).unwrap();
+    let inside_port = cluster["groups"][0]["endpoint"]["ports"]["sql"].to_string();
+    let inside = TcpListener::bind(format!("127.0.0.1:{inside_port}")).unwrap();
 
     let tunnel = Tunnel::open(&sandbox, &["shop", "db:sql"]);
     for question in ["first", "second"] {
@@ -35,6 +37,6 @@ fn a_tunnel_carries_bytes_both_ways_to_a_named_port_and_nowhere_else() {
     let id = sandbox.json(&["status", "shop"])["containers"][0]["id"].take();
     let path = |port| format!("/v1/containers/{}/ports/{port}", id.as_str().unwrap());
     assert_eq!(http("GET", &(sandbox.url() + &path("sql")), "wrong", "").0, 401);
-    assert_eq!(sandbox.http("GET", &path("23300"), "").0, 404, "a port goes by its name alone");
+    assert_eq!(sandbox.http("GET", &path(&inside_port), "").0, 404, "a port goes by its name alone");
     assert_contains(&sandbox.fail(1, &["secret", "shop"]), "does not use Spark's authentication");
 }

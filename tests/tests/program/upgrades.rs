@@ -1,6 +1,7 @@
 //! Stopping and upgrading a server under running processes.
 
 use std::fs;
+use std::process::Command;
 
 use berth_tests::{eventually, sandbox};
 
@@ -11,7 +12,9 @@ fn containers_run_on_through_a_replaced_program_and_a_sigterm() {
     let mut sandbox = sandbox!("");
     let folder = tempfile::tempdir().unwrap();
     let installed = folder.path().join("berth");
-    let install = || fs::hard_link(PROGRAM, &installed).or_else(|_| fs::copy(PROGRAM, &installed).map(drop)).unwrap();
+    // Not by this process: another test's child would inherit the open file, and the copy could not be run meanwhile.
+    let copy = || Command::new("cp").arg(PROGRAM).arg(&installed).status().unwrap().success();
+    let install = || assert!(fs::hard_link(PROGRAM, &installed).is_ok() || copy());
     let serve = |sandbox: &mut sandbox::Sandbox| {
         let mut command = sandbox.command(&installed);
         command.args(["serve", "--config", "berth.toml"]);

@@ -63,6 +63,8 @@ fn a_job_runs_through_a_scale_down_with_no_task_failed_or_repeated() {
     sandbox.run(&["scale", "etl", "1", "--no-wait"]);
     let master = printed(&output, "Spark UI:");
     job.wait_until("the decommissioning", || master_page(master)["workers"].to_string().contains("DECOMMISSIONED"));
+    // It is the driver that hands out the tasks.
+    job.wait_for_log("Decommission executors");
     assert_eq!((&workers(&sandbox)["draining"], sandbox.pids_of("worker.Worker").len()), (&1.into(), 2));
 
     let_end(&sandbox, &[2, 3]);

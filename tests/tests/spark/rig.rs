@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox::{Sandbox, http};
 use berth_tests::{sandbox, within};
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub fn python() -> String {
 }
 
 pub fn with_spark(config: &str) -> Sandbox {
-    let mut sandbox = sandbox!(config);
+    let mut sandbox = sandbox!(own_fleet_ports() + config);
     sandbox.set_env("PYSPARK_PYTHON", python());
     sandbox.write("spark-defaults.conf", QUICK_JVMS);
     sandbox.serve();
@@ -87,6 +88,12 @@ impl Job {
     pub fn wait_for_file(&mut self, name: &str) {
         let file = self.folder.join(name);
         self.wait_until(name, || file.exists());
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&mut self, text: &str) {
+        let log = self.folder.join("driver.log");
+        self.wait_until(text, || fs::read_to_string(&log).unwrap().contains(text));
     }
 
     /// What it printed, once it has succeeded.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox::{Sandbox, assert_contains};
 use berth_tests::{sandbox, within};
 
@@ -17,7 +18,8 @@ spark.task.maxFailures 1
 ";
 
 fn with_spark() -> Sandbox {
-    let mut sandbox = sandbox!("instance_types = [{ name = 'large', resources = { memory = '8g' } }]");
+    let mut sandbox =
+        sandbox!(own_fleet_ports() + "instance_types = [{ name = 'large', resources = { memory = '8g' } }]");
     if let Some(python) = std::env::var_os("PYSPARK_PYTHON") {
         sandbox.set_env("PYSPARK_PYTHON", python);
     }
