@@ -315,6 +315,7 @@ impl Manager {
         self.vacate(id);
         self.ledger.remove(id);
         self.fleet.spared.remove(&id);
+        self.metering.forget(id);
         let instance = self.records.instances.remove(&id);
         if let Some(offering) = instance.offering {
             self.fleet.supply[offering].in_use -= 1;

@@ -28,6 +28,9 @@ impl Manager {
     }
 
     fn begin_draft(&mut self, budget: &mut Budget) -> Option<Drafting> {
+        if self.planner.unplanned.is_empty() && self.planner.would_pass_over() {
+            return None;
+        }
         let mut names = std::mem::take(&mut self.planner.unplanned);
         if std::mem::take(&mut self.ledger.gains.any) | std::mem::take(&mut self.planner.is_outdated) {
             names.extend(self.planner.blocked.keys().cloned());

@@ -151,6 +151,11 @@ impl Planner {
         self.drafting.is_some() || !self.plans.is_empty()
     }
 
+    /// Whether a cluster that wants more room is in a plan. New room then waits for it, or others would get its share.
+    fn would_pass_over(&self) -> bool {
+        self.in_plan.keys().any(|name| self.blocked.contains_key(name))
+    }
+
     pub fn waits_on(&self, obstacle: Obstacle) -> bool {
         self.blocked.values().any(|waited_on| *waited_on == obstacle)
     }

@@ -129,6 +129,10 @@ impl Metering {
             self.close.insert(container.instance);
         }
     }
+
+    pub fn forget(&mut self, instance: InstanceId) {
+        self.close.remove(&instance);
+    }
 }
 
 impl Manager {

@@ -106,3 +106,17 @@ fn spare_room_is_divided_among_tenants_by_weight() {
     world.run_for(3 * SECOND);
     assert_eq!(world.counts(["a", "b"]), [4, 2]);
 }
+
+/// A host need never ask what is due, and must not pay for that with memory.
+#[test]
+fn instances_that_are_gone_are_no_longer_watched() {
+    let whole = |count| json!({"groups": [{"name": "w", "count": count, "resources": {"memory": "50g"}, "limits": {"memory": "60g"}}]});
+    let mut world = World::new("fleet = { max_instances = 100, release_idle_after = '1s' }");
+    world.put("earlier", whole(100));
+    world.wait("earlier", "running");
+    world.down("earlier");
+    world.run_until("their release", |world| world.instances().is_empty());
+    world.put("later", whole(50));
+    world.wait("later", "running");
+    assert_eq!(world.write(|session| session.guest.take_due(session.now)).unwrap().len(), 50);
+}

@@ -184,3 +184,31 @@ fn a_large_division_is_even_although_the_room_changes_meanwhile() {
         assert_eq!(counts, [SHARE; TENANTS as usize], "with unplaces of up to {longest_unplace} ms");
     }
 }
+
+/// So many containers take several steps to place.
+#[test]
+fn room_that_comes_free_while_a_cluster_is_being_placed_is_not_lost_to_a_tenant_that_has_more() {
+    let whole = |tenant, count| owned(tenant, count, count, json!({"memory": "61408m"}));
+    // With a lower priority about, those that wait look for victims too. This one is too small to be of use.
+    for lowest_priority in [0, -1] {
+        let mut world = World::new("fleet.max_instances = 56");
+        let mut tiny = owned("other", 1, 1, json!({"memory": "32m"}));
+        tiny["priority"] = json!(lowest_priority);
+        let earlier =
+            [("has", whole("rich", 30)), ("tiny", tiny), ("first", whole("other", 25)), ("second", whole("other", 1))];
+        for (name, body) in earlier {
+            world.put(name, body);
+            world.wait(name, "running");
+        }
+        world.put("wants", whole("rich", 1));
+        world.put("many", owned("poor", 30_000, 1, json!({"memory": "64m"})));
+
+        world.down("first");
+        let placed = |world: &mut World| world.cluster("many").groups[0].placed;
+        assert!((1..25 * 960).contains(&placed(&mut world)));
+        world.down("second");
+        world.run_for(SECOND);
+        let outcome = (world.cluster("wants").state, placed(&mut world));
+        assert_eq!(outcome, ("queued".to_owned(), 26 * 960), "with a priority of {lowest_priority}");
+    }
+}

@@ -146,7 +146,9 @@ impl Manager {
                 None => drop(self.planner.preemptors.hopeless.insert(field.claim)),
             }
         }
-        if let Some((groups, field, attempt)) = best {
+        // Room that has just come free is the next draft's to divide. That asks again if the cluster gets too little.
+        let is_due = |attempt: &Attempt| !attempt.evicted.is_empty() || !self.ledger.gains.any;
+        if let Some((groups, field, attempt)) = best.filter(|(_, _, attempt)| is_due(attempt)) {
             self.evict_victims(name, &field, &attempt);
             self.take_their_room(name, &groups, &attempt);
         }
