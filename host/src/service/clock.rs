@@ -46,13 +46,21 @@ impl Clock {
         Duration::from_millis(deadline.saturating_sub(self.now()))
     }
 
+    /// For a time that the wall clock gave, such as a file's.
+    pub(crate) fn own_time_of(&self, wall: Millis) -> Millis {
+        wall.saturating_add(self.now()).saturating_sub(wall_time())
+    }
+
     /// If it and the wall clock disagree.
     pub(crate) fn warning(&self) -> Option<String> {
         let (own, wall) = (self.now(), wall_time());
         let advice = match wall.checked_sub(own) {
             _ if own.abs_diff(wall) < NOTICEABLE => return None,
             Some(..=LONGEST_REST) => "if the system's is right, restart the server",
-            Some(_) => "if the system's is right, restart the server once with --trust-clock",
+            Some(_) => {
+                "if the system's is right, restart the server once with --trust-clock, \
+                 which expires all ended runs and jobs, and saved logs"
+            }
             None => "Berth's never goes back",
         };
         Some(format!(
@@ -71,6 +79,14 @@ mod tests {
     fn a_wall_clock_that_was_set_back_does_not_turn_time_back() {
         let next_year = wall_time() + LONGEST_REST;
         assert!(Clock::start_warily(next_year).now() >= next_year);
+    }
+
+    #[test]
+    fn a_time_by_the_wall_clock_is_as_long_ago_by_a_clock_that_differs() {
+        for start in [wall_time() - LONGEST_REST, wall_time() + LONGEST_REST] {
+            let clock = Clock { start, started: Instant::now() };
+            assert!(clock.own_time_of(wall_time() - 10 * NOTICEABLE).abs_diff(start - 10 * NOTICEABLE) < NOTICEABLE);
+        }
     }
 
     #[test]

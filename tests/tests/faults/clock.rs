@@ -129,7 +129,7 @@ fn nothing_in_the_fixtures_of_releases_expires() {
         sandbox.serve();
         // The first may answer before it has dropped what is old.
         for _ in 0..2 {
-            restart(&mut sandbox, "+10y", &[]);
+            restart(&mut sandbox, "+10y", &["--trust-clock"]);
             releases::assert_as_it_was(&sandbox);
         }
         sandbox.terminate_server();

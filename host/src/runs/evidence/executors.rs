@@ -35,7 +35,7 @@ impl Evidence {
         }
         let tails = search.found.into_iter().map(|file| {
             let text = String::from_utf8_lossy(&file.tail).into_owned();
-            Tail { file: file.path, text, next: file.size, written_at: file.modified }
+            Tail { file: file.path, text, next: file.size, written_at: self.clock.own_time_of(file.modified) }
         });
         self.keep(worker, tails.collect()).await;
     }
