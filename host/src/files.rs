@@ -5,11 +5,21 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
+use crate::store::Damaged;
+
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Reads a file that Berth wrote, if it is there. What `parse` refuses is [`Damaged`].
+pub fn read_stored<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    let read = || if_found(fs::read(path))?.map(|bytes| parse(bytes).context(Damaged)).transpose();
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A path from a configuration file in `folder`. No shell has expanded its `~`.

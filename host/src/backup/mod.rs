@@ -1,6 +1,7 @@
 //! Copies a data directory into one file, whether or not a server is using it.
 
 mod archive;
+mod contents;
 mod restore;
 
 use std::fs::{self, File};
@@ -10,11 +11,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use archive::Packer;
+pub use contents::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
 pub use restore::{Choices, Restored, TokenSource, restore};
 use serde::Serialize;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::file_names::{self, ADMIN_TOKEN, DATABASE, UPLOADS};
+use crate::file_names::{DATABASE, UPLOADS};
 use crate::files::{if_found, sync_folder_of};
 use crate::random;
 use crate::server::{DataDir, OWNER};
@@ -23,21 +25,6 @@ use crate::views::timestamp;
 
 /// A fact that each backup's database gets afresh. It is how the component learns that its records may be stale.
 pub const RESTORE: &str = "restore";
-
-/// What a fleet needs besides its database. `containers/` is left out: it stands for processes, which no copy brings back.
-const ESSENTIALS: [&str; 8] = [
-    ADMIN_TOKEN,
-    file_names::SPARK_KEY,
-    file_names::SECRETS,
-    file_names::MACHINES,
-    file_names::SSH_HOST_KEYS,
-    file_names::LOCAL_INSTANCES,
-    file_names::SIM_INSTANCES,
-    file_names::SIM_CONTAINERS,
-];
-
-/// These two kinds can take gigabytes.
-const LOG_DATABASES: [&str; 2] = [file_names::SAVED_LOGS, file_names::TASK_LOGS];
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -72,16 +59,16 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
     // The database first. Whatever it refers to was written before it, so the other files are new enough.
     let copy = scratch.path().join(DATABASE);
     let summary = Summary::of(&mark_copy(&SqliteStore::examine(&data_dir.database())?, &copy)?)?;
-    pack(&mut packer, scratch.path(), DATABASE)?;
-    ESSENTIALS.iter().try_for_each(|name| pack(&mut packer, &data_dir.0, name))?;
+    pack(&mut packer, scratch.path(), &[DATABASE])?;
+    pack(&mut packer, &data_dir.0, &ESSENTIALS)?;
     if is_full {
-        for name in LOG_DATABASES.into_iter().filter(|name| data_dir.0.join(name).exists()) {
-            let copied = database::connect(&data_dir.0.join(name))
-                .and_then(|logs| database::copy(&logs, &scratch.path().join(name)));
+        for name in files_among(&data_dir.0, &LOG_DATABASES)? {
+            let copied = database::connect(&data_dir.0.join(&name))
+                .and_then(|logs| database::copy(&logs, &scratch.path().join(&name)));
             copied.with_context(|| format!("cannot back up {name}"))?;
-            pack(&mut packer, scratch.path(), name)?;
         }
-        pack(&mut packer, &data_dir.0, UPLOADS)?;
+        pack(&mut packer, scratch.path(), &LOG_DATABASES)?;
+        pack(&mut packer, &data_dir.0, &[UPLOADS])?;
     }
     packer.finish().and_then(|()| draft.as_file().sync_all()).with_context(cannot_write)?;
 
@@ -103,20 +90,14 @@ fn mark_copy(original: &SqliteStore, target: &Path) -> Result<SqliteStore> {
     Ok(copy)
 }
 
-/// Adds a file, or a folder's files. The server may remove any of them meanwhile.
-fn pack(packer: &mut Packer<impl Write>, root: &Path, name: &str) -> Result<()> {
-    let path = root.join(name);
-    let failed = || format!("cannot back up {}", path.display());
-    if !path.is_dir() {
-        let file = if_found(File::open(&path)).with_context(failed)?;
-        return file.map_or(Ok(()), |file| packer.add(name, file)).with_context(failed);
-    }
-    for entry in fs::read_dir(&path).with_context(failed)? {
-        let file = entry?.file_name().to_string_lossy().into_owned();
-        let is_draft = file.starts_with('.') || file.ends_with(".new");
-        if !is_draft {
-            pack(packer, root, &format!("{name}/{file}"))?;
-        }
+/// The server may remove any of them meanwhile.
+fn pack(packer: &mut Packer<impl Write>, root: &Path, names: &[&str]) -> Result<()> {
+    for name in files_among(root, names)? {
+        // Or it could take the place of the last good backup.
+        check_file(root, &name).context("no backup was written")?;
+        let path = root.join(&name);
+        let added = if_found(File::open(&path)).and_then(|file| file.map_or(Ok(()), |file| packer.add(&name, file)));
+        added.with_context(|| format!("cannot back up {}", path.display()))?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub(crate) use discreet::Discreet;
 pub(crate) use mask::Mask;
 use mask::SHORTEST;
-pub(crate) use vault::Vault;
+pub(crate) use vault::{Vault, check_mask};
 
 const MARK: &str = "secret:";
 

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::Mask;
-use crate::files::{if_found, replace_durably};
+use crate::files::{if_found, read_stored, replace_durably};
 use crate::lock;
 use crate::runs::Digest;
 use crate::service::Handle;
@@ -35,12 +35,7 @@ impl Vault {
                 let _ = fs::remove_file(path);
                 continue;
             }
-            let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            // The parser's error could quote a value.
-            let (id, mask) = serde_json::from_slice(&bytes).ok().with_context(|| {
-                format!("{} is damaged; delete it, and one container's secrets are no longer hidden", path.display())
-            })?;
-            masks.insert(id, mask);
+            masks.extend(read_mask(&path)?);
         }
         Ok(Self { folder, masks: masks.into() })
     }
@@ -85,4 +80,16 @@ impl Vault {
     fn path(&self, container_id: &str) -> PathBuf {
         self.folder.join(Digest::of(container_id.as_bytes()).to_string())
     }
+}
+
+pub(crate) fn check_mask(path: &Path) -> Result<()> {
+    read_mask(path).map(drop)
+}
+
+/// With its container's id.
+fn read_mask(path: &Path) -> Result<Option<(String, Arc<Mask>)>> {
+    // The parser's error could quote a value.
+    read_stored(path, |bytes| {
+        serde_json::from_slice(&bytes).ok().context("delete it, and one container's secrets are no longer hidden")
+    })
 }

@@ -12,7 +12,7 @@ use super::identity::OWNER;
 use crate::file_names;
 use crate::files::{open_private, replace_durably};
 use crate::store::database::has_content;
-use crate::store::{NewerFormat, SqliteStore};
+use crate::store::{Damaged, NewerFormat, SqliteStore};
 
 /// Of every file here but the databases, which have their own. It is in the file `format`, and in backups.
 pub const FORMAT: u32 = 1;
@@ -116,7 +116,7 @@ impl DataDir {
     pub fn check_format(&self) -> Result<bool> {
         let Some(text) = self.read(file_names::FORMAT) else { return Ok(false) };
         let path = self.0.join(file_names::FORMAT);
-        let format: u32 = text.parse().with_context(|| format!("{} is damaged", path.display()))?;
+        let format: u32 = text.parse().context(Damaged).with_context(|| format!("cannot read {}", path.display()))?;
         NewerFormat::refuse(format.into(), FORMAT.into()).with_context(|| self.cannot_use())?;
         Ok(true)
     }

@@ -27,7 +27,7 @@ pub(crate) use notes::{Notes, Offer, SECRET_VARIABLE};
 pub(crate) use profile::Profile;
 pub(crate) use properties::read_properties;
 use schemars::JsonSchema;
-pub(crate) use secret::secret_of;
+pub(crate) use secret::{check_key, secret_of};
 use serde::{Deserialize, Serialize};
 pub use view::SparkView;
 

@@ -1,19 +1,18 @@
 //! Each cluster's secret for Spark's RPC authentication.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use ring::hmac;
 
-use crate::files::{if_found, replace_durably};
+use crate::files::{read_stored, replace_durably};
 use crate::{file_names, lock, random, text};
 
 /// It is derived from the names and one key in the data directory, so a repeated request changes nothing.
 pub(crate) fn secret_of(tenant: &str, cluster: &str, data_dir: &Path) -> Result<String> {
     let path = data_dir.join(file_names::SPARK_KEY);
-    let key = stored_key(&path).with_context(|| format!("cannot use {}", path.display()))?;
+    let key = stored_key(&path)?;
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), format!("{tenant}/{cluster}").as_bytes());
     Ok(text::hex(tag.as_ref()))
 }
@@ -22,13 +21,23 @@ fn stored_key(path: &Path) -> Result<Vec<u8>> {
     // Two first requests must not make a key each.
     static CREATION: Mutex<()> = Mutex::new(());
     let _only_us = lock(&CREATION);
-    if let Some(key) = if_found(fs::read(path))? {
-        ensure!(key.len() >= 32, "it is damaged; restore it, or delete it and `--replace` each Spark cluster");
+    if let Some(key) = read_key(path)? {
         return Ok(key);
     }
     let key = random::hex::<32>()?.into_bytes();
-    replace_durably(path, &key)?;
+    replace_durably(path, &key).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(key)
+}
+
+pub(crate) fn check_key(path: &Path) -> Result<()> {
+    read_key(path).map(drop)
+}
+
+fn read_key(path: &Path) -> Result<Option<Vec<u8>>> {
+    read_stored(path, |key| {
+        ensure!(key.len() >= 32, "restore it, or delete it and `--replace` each Spark cluster");
+        Ok(key)
+    })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Tells a damaged database from one that cannot be read just now. Only the first calls for a restore, which loses changes.
+//! Tells a damaged file from one that cannot be read just now. Only the first calls for a restore, which loses changes.
 
 use anyhow::{Error, anyhow};
 use rusqlite::ErrorCode;

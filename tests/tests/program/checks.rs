@@ -170,3 +170,33 @@ fn the_doctor_only_reads_from_the_provider_and_the_runtime() {
     sandbox.configure(&format!("runtime = {{ kind = 'docker', endpoint = 'unix://{}' }}", socket.display()));
     assert_contains(&doctor(&sandbox, 1, &[])("runtime"), "Check that Docker or Podman runs there");
 }
+
+#[test]
+fn a_damaged_file_is_named_by_the_doctor_kept_out_of_a_backup_and_replaced_by_a_restore() {
+    let mut sandbox = sandbox!(SIM);
+    sandbox.serve().run(&["up", "a"]);
+    sandbox.run(&["stop"]);
+    fs::create_dir(sandbox.path("state/secrets")).unwrap();
+    let (key, mask) = ("k".repeat(64), r#"["a-1", ["hunter2"]]"#);
+    let inventory = r#"{"added": {}, "removed": [], "serial": 0, "leases": {}, "refused": {}}"#;
+    let books = fs::read_to_string(sandbox.path("state/sim.jsonl")).unwrap();
+    let sound = [("sim.jsonl", &*books), ("machines.json", inventory), ("spark.key", &key), ("secrets/a", mask)];
+    sound.iter().for_each(|(name, text)| drop(sandbox.write(&format!("state/{name}"), text)));
+    sandbox.run(&["backup", "good.tar"]);
+    let good = fs::read(sandbox.path("good.tar")).unwrap();
+
+    for (name, text) in sound {
+        let path = sandbox.write(&format!("state/{name}"), "garbled\n");
+        assert_contains(&doctor(&sandbox, 1, &[])("data directory"), &format!("{name}: it is damaged"));
+        assert_contains(&sandbox.fail(1, &["backup", "good.tar", "--replace"]), &format!("{name}: it is damaged"));
+        assert!(fs::read(sandbox.path("good.tar")).unwrap() == good);
+        sandbox.run(&["restore", "good.tar", "--replace"]);
+        assert_eq!(fs::read_to_string(path).unwrap(), text);
+    }
+    sandbox.write("state/logs.db", &"garbled ".repeat(100));
+    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "holds only saved logs");
+    sandbox.run(&["backup", "good.tar", "--replace"]);
+    assert_contains(&sandbox.fail(1, &["backup", "full.tar", "--full"]), "cannot back up logs.db");
+    sandbox.write("state/format", "garbled");
+    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "Delete that file");
+}

@@ -1,5 +1,5 @@
 //! Puts a backup into a data directory. Nothing that is there is deleted, and only the database is exchanged: any other
-//! file of the same fleet is newer than the backup's.
+//! sound file of the same fleet is newer than the backup's.
 
 mod books;
 mod swap;
@@ -185,7 +185,7 @@ mod tests {
         let backed = Backed::new();
         let path = |name: &str| backed.1.0.join(name);
         fs::write(path(FORMAT), "\0").unwrap();
-        assert!(backed.restore("saved.tar").unwrap_err().contains("format is damaged"));
+        assert!(backed.restore("saved.tar").unwrap_err().contains("format: it is damaged"));
         fs::write(path(FORMAT), "2").unwrap();
         fs::write(path(ADMIN_TOKEN), "what clients have").unwrap();
         fs::write(path("spark.key"), "in a newer format").unwrap();
@@ -193,13 +193,30 @@ mod tests {
         backed.restore("saved.tar").unwrap();
         assert!(backed.1.lock().is_ok() && path("replaced-1/spark.key").exists() && !path("spark.key").exists());
         assert!(path(ADMIN_TOKEN).exists());
+    }
 
-        for (name, format) in LOG_DATABASES.into_iter().zip([1, 2]) {
+    #[test]
+    fn saved_logs_stay_unless_they_cannot_be_read() {
+        for (backup, format) in [("saved.db", "1"), ("saved.tar", "2")] {
+            let backed = Backed::new();
+            let [sound, newer] = LOG_DATABASES.map(|name| backed.1.0.join(name));
+            fs::write(backed.1.0.join(FORMAT), format).unwrap();
+            fs::write(&sound, "").unwrap();
             let id = i32::from_be_bytes(*b"BRTL");
-            let sql = format!("CREATE TABLE logs (x); PRAGMA application_id = {id}; PRAGMA user_version = {format}");
-            rusqlite::Connection::open(path(name)).unwrap().execute_batch(&sql).unwrap();
+            let sql = format!("CREATE TABLE logs (x); PRAGMA application_id = {id}; PRAGMA user_version = 2");
+            rusqlite::Connection::open(&newer).unwrap().execute_batch(&sql).unwrap();
+            backed.restore(backup).unwrap();
+            assert!(sound.exists() && !newer.exists());
+
+            fs::write(&sound, "damaged").unwrap();
+            backed.restore(backup).unwrap();
+            assert!(!sound.exists());
+
+            let lone_log = sound.with_extension("db-wal");
+            fs::write(&lone_log, "what a crash has left").unwrap();
+            fs::create_dir(&newer).unwrap();
+            backed.restore(backup).unwrap();
+            assert!(!lone_log.exists() && newer.exists(), "what merely cannot be opened stays");
         }
-        backed.restore("saved.db").unwrap();
-        assert_eq!(LOG_DATABASES.map(|name| path(name).exists()), [true, false]);
     }
 }

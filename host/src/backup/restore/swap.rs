@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::backup::archive::create_folder_of;
-use crate::backup::{ESSENTIALS, LOG_DATABASES};
+use crate::backup::contents::{ESSENTIALS, LOG_DATABASES, is_useless};
 use crate::file_names::{ADMIN_TOKEN, DATABASE, FORMAT, UPLOADS};
 use crate::files::sync_folder_of;
-use crate::runs::evidence::log_format_of;
-use crate::store::{NewerFormat, watermark};
+use crate::store::watermark;
 
 /// Why the files beside the database may be of no use to the restored one.
 pub struct Leftovers {
@@ -18,11 +17,12 @@ pub struct Leftovers {
     pub are_of_newer_format: bool,
 }
 
-/// Of `names`, only those that are missing are filled in. Returns the new folder, if anything has gone there.
+/// Of `names`, only those that are missing or useless are filled in. Returns the new folder, if anything has gone there.
 pub fn swap_in(root: &Path, staged: &Path, names: &[String], leftovers: Leftovers) -> Result<Option<PathBuf>> {
     let mut swap = Swap { root, staged, aside: None };
     swap.clear(&leftovers)?;
-    for name in names.iter().filter(|name| *name != DATABASE && !root.join(name).exists()) {
+    let is_sound = |name: &str| root.join(name).exists() && !is_useless(root, name);
+    for name in names.iter().filter(|name| *name != DATABASE && !is_sound(name)) {
         swap.replace(name)?;
     }
     swap.replace(DATABASE)?;
@@ -46,9 +46,9 @@ impl Swap<'_> {
         // The same fleet's clients still hold the admin's token.
         let goes = |name: &&str| if *name == ADMIN_TOKEN { leftovers.are_another_fleets } else { clears_all };
         ESSENTIALS.into_iter().chain([UPLOADS]).filter(goes).try_for_each(|name| self.set_aside(name))?;
+        // These have formats of their own, and a fleet can do without them.
         for name in LOG_DATABASES {
-            let path = self.root.join(name);
-            if clears_all || path.exists() && NewerFormat::is_cause_of(log_format_of(&path)) {
+            if leftovers.are_another_fleets || is_useless(self.root, name) {
                 self.set_aside_with_log(name)?;
             }
         }

@@ -9,10 +9,11 @@ use rustix::fs::{Access, access, statvfs};
 use tokio::process::Command;
 
 use super::Finding;
+use crate::backup::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
 use crate::file_names;
 use crate::server::DataDir;
 use crate::spark::{self, SparkSpec};
-use crate::store::{Damaged, SqliteStore};
+use crate::store::{Damaged, NewerFormat, SqliteStore};
 use crate::units::Size;
 
 /// Below the first a few commits may fill the disk, and below the second one upload can.
@@ -36,12 +37,14 @@ pub fn data_directory(path: &Path) -> Vec<Finding> {
         let detail = format!("this user cannot write to {}: {error}", nearest.display());
         return vec![Finding::problem(SUBJECT, detail, format!("Run this as the server's user. Or else: {advice}"))];
     }
-    if let Err(error) = DataDir(path.to_owned()).check_format() {
-        return vec![Finding::problem(SUBJECT, format!("{error:#}"), advice)];
-    }
-    if let Err(error) = SqliteStore::check(&DataDir(path.to_owned()).database()) {
-        let advice =
-            if error.is::<Damaged>() { "`berth restore` brings back a backup." } else { "No server can start on it." };
+    if let Err((error, if_damaged)) = read_contents(&DataDir(path.to_owned())) {
+        let advice = match &error {
+            _ if error.is::<Damaged>() => if_damaged,
+            _ if error.is::<NewerFormat>() => {
+                "Or go back to this version's state with `berth restore BACKUP --replace`."
+            }
+            _ => "No server can use it as it is.",
+        };
         return vec![Finding::problem(SUBJECT, format!("{error:#}"), advice)];
     }
     let is_exposed = |name: &str| path.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
@@ -55,6 +58,20 @@ pub fn data_directory(path: &Path) -> Vec<Finding> {
     };
     let free = statvfs(nearest).map(|disk| Size(disk.f_bavail.saturating_mul(disk.f_frsize) >> 20));
     [folder].into_iter().chain(free.map(free_space)).collect()
+}
+
+/// Gives the first failure, with what to do if it is damage.
+fn read_contents(data_dir: &DataDir) -> Result<(), (anyhow::Error, &'static str)> {
+    let (root, advise) = (&data_dir.0, |advice| move |error| (error, advice));
+    data_dir.check_format().map_err(advise("Delete that file, unless a newer Berth has used this folder."))?;
+    SqliteStore::check(&data_dir.database()).map_err(advise("`berth restore` brings back a backup."))?;
+    files_among(root, &ESSENTIALS)
+        .and_then(|names| names.iter().try_for_each(|name| check_file(root, name)))
+        .map_err(advise("If a backup has that file, `berth restore` brings it back, with the database."))?;
+    LOG_DATABASES
+        .iter()
+        .try_for_each(|name| check_file(root, name))
+        .map_err(advise("It holds only saved logs. Stop the server, and delete it and its -wal file."))
 }
 
 fn free_space(free: Size) -> Finding {

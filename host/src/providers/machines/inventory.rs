@@ -106,6 +106,16 @@ pub struct Stored {
     pub refused: BTreeMap<String, (Millis, String)>,
 }
 
+impl Stored {
+    fn read(path: &Path) -> Result<Self> {
+        Ok(files::read_stored(path, |json| Ok(serde_json::from_slice(&json)?))?.unwrap_or_default())
+    }
+}
+
+pub(crate) fn check_inventory(path: &Path) -> Result<()> {
+    Stored::read(path).map(drop)
+}
+
 pub struct Inventory {
     path: PathBuf,
     configured: BTreeMap<String, Machine>,
@@ -114,10 +124,7 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn open(path: &Path, machines: &[Machine]) -> Result<Self> {
-        let read = || -> Result<Option<Stored>> {
-            Ok(files::if_found(std::fs::read(path))?.map(|json| serde_json::from_slice(&json)).transpose()?)
-        };
-        let mut stored = read().with_context(|| format!("cannot read {}", path.display()))?.unwrap_or_default();
+        let mut stored = Stored::read(path)?;
         let mut configured = BTreeMap::new();
         for machine in machines {
             ensure!(

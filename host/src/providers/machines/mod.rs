@@ -15,6 +15,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures_util::future::{TryFutureExt, join_all, try_join_all};
 pub use inventory::Machine;
+pub(crate) use inventory::check_inventory;
 use inventory::{Inventory, Lease, Site};
 use serde::Deserialize;
 

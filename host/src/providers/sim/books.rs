@@ -1,6 +1,6 @@
 //! Keeps a [`Cloud`] in a file, as a log in which each line holds the changes of whole calls.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -25,16 +25,7 @@ pub struct Books {
 
 impl Books {
     pub fn open(path: &Path, mut cloud: Cloud, now: Millis) -> Result<Self> {
-        let text = files::if_found(fs::read(path))
-            .with_context(|| format!("cannot read {}", path.display()))?
-            .unwrap_or_default();
-        // A last line without its end belongs to a call that was never answered.
-        for (line, number) in text.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")).zip(1..)
-        {
-            let changes: Vec<Change> = serde_json::from_slice(line)
-                .with_context(|| format!("line {number} of {} is damaged", path.display()))?;
-            changes.into_iter().for_each(|change| cloud.apply(change));
-        }
+        replay(path, |change| cloud.apply(change))?;
         cloud.unsaved = Some(Vec::new());
         let mut books = Self { cloud, path: path.to_owned(), log: None, bytes_until_compaction: 0, saves: 0 };
         books.rewrite(now).with_context(|| format!("cannot write {}", path.display()))?;
@@ -80,6 +71,23 @@ impl Books {
         self.log = Some(log);
         Ok(())
     }
+}
+
+pub(crate) fn check_books(path: &Path) -> Result<()> {
+    replay(path, drop)
+}
+
+fn replay(path: &Path, mut apply: impl FnMut(Change)) -> Result<()> {
+    let read = files::read_stored(path, |text| {
+        // A last line without its end belongs to a call that was never answered.
+        let lines = text.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        for (line, number) in lines.zip(1..) {
+            let changes: Vec<Change> = serde_json::from_slice(line).with_context(|| format!("line {number}"))?;
+            changes.into_iter().for_each(&mut apply);
+        }
+        Ok(())
+    });
+    read.map(drop)
 }
 
 #[cfg(test)]

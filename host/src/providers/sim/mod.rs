@@ -17,6 +17,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 pub use behaviour::{Behaviour, stock_names};
 use books::Books;
+pub(crate) use books::check_books;
 pub use cloud::{Cloud, Instance};
 
 use super::Provider;

@@ -17,7 +17,7 @@ use cabinet::Cabinet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shelf::{Durability, Tail};
-pub use shelf::{LogFilter, SavedLog, log_format_of};
+pub use shelf::{LogFilter, SavedLog, check_logs};
 use tokio::sync::{Mutex, SetOnce, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;

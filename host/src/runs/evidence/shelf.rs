@@ -83,9 +83,16 @@ pub enum Durability {
     Crash,
 }
 
-/// Of a database of logs that exists. It is not migrated.
-pub fn log_format_of(path: &Path) -> Result<usize> {
-    SCHEMA.format_of(&database::connect(path)?)
+/// Reads every page of a database of logs. It is neither created nor migrated.
+pub fn check_logs(path: &Path) -> Result<()> {
+    let check = || {
+        if !path.exists() {
+            return database::refuse_lone_log(path);
+        }
+        let connection = database::connect(path)?;
+        SCHEMA.verify(&connection, SCHEMA.format_of(&connection)?)
+    };
+    check().with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub struct Shelf(Connection);
