@@ -40,6 +40,7 @@ impl FileSearch {
     }
 
     pub(super) fn add(&mut self, file: FileTail) {
+        self.found.retain(|other| other.path != file.path);
         self.found.insert(self.found.partition_point(|other| other.modified > file.modified), file);
         self.found.truncate(self.most_files);
     }

@@ -74,7 +74,7 @@ impl Client {
         while let Some(block) = reply.next_bytes(BLOCK_BYTES as usize).await? {
             let header = tar::Header::from_byte_slice(block);
             // The archive ends with blocks of zeros.
-            let Ok(size) = header.entry_size() else { break };
+            let Ok(size) = header.entry_size() else { return Ok(()) };
             // Each name begins with the folder's own.
             let name = String::from_utf8_lossy(&header.path_bytes()).into_owned();
             let path = format!("{}/{}", search.folder, name.split_once('/').map_or("", |(_, rest)| rest));
@@ -88,14 +88,18 @@ impl Client {
             }
             skip(&mut reply, size.wrapping_neg() % BLOCK_BYTES).await?;
         }
-        Ok(())
+        Err(broken_off())
     }
+}
+
+fn broken_off() -> CallError {
+    CallError::unknown("the engine's archive broke off")
 }
 
 async fn skip(reply: &mut Reply, mut bytes: u64) -> CallResult<()> {
     while bytes > 0 {
         let piece = reply.next_bytes(bytes.min(PIECE_BYTES as u64) as usize).await?;
-        bytes -= piece.ok_or_else(|| CallError::unknown("the engine's archive broke off"))?.len() as u64;
+        bytes -= piece.ok_or_else(broken_off)?.len() as u64;
     }
     Ok(())
 }

@@ -67,6 +67,10 @@ use crate::service::{Reporter, within};
 const BOOT_PATIENCE: Duration = Duration::from_secs(5);
 const BOOT_POLL: Duration = Duration::from_secs(1);
 
+/// Between tries. Podman unmounts the files of a container that ends, even from under a copy.
+const SEARCH_PAUSES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_millis(200), Duration::from_millis(400)];
+
 /// A terminated instance has usually taken its engine along.
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -187,9 +191,13 @@ impl Runtime for Docker {
     }
 
     async fn search(&self, instance: &InstanceRef, container_id: &str, search: &mut FileSearch) -> CallResult<()> {
-        match self.find(instance, container_id).await? {
-            Some((client, container)) => client.search(&container.id, search).await,
-            None => Ok(()),
+        let mut pauses = SEARCH_PAUSES.into_iter();
+        loop {
+            let Some((client, container)) = self.find(instance, container_id).await? else { return Ok(()) };
+            match (client.search(&container.id, search).await, pauses.next()) {
+                (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
+                (outcome, _) => return outcome,
+            }
         }
     }
 

@@ -91,3 +91,16 @@ async fn a_terminated_instance_is_not_kept_waiting_by_an_engine_that_hangs() {
     let outcome = tokio::time::timeout(FAREWELL_PATIENCE * 3, bench.docker.instance_terminated("i")).await;
     assert_eq!(outcome, Ok(Ok(())));
 }
+
+#[tokio::test]
+async fn an_archive_that_breaks_off_is_asked_for_again_and_never_taken_for_empty() {
+    let (bench, (archive, mut search)) = (Bench::new(), archive_and_search());
+    bench.place("a").await.unwrap();
+    lock(&bench.engine.books).archives = [Vec::new(), archive[..1024].to_vec(), archive].into();
+    bench.docker.search(&instance("i"), "a", &mut search).await.unwrap();
+    assert_eq!(search.found.iter().map(|file| &file.tail[..]).collect::<Vec<_>>(), [b"cause"]);
+    assert_eq!(bench.engine.count("/archive"), 3);
+
+    let error = bench.docker.search(&instance("i"), "a", &mut search).await.unwrap_err();
+    assert!(error.message.contains("broke off"), "{error:?}");
+}

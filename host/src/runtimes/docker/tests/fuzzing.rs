@@ -39,12 +39,9 @@ fn fuzz_log_frames() {
 
 #[test]
 fn fuzz_archives() {
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
-    header.set_size(9);
-    archive.append_data(&mut header, "apps/0/stderr", &b"the cause"[..]).unwrap();
-    fuzz_answers(&archive.get_ref().clone(), async |client, _| {
-        let mut search =
-            FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 1, tail_bytes: 5, found: vec![] };
+    let (archive, search) = archive_and_search();
+    fuzz_answers(&archive, async |client, _| {
+        let mut search = search.clone();
         let outcome = client.search("c", &mut search).await;
         assert!(
             search

@@ -58,6 +58,15 @@ fn runtime_at(folder: &Path, endpoint: String) -> Docker {
     Docker::new(&config, folder, folder, OWNER, Arc::new(Machines(endpoint)), Inbox::default().reporter()).unwrap()
 }
 
+/// A tar file of one log, and a search for its last word.
+fn archive_and_search() -> (Vec<u8>, FileSearch) {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(9);
+    archive.append_data(&mut header, "apps/0/stderr", &b"the cause"[..]).unwrap();
+    let search = FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 2, tail_bytes: 5, found: vec![] };
+    (archive.into_inner().unwrap(), search)
+}
+
 fn instance(id: &str) -> InstanceRef {
     InstanceRef { id: id.to_owned(), address: "127.0.0.1".to_owned() }
 }

@@ -1,6 +1,6 @@
 //! An engine in memory that answers as Docker's API is described, and can hold a request back.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -22,6 +22,8 @@ pub struct Books {
     pub lacks_image: bool,
     /// By name: the state, and the request that created it.
     pub containers: BTreeMap<String, (&'static str, Value)>,
+    /// The answers to the next copies out of a container.
+    pub archives: VecDeque<Vec<u8>>,
     /// Such as `POST /v1.44/containers/create`.
     pub requests: Vec<String>,
 }
@@ -98,6 +100,8 @@ impl Books {
             }
             [_, "containers", name, ref action @ ..] if self.containers.contains_key(name) => {
                 match action {
+                    ["json"] => return Json(json!({})).into_response(),
+                    ["archive"] => return self.archives.pop_front().unwrap_or_default().into_response(),
                     ["start"] => self.containers.get_mut(name).unwrap().0 = "running",
                     ["stop"] => self.containers.get_mut(name).unwrap().0 = "exited",
                     _ => drop(self.containers.remove(name)),
