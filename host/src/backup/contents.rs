@@ -27,11 +27,12 @@ pub const LOG_DATABASES: [&str; 2] = [SAVED_LOGS, TASK_LOGS];
 pub fn files_among(root: &Path, names: &[&str]) -> Result<Vec<String>> {
     let mut files = Vec::new();
     for (name, path) in names.iter().map(|name| (name, root.join(name))) {
+        let cannot_read = || format!("cannot read {}", path.display());
         if !path.is_dir() {
-            files.extend(path.exists().then(|| name.to_string()));
+            files.extend(path.try_exists().with_context(cannot_read)?.then(|| name.to_string()));
             continue;
         }
-        for entry in fs::read_dir(&path).with_context(|| format!("cannot read {}", path.display()))? {
+        for entry in fs::read_dir(&path).with_context(cannot_read)? {
             let file = entry?.file_name().to_string_lossy().into_owned();
             let is_draft = file.starts_with('.') || file.ends_with(".new");
             if !is_draft {
@@ -58,4 +59,17 @@ pub fn check_file(root: &Path, name: &str) -> Result<()> {
 /// Whether it is damaged or a newer version's, and not just out of reach for now.
 pub fn is_useless(root: &Path, name: &str) -> bool {
     check_file(root, name).is_err_and(|error| error.is::<Damaged>() || error.is::<NewerFormat>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_out_of_reach_is_not_taken_for_missing() {
+        let root = tempfile::tempdir().unwrap();
+        assert!(files_among(root.path(), &ESSENTIALS).unwrap().is_empty());
+        fs::write(root.path().join("ssh"), "not a folder").unwrap();
+        assert!(files_among(root.path(), &ESSENTIALS).unwrap_err().to_string().ends_with(SSH_HOST_KEYS));
+    }
 }
