@@ -72,9 +72,12 @@ impl Client {
         }
         let mut reply = reply.successful("read the container's files").await?;
         while let Some(block) = reply.next_bytes(BLOCK_BYTES as usize).await? {
-            let header = tar::Header::from_byte_slice(block);
             // The archive ends with blocks of zeros.
-            let Ok(size) = header.entry_size() else { return Ok(()) };
+            if block.iter().all(|byte| *byte == 0) {
+                return Ok(());
+            }
+            let header = tar::Header::from_byte_slice(block);
+            let size = header.entry_size().map_err(|_| broken_off())?;
             // Each name begins with the folder's own.
             let name = String::from_utf8_lossy(&header.path_bytes()).into_owned();
             let path = format!("{}/{}", search.folder, name.split_once('/').map_or("", |(_, rest)| rest));
@@ -83,7 +86,8 @@ impl Client {
 
             let kept = if is_wanted { size.min(search.tail_bytes) } else { 0 };
             skip(&mut reply, size - kept).await?;
-            if let Some(tail) = reply.next_bytes(kept as usize).await?.filter(|_| is_wanted) {
+            let tail = reply.next_bytes(kept as usize).await?.ok_or_else(broken_off)?;
+            if is_wanted {
                 search.add(FileTail { path, modified, size, tail: tail.to_vec() });
             }
             skip(&mut reply, size.wrapping_neg() % BLOCK_BYTES).await?;

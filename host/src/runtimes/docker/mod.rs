@@ -194,9 +194,13 @@ impl Runtime for Docker {
         let mut pauses = SEARCH_PAUSES.into_iter();
         loop {
             let Some((client, container)) = self.find(instance, container_id).await? else { return Ok(()) };
-            match (client.search(&container.id, search).await, pauses.next()) {
-                (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
-                (outcome, _) => return outcome,
+            let outcome = client.search(&container.id, search).await;
+            // If so, even a well-formed archive may lack files.
+            let has_just_ended =
+                container.phase() == Phase::Running && self.find_running(instance, container_id).await?.is_none();
+            match pauses.next() {
+                Some(pause) if outcome.is_err() || has_just_ended => tokio::time::sleep(pause).await,
+                _ => return outcome,
             }
         }
     }

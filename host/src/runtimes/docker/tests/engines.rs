@@ -104,3 +104,35 @@ async fn an_archive_that_breaks_off_is_asked_for_again_and_never_taken_for_empty
     let error = bench.docker.search(&instance("i"), "a", &mut search).await.unwrap_err();
     assert!(error.message.contains("broke off"), "{error:?}");
 }
+
+#[tokio::test]
+async fn the_rest_of_a_cut_log_is_not_taken_for_the_end_of_the_archive() {
+    let (bench, (_, search)) = (Bench::new(), archive_and_search());
+    bench.place("a").await.unwrap();
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(4096);
+    archive.append_data(&mut header, "apps/0/stderr", &[0; 4096][..]).unwrap();
+    let archive = archive.into_inner().unwrap();
+    lock(&bench.engine.books).archives = [archive[..2048].to_vec(), b"Error: ".repeat(100), archive].into();
+    let mut search = FileSearch { tail_bytes: 4096, ..search };
+    bench.docker.search(&instance("i"), "a", &mut search).await.unwrap();
+    assert_eq!(search.found.iter().map(|file| file.tail.len()).collect::<Vec<_>>(), [4096]);
+}
+
+#[tokio::test]
+async fn a_container_that_ends_during_a_search_is_searched_again() {
+    let (bench, (archive, mut search)) = (Bench::new(), archive_and_search());
+    bench.place("a").await.unwrap();
+    lock(&bench.engine.books).archives = [vec![0; 1024], archive].into();
+    bench.engine.held.send_replace(Some("/archive"));
+    let end_it = async {
+        while bench.engine.count("/archive") == 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        lock(&bench.engine.books).containers.values_mut().for_each(|(state, _)| *state = "exited");
+        bench.engine.held.send_replace(None);
+    };
+    let machine = instance("i");
+    tokio::join!(bench.docker.search(&machine, "a", &mut search), end_it).0.unwrap();
+    assert_eq!((search.found.len(), bench.engine.count("/archive")), (1, 2));
+}
