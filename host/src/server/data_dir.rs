@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail};
 
 use super::identity::OWNER;
 use crate::file_names;
-use crate::files::{open_private, replace_durably};
+use crate::files::{open_private, read_stored, replace_durably};
 use crate::store::database::has_content;
-use crate::store::{Damaged, NewerFormat, SqliteStore};
+use crate::store::{NewerFormat, SqliteStore};
 
 /// Of every file here but the databases, which have their own. It is in the file `format`, and in backups.
 pub const FORMAT: u32 = 1;
@@ -114,9 +114,8 @@ impl DataDir {
 
     /// Refuses a directory that a newer version has used. Says whether it has a format yet.
     pub fn check_format(&self) -> Result<bool> {
-        let Some(text) = self.read(file_names::FORMAT) else { return Ok(false) };
-        let path = self.0.join(file_names::FORMAT);
-        let format: u32 = text.parse().context(Damaged).with_context(|| format!("cannot read {}", path.display()))?;
+        let parse = |bytes| Ok(String::from_utf8(bytes)?.trim().parse::<u32>()?);
+        let Some(format) = read_stored(&self.0.join(file_names::FORMAT), parse)? else { return Ok(false) };
         NewerFormat::refuse(format.into(), FORMAT.into()).with_context(|| self.cannot_use())?;
         Ok(true)
     }

@@ -9,6 +9,8 @@ use ring::hmac;
 use crate::files::{read_stored, replace_durably};
 use crate::{file_names, lock, random, text};
 
+const KEY_BYTES: usize = 32;
+
 /// It is derived from the names and one key in the data directory, so a repeated request changes nothing.
 pub(crate) fn secret_of(tenant: &str, cluster: &str, data_dir: &Path) -> Result<String> {
     let path = data_dir.join(file_names::SPARK_KEY);
@@ -24,7 +26,7 @@ fn stored_key(path: &Path) -> Result<Vec<u8>> {
     if let Some(key) = read_key(path)? {
         return Ok(key);
     }
-    let key = random::hex::<32>()?.into_bytes();
+    let key = random::hex::<KEY_BYTES>()?.into_bytes();
     replace_durably(path, &key).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(key)
 }
@@ -35,7 +37,8 @@ pub(crate) fn check_key(path: &Path) -> Result<()> {
 
 fn read_key(path: &Path) -> Result<Option<Vec<u8>>> {
     read_stored(path, |key| {
-        ensure!(key.len() >= 32, "restore it, or delete it and `--replace` each Spark cluster");
+        let is_whole = key.len() == 2 * KEY_BYTES && key.iter().all(u8::is_ascii_hexdigit);
+        ensure!(is_whole, "restore it, or delete it and `--replace` each Spark cluster");
         Ok(key)
     })
 }

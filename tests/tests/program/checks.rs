@@ -177,7 +177,7 @@ fn a_damaged_file_is_named_by_the_doctor_kept_out_of_a_backup_and_replaced_by_a_
     sandbox.serve().run(&["up", "a"]);
     sandbox.run(&["stop"]);
     fs::create_dir(sandbox.path("state/secrets")).unwrap();
-    let (key, mask) = ("k".repeat(64), r#"["a-1", ["hunter2"]]"#);
+    let (key, mask) = ("a".repeat(64), r#"["a-1", ["hunter2"]]"#);
     let inventory = r#"{"added": {}, "removed": [], "serial": 0, "leases": {}, "refused": {}}"#;
     let books = fs::read_to_string(sandbox.path("state/sim.jsonl")).unwrap();
     let sound = [("sim.jsonl", &*books), ("machines.json", inventory), ("spark.key", &key), ("secrets/a", mask)];
@@ -186,17 +186,22 @@ fn a_damaged_file_is_named_by_the_doctor_kept_out_of_a_backup_and_replaced_by_a_
     let good = fs::read(sandbox.path("good.tar")).unwrap();
 
     for (name, text) in sound {
-        let path = sandbox.write(&format!("state/{name}"), "garbled\n");
-        assert_contains(&doctor(&sandbox, 1, &[])("data directory"), &format!("{name}: it is damaged"));
+        let first_line = text.lines().next().unwrap();
+        for damage in ["garbled\n", "", &"\0".repeat(text.len()), &first_line[..first_line.len() - 1]] {
+            sandbox.write(&format!("state/{name}"), damage);
+            assert_contains(&doctor(&sandbox, 1, &[])("data directory"), &format!("{name}: it is damaged"));
+        }
         assert_contains(&sandbox.fail(1, &["backup", "good.tar", "--replace"]), &format!("{name}: it is damaged"));
         assert!(fs::read(sandbox.path("good.tar")).unwrap() == good);
         sandbox.run(&["restore", "good.tar", "--replace"]);
-        assert_eq!(fs::read_to_string(path).unwrap(), text);
+        assert_eq!(fs::read_to_string(sandbox.path(&format!("state/{name}"))).unwrap(), text);
     }
     sandbox.write("state/logs.db", &"garbled ".repeat(100));
     assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "holds only saved logs");
     sandbox.run(&["backup", "good.tar", "--replace"]);
     assert_contains(&sandbox.fail(1, &["backup", "full.tar", "--full"]), "cannot back up logs.db");
-    sandbox.write("state/format", "garbled");
-    assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "Delete that file");
+    for damage in [&b"garbled"[..], b"", b"\xff"] {
+        fs::write(sandbox.path("state/format"), damage).unwrap();
+        assert_contains(&doctor(&sandbox, 1, &[])("data directory"), "Delete that file");
+    }
 }

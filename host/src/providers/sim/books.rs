@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::cloud::{Change, Cloud};
 use crate::contract::{CallError, CallResult, Millis};
@@ -79,7 +79,8 @@ pub(crate) fn check_books(path: &Path) -> Result<()> {
 
 fn replay(path: &Path, mut apply: impl FnMut(Change)) -> Result<()> {
     let read = files::read_stored(path, |text| {
-        // A last line without its end belongs to a call that was never answered.
+        // The first line is written whole. A later one without its end belongs to a call that was never answered.
+        ensure!(text.contains(&b'\n'), "line 1 is incomplete");
         let lines = text.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
         for (line, number) in lines.zip(1..) {
             let changes: Vec<Change> = serde_json::from_slice(line).with_context(|| format!("line {number}"))?;
