@@ -192,8 +192,11 @@ impl Simulation {
         self.world.chance = None;
         self.world.config.reconcile_every = 30 * SECOND;
         self.world.restart();
-        self.world.write(|session| session.guest.resume_launches(session.now)).unwrap();
-        self.run_for(6 * MINUTE);
+        // Twice, since the failed boot that halts a type may come to light only after the restart.
+        for _ in 0..2 {
+            self.world.write(|session| session.guest.resume_launches(session.now)).unwrap();
+            self.run_for(3 * MINUTE);
+        }
         let preempted = self.world.count_events("preempted");
         self.run_for(3 * MINUTE);
         assert_eq!(self.world.count_events("preempted"), preempted, "preemption goes on");
