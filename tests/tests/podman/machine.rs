@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use berth_tests::eventually;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -110,6 +111,13 @@ impl Machine {
         format!("/{}", self.folder.path().file_name().unwrap().display())
     }
 
+    /// Its own, with all beneath it. There is one tree for each controller in version 1, and one in all in version 2.
+    fn cgroups(&self) -> Vec<PathBuf> {
+        let trees = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
+        let trees = trees.chain(["/sys/fs/cgroup".into()]);
+        trees.flat_map(|tree| with_descendants(tree.join(&self.cgroup()[1..]))).collect()
+    }
+
     fn podman(&self) -> Command {
         let mut podman = command("podman", self.folder.path());
         podman.env("CONTAINERS_CONF", self.path("containers.conf"));
@@ -158,6 +166,8 @@ impl Drop for Machine {
         let _ = self.podman().args(["rm", "--all", "--force", "--time=0"]).output();
         let began = Instant::now();
         while self.is_busy() && began.elapsed() < Duration::from_secs(20) {
+            // Podman knows of no process for a container that it was starting when its service was stopped.
+            self.cgroups().iter().for_each(|cgroup| kill_members(cgroup));
             std::thread::sleep(Duration::from_millis(50));
         }
         let mounts = fs::read_to_string("/proc/mounts").unwrap_or_default();
@@ -165,14 +175,20 @@ impl Drop for Machine {
         for point in points.filter(|point| Path::new(point).starts_with(self.folder.path())) {
             let _ = command("umount", Path::new("/")).arg(point).output();
         }
-        // One tree for each controller in version 1, and one in all in version 2.
-        let trees = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
-        trees.chain(["/sys/fs/cgroup".into()]).for_each(|tree| remove_cgroup(&tree.join(&self.cgroup()[1..])));
+        self.cgroups().iter().for_each(|cgroup| drop(fs::remove_dir(cgroup)));
+        assert!(std::thread::panicking() || !self.is_busy(), "Podman's helpers outlive the test");
     }
 }
 
-fn remove_cgroup(path: &Path) {
-    let children = fs::read_dir(path).into_iter().flatten().flatten();
-    children.filter(|child| child.path().is_dir()).for_each(|child| remove_cgroup(&child.path()));
-    let _ = fs::remove_dir(path);
+/// Children come before their parents.
+fn with_descendants(cgroup: PathBuf) -> Vec<PathBuf> {
+    let children = fs::read_dir(&cgroup).into_iter().flatten().flatten().map(|child| child.path());
+    children.filter(|child| child.is_dir()).flat_map(with_descendants).chain([cgroup]).collect()
+}
+
+fn kill_members(cgroup: &Path) {
+    let members = fs::read_to_string(cgroup.join("cgroup.procs")).unwrap_or_default();
+    for member in members.lines().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+        let _ = kill_process(member, Signal::KILL);
+    }
 }
