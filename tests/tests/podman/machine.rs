@@ -8,7 +8,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use berth_tests::eventually;
-use rustix::process::{Pid, Signal, kill_process};
+use berth_tests::sandbox::send_signal;
+use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -188,7 +189,5 @@ fn with_descendants(cgroup: PathBuf) -> Vec<PathBuf> {
 
 fn kill_members(cgroup: &Path) {
     let members = fs::read_to_string(cgroup.join("cgroup.procs")).unwrap_or_default();
-    for member in members.lines().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
-        let _ = kill_process(member, Signal::KILL);
-    }
+    members.lines().flat_map(str::parse).for_each(|member| send_signal(member, Signal::KILL));
 }

@@ -109,10 +109,7 @@ async fn an_archive_that_breaks_off_is_asked_for_again_and_never_taken_for_empty
 async fn the_rest_of_a_cut_log_is_not_taken_for_the_end_of_the_archive() {
     let (bench, (_, search)) = (Bench::new(), archive_and_search());
     bench.place("a").await.unwrap();
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
-    header.set_size(4096);
-    archive.append_data(&mut header, "apps/0/stderr", &[0; 4096][..]).unwrap();
-    let archive = archive.into_inner().unwrap();
+    let archive = archive_of(&[0; 4096]);
     lock(&bench.engine.books).archives = [archive[..2048].to_vec(), b"Error: ".repeat(100), archive].into();
     let mut search = FileSearch { tail_bytes: 4096, ..search };
     bench.docker.search(&instance("i"), "a", &mut search).await.unwrap();
@@ -126,9 +123,7 @@ async fn a_container_that_ends_during_a_search_is_searched_again() {
     lock(&bench.engine.books).archives = [vec![0; 1024], archive].into();
     bench.engine.held.send_replace(Some("/archive"));
     let end_it = async {
-        while bench.engine.count("/archive") == 0 {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
+        until(|| bench.engine.count("/archive") == 1).await;
         lock(&bench.engine.books).containers.values_mut().for_each(|(state, _)| *state = "exited");
         bench.engine.held.send_replace(None);
     };

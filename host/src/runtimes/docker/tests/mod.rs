@@ -58,13 +58,17 @@ fn runtime_at(folder: &Path, endpoint: String) -> Docker {
     Docker::new(&config, folder, folder, OWNER, Arc::new(Machines(endpoint)), Inbox::default().reporter()).unwrap()
 }
 
+fn archive_of(log: &[u8]) -> Vec<u8> {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(log.len() as u64);
+    archive.append_data(&mut header, "apps/0/stderr", log).unwrap();
+    archive.into_inner().unwrap()
+}
+
 /// A tar file of one log, and a search for its last word.
 fn archive_and_search() -> (Vec<u8>, FileSearch) {
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
-    header.set_size(9);
-    archive.append_data(&mut header, "apps/0/stderr", &b"the cause"[..]).unwrap();
     let search = FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 2, tail_bytes: 5, found: vec![] };
-    (archive.into_inner().unwrap(), search)
+    (archive_of(b"the cause"), search)
 }
 
 fn instance(id: &str) -> InstanceRef {
