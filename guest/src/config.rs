@@ -14,6 +14,8 @@ use crate::{extensions, refusal};
 /// About 35 years, which keeps deadlines from overflowing.
 pub const LONGEST_DURATION: Millis = 1 << 40;
 
+const DEFAULT_MEMORY: u64 = 3 << 30;
+
 pub struct Config {
     pub owner: String,
     pub offerings: Vec<Offering>,
@@ -25,7 +27,6 @@ pub struct Config {
     pub search_steps: u64,
     pub release_idle_after: Option<Millis>,
     pub warm_instances: usize,
-    pub warm_type: Option<String>,
     pub tenants: Policies,
     pub hold_after: Option<Millis>,
     pub reconcile_every: Millis,
@@ -33,6 +34,10 @@ pub struct Config {
     pub boot_timeout: Millis,
     pub call_timeout: Millis,
     pub ports: RangeInclusive<u16>,
+    /// Instances that have one address are slices of one machine.
+    pub are_ports_shared: bool,
+    /// The most memory that the host lets the manager have, in bytes.
+    pub memory: u64,
     /// The most room for each resource that any offering promises.
     pub largest: Resources,
     /// Names the latest time that the journal was restored from a backup.
@@ -58,7 +63,9 @@ impl Config {
 impl TryFrom<contract::Config> for Config {
     type Error = Refusal;
 
-    fn try_from(config: contract::Config) -> Result<Self, Refusal> {
+    fn try_from(mut config: contract::Config) -> Result<Self, Refusal> {
+        let are_ports_shared = extensions::take_flag(&mut config.extensions, "shared-ports");
+        let memory = extensions::take_count(&mut config.extensions, "memory").unwrap_or(DEFAULT_MEMORY);
         extensions::refuse_any(&config.extensions)?;
         if config.owner.is_empty() {
             return Err(refusal::invalid("owner must not be empty"));
@@ -74,6 +81,8 @@ impl TryFrom<contract::Config> for Config {
         set_weights(&mut offerings, objective)?;
         check_warm_pool(config.warm_instances, config.warm_type.as_deref(), config.max_instances, &offerings)?;
 
+        mark_warm_types(&mut offerings, config.warm_type.as_deref());
+        offerings.iter_mut().for_each(|offering| offering.ports = u32::from(config.last_port - config.first_port) + 1);
         let (mut by_key, mut largest) = (BTreeMap::new(), Resources::default());
         for (index, Offering { key, room, .. }) in offerings.iter().enumerate() {
             if key.instance_type.is_empty() || by_key.insert(key.clone(), index).is_some() {
@@ -97,12 +106,13 @@ impl TryFrom<contract::Config> for Config {
             search_steps: config.search_steps,
             release_idle_after: config.release_idle_after.map(|limit| limit.min(LONGEST_DURATION)),
             warm_instances: config.warm_instances as usize,
-            warm_type: config.warm_type,
             reconcile_every: duration("reconcile_every", config.reconcile_every)?,
             missing_grace: duration("missing_grace", config.missing_grace)?,
             boot_timeout: duration("boot_timeout", config.boot_timeout)?,
             call_timeout: duration("call_timeout", config.call_timeout)?,
             ports: config.first_port..=config.last_port,
+            are_ports_shared,
+            memory,
             largest,
             restore_id: config.restore_id,
         })
@@ -119,6 +129,17 @@ fn set_weights(offerings: &mut [Offering], objective: Objective) -> Result<(), R
         offering.weight = offering.price.filter(|_| unpriced.is_none()).unwrap_or(offering.capacity.memory);
     }
     Ok(())
+}
+
+/// Unless it has a type, the pool is of what ordinary work can use, at no more than twice the price of the first such.
+fn mark_warm_types(offerings: &mut [Offering], name: Option<&str>) {
+    let is_ordinary = |offering: &Offering| offering.taints.is_empty() && offering.tenant.is_none();
+    let usual_price = offerings.iter().find(|offering| is_ordinary(offering)).and_then(|offering| offering.price);
+    for offering in offerings {
+        let is_dear = offering.price.zip(usual_price).is_some_and(|(price, usual)| price > 2 * usual);
+        offering.can_be_warm =
+            name.map_or(is_ordinary(offering) && !is_dear, |name| *name == *offering.key.instance_type);
+    }
 }
 
 fn check_warm_pool(count: u32, name: Option<&str>, limit: Option<u32>, offerings: &[Offering]) -> Result<(), Refusal> {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{self, Refusal};
+use crate::devices::{self, DeviceNeed};
 use crate::extensions;
 use crate::ids::Name;
 use crate::offering::Offering;
@@ -142,6 +143,10 @@ pub struct Rule {
     pub placement: Rc<Placement>,
     pub scope: Scope,
     pub tag: Option<Name>,
+    /// How many the pod needs.
+    pub ports: u32,
+    /// In the order of the pod's containers.
+    pub devices: Vec<DeviceNeed>,
 }
 
 /// Why an offering will not do, whatever its size.
@@ -187,6 +192,15 @@ impl Rule {
         self.tag.as_ref().and_then(|tag| tallies.get(tag)).copied().unwrap_or(0)
     }
 
+    /// How many the ports and the devices of a new instance are enough for.
+    pub fn most_on(&self, offering: &Offering) -> u32 {
+        offering
+            .ports
+            .checked_div(self.ports)
+            .unwrap_or(u32::MAX)
+            .min(devices::most_pods(&self.devices, &offering.room))
+    }
+
     /// How many more an instance may get.
     pub fn allowance(&self, tallies: &Tallies) -> u32 {
         self.placement.max_per_instance.map_or(u32::MAX, |most| most.saturating_sub(self.tally(tallies)))
@@ -204,7 +218,9 @@ impl Want {
     /// How many a new instance of the offering holds.
     pub fn count_on(&self, offering: &Offering) -> u32 {
         match offering.room.count_of(&self.size) {
-            count if count > 0 && self.rule.accepts(offering) => count.min(self.rule.allowance(&Tallies::new())),
+            count if count > 0 && self.rule.accepts(offering) => {
+                count.min(self.rule.allowance(&Tallies::new())).min(self.rule.most_on(offering))
+            }
             _ => 0,
         }
     }

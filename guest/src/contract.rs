@@ -9,7 +9,7 @@ pub use generated::berth::manager::cloud_provider::LaunchRequest;
 pub use generated::berth::manager::instance_container::{ContainerRequest, Devices, InstanceRef, Probe, ScratchVolume};
 pub use generated::berth::manager::journal::Event;
 pub use generated::berth::manager::types::{
-    Amount, Call, CallError, ErrorKind, Exit, Extension, Port, Property, Reason, Refusal,
+    Amount, Call, CallError, ErrorKind, Exit, Extension, ExtensionValue, Port, Property, Reason, Refusal,
 };
 pub use generated::exports::berth::manager::clusters::{
     Autoscale, ClusterSpec, ClusterStatus, ContainerStatus, Death, DrainStep, Endpoint, GroupSpec, GroupStatus,

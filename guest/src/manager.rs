@@ -28,11 +28,17 @@ use crate::work::{Agenda, Budget, Work};
 const STEPS_PER_ADVANCE: usize = 8000;
 const CALLS_PER_ADVANCE: usize = 4000;
 
+/// A host that is this late for an `advance` has been suspended.
+const LONGEST_DELAY: Millis = 1000;
+
 /// Only `records` is durable. Everything else is derived from it at the start, or safe to forget.
 pub struct Manager {
     pub config: Config,
     pub now: Millis,
-    pub started_at: Millis,
+    /// The start, or the end of the latest suspension.
+    pub awake_since: Millis,
+    /// When the next `advance` was asked for.
+    due_at: Millis,
     pub nonce: Nonce,
     pub records: Records,
     pub ledger: Ledger,
@@ -62,7 +68,8 @@ impl Manager {
         let nonce = Nonce::new(nonce);
         let mut manager = Self {
             now,
-            started_at: now,
+            awake_since: now,
+            due_at: now,
             archive: Archive::of(&records.history),
             records,
             ledger: Ledger::default(),
@@ -72,7 +79,7 @@ impl Manager {
             fleet: Fleet::new(&config),
             rosters: FxHashMap::default(),
             unannounced: BTreeSet::new(),
-            ports: Ports::new(config.ports.clone(), nonce.value),
+            ports: Ports::new(config.ports.clone(), config.are_ports_shared, nonce.value),
             watched: BTreeSet::new(),
             retention: Retention::default(),
             billing: Billing::default(),
@@ -96,6 +103,12 @@ impl Manager {
 
     pub fn set_time(&mut self, now: Millis) {
         self.now = self.now.max(now);
+        if self.now > self.due_at.saturating_add(LONGEST_DELAY) {
+            // As after a restart: its own absence says nothing about anything else.
+            (self.awake_since, self.due_at) = (self.now, self.now);
+            self.restart_fleet_clocks();
+            self.watched.clone().iter().for_each(|name| self.restart_gauges(name));
+        }
     }
 
     /// Returns when to call it again.
@@ -124,11 +137,12 @@ impl Manager {
         self.records.flush(outbox);
         self.events.drain(..).for_each(|event| outbox(Output::Event(event)));
 
-        if !budget.remains() || self.planner_has_news() {
-            return self.now;
-        }
         let deadlines = [self.agenda.next(self.now), self.operations.next_deadline()];
-        deadlines.into_iter().flatten().min().unwrap_or(Millis::MAX).max(self.now)
+        self.due_at = match deadlines.into_iter().flatten().min() {
+            _ if !budget.remains() || self.planner_has_news() => self.now,
+            next => next.unwrap_or(Millis::MAX).max(self.now),
+        };
+        self.due_at
     }
 
     /// A backlog of other work must not hold these up. Only the tending of clusters frees room that they could use.
@@ -155,6 +169,7 @@ impl Manager {
             Work::Container(id) => self.tend_container(id),
             Work::Run(name) => self.tend_run(&name),
             Work::Holds => self.tend_holds(),
+            Work::Trial(name) => self.tend_trial(&name),
             Work::BestEffort => self.place_best_effort(budget),
             Work::Pressure(id) => self.relieve(id),
             Work::Job(name) => self.tend_job(&name),
@@ -168,9 +183,9 @@ impl Manager {
 
     /// When something that began at `since` has run out of time.
     ///
-    /// Downtime counts for nothing: after a start, whatever seems overdue first gets the time for one call.
+    /// Downtime counts for nothing: after a start or a suspension, whatever seems overdue first gets the time for one call.
     pub fn deadline(&self, since: Millis, limit: Millis) -> Millis {
-        since.saturating_add(limit).max(self.started_at.saturating_add(limit.min(self.config.call_timeout)))
+        since.saturating_add(limit).max(self.awake_since.saturating_add(limit.min(self.config.call_timeout)))
     }
 
     pub fn log_event(&mut self, code: &str, cluster: Option<&str>, message: String) {

@@ -57,6 +57,12 @@ pub struct Offering {
     pub limit: Option<u32>,
     /// Whom it is set aside for.
     pub tenant: Option<Tenant>,
+    /// How many ports each instance has to give out.
+    pub ports: u32,
+    /// Its empty instances count towards the warm pool.
+    pub can_be_warm: bool,
+    /// `release_idle_after` does not apply to it.
+    pub is_kept_idle: bool,
 }
 
 impl Offering {
@@ -83,7 +89,8 @@ impl TryFrom<contract::Offering> for Offering {
     }
 }
 
-fn check(key: OfferingKey, given: contract::Offering) -> Result<Offering, Refusal> {
+fn check(key: OfferingKey, mut given: contract::Offering) -> Result<Offering, Refusal> {
+    let is_kept_idle = extensions::take_flag(&mut given.extensions, "keep-idle");
     extensions::refuse_any(&given.extensions)?;
     let (capacity, reserve) = (Resources::capacity(&given.resources)?, Resources::from_amounts(&given.reserve)?);
     let (labels, parameters) = (from_properties(given.labels), from_properties(given.parameters));
@@ -115,6 +122,9 @@ fn check(key: OfferingKey, given: contract::Offering) -> Result<Offering, Refusa
         parameters,
         limit: given.max_instances,
         tenant: given.tenant.as_deref().map(Tenant::from),
+        ports: 0,
+        can_be_warm: false,
+        is_kept_idle,
     })
 }
 

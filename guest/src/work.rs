@@ -21,6 +21,7 @@ pub enum Work {
     Pressure(InstanceId),
     Run(Name),
     Job(Name),
+    Trial(Name),
     Holds,
     BestEffort,
     Offer(InstanceId),

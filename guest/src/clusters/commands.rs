@@ -1,9 +1,9 @@
 //! What users can ask of a cluster. A command checks everything before it changes anything.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::internal::{job_of, refuse_internal};
-use super::{Cluster, Failure, Groups, Phase, Terms, align_sidecars, spec, unknown};
+use super::{Cluster, Failure, Groups, Phase, Terms, align_sidecars, align_with_runs, spec, unknown};
 use crate::config::LONGEST_DURATION;
 use crate::contract::{ClusterSpec, Reason, Refusal, from_properties};
 use crate::ids::{InstanceId, Name};
@@ -62,11 +62,10 @@ impl Manager {
                 "stop_after_idle needs something to tell idleness by: a Spark cluster, or a group that autoscales";
             return Err(refusal::invalid(message));
         }
-        let growth = || {
-            let stored = present.map_or(0, |cluster| bytes_of(&cluster.groups) + cluster.terms.bytes());
-            (bytes_of(&groups) + terms.bytes()).saturating_sub(stored)
-        };
-        self.check_allotment(&terms.tenant, (!self.records.clusters.contains(&name)).into(), growth)?;
+        let stored = present.map_or(0, |cluster| bytes_of(&cluster.groups) + cluster.terms.bytes());
+        let growth = (bytes_of(&groups) + terms.bytes()).saturating_sub(stored);
+        let is_new = !self.records.clusters.contains(&name);
+        self.check_allotment(&terms.tenant, is_new.into(), self.growth_of_minimums(&name, &groups), growth)?;
         match present {
             Some(cluster) => {
                 carry_over(&cluster.groups, &mut groups);
@@ -98,11 +97,20 @@ impl Manager {
             Some(autoscale) => autoscale.check_count(count)?,
             None => (resized.asked, resized.min_count) = (count, resized.min_count.map(|least| least.min(count))),
         }
-        align_sidecars(&mut groups);
+        align_with_runs(&mut groups);
         spec::check_total(&groups)?;
+        self.check_memory(0, self.growth_of_minimums(&name.into(), &groups), 0)?;
         let proposal = self.check_update(name.into(), groups, cluster.terms.clone(), false)?;
         self.enact(proposal);
         Ok(())
+    }
+
+    /// How many more containers these groups must have than the cluster has been promised so far.
+    fn growth_of_minimums(&self, name: &Name, groups: &Groups) -> usize {
+        let present = self.records.clusters.get(name).filter(|cluster| cluster.is_live());
+        let before =
+            |name: &Name| present.and_then(|cluster| cluster.groups.get(name)).map_or(0, super::Group::min_count);
+        groups.iter().map(|(name, group)| group.min_count().saturating_sub(before(name)) as usize).sum()
     }
 
     pub fn stop(&mut self, name: &str) -> Result<(), Refusal> {
@@ -119,19 +127,29 @@ impl Manager {
         }
     }
 
-    /// Answers a `fatal` error. A cluster that has run is spared, since failing it would end work that is going well.
-    pub fn fail_if_new(&mut self, name: &Name, message: &str) {
-        let has_run = job_of(name).is_some_and(|job| self.has_job_run(job));
-        if self.records.clusters[name].phase == Phase::Starting && !has_run {
-            self.fail_cluster(name, Reason::new("fatal", message));
-        }
+    /// Whether a `fatal` error may fail it. One that has run is spared, since that would end work that is going well.
+    pub fn is_new(&self, name: &Name) -> bool {
+        self.records.clusters[name].phase == Phase::Starting && !job_of(name).is_some_and(|job| self.has_job_run(job))
     }
 
-    pub fn fail_new_clusters_on(&mut self, instances: &[InstanceId], message: &str) {
-        let containers = instances.iter().flat_map(|instance| self.ledger.claims_on(*instance));
-        let containers = containers.map(|(id, _)| &self.records.containers[&id]);
-        let clusters: Vec<Name> = containers.map(|container| container.cluster.clone()).collect();
-        clusters.iter().for_each(|cluster| self.fail_if_new(cluster, message));
+    /// These instances will never come. With `is_of_one_machine`, the error says nothing of any other.
+    pub fn fail_new_clusters_on(&mut self, instances: &[InstanceId], is_of_one_machine: bool, message: &str) {
+        let mut losses = BTreeMap::<Name, BTreeMap<Name, u32>>::new();
+        for (id, _) in instances.iter().flat_map(|instance| self.ledger.claims_on(*instance)) {
+            let container = &self.records.containers[&id];
+            *losses.entry(container.cluster.clone()).or_default().entry(container.group.clone()).or_default() += 1;
+        }
+        for (name, lost) in losses {
+            let (roster, groups) = (&self.rosters[&name], &self.records.clusters[&name].groups);
+            let keeps_minimum = lost.iter().all(|(group, lost)| {
+                let least = groups.get(group).map_or(0, |group| group.min_count().max(1));
+                roster.members(group).count() >= least + lost
+            });
+            let has_booted = |id| self.records.instances[&self.records.containers[id].instance].is_ready();
+            if self.is_new(&name) && !keeps_minimum && !(is_of_one_machine && roster.all.iter().any(has_booted)) {
+                self.fail_cluster(&name, Reason::new("fatal", message));
+            }
+        }
     }
 
     fn check_update(&self, name: Name, groups: Groups, terms: Terms, replace: bool) -> Result<Proposal, Refusal> {
@@ -203,6 +221,9 @@ impl Manager {
             let containers: Vec<_> = members.by_dispensability().chain(members.draining.iter().copied()).collect();
             containers.into_iter().for_each(|id| self.dismiss(id));
         }
+        if !outdated.is_empty() {
+            self.reset_probation(&name);
+        }
         self.restart_changed_checks(&name, &groups);
         let cluster = self.records.clusters.edit(&name);
         (cluster.groups, cluster.terms) = (groups, terms);
@@ -228,6 +249,7 @@ impl Manager {
 
     pub fn set_phase(&mut self, name: &Name, phase: Phase) {
         self.records.clusters.edit(name).phase = phase;
+        self.reset_probation(name);
         self.revise(name);
         self.end_runs_with_cluster(name);
         self.end_job_with_cluster(name);
@@ -273,7 +295,7 @@ fn carry_over(old: &Groups, new: &mut Groups) {
             (new.count, new.grown_for) = (old.count.clamp(autoscale.min, autoscale.max), old.grown_for.clone());
         }
     }
-    align_sidecars(new);
+    align_with_runs(new);
 }
 
 /// The groups whose containers cannot stay, each with a sentence that says why.

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Template;
 use crate::constraints::{Placement, Rule, Scope, Want, tag};
+use crate::devices::DeviceNeed;
 use crate::elasticity::Autoscale;
 use crate::ids::Name;
+use crate::journal::is_default;
 use crate::resources::Resources;
 
 pub type Groups = BTreeMap<Name, Group>;
@@ -40,11 +42,18 @@ pub struct Group {
     /// The consumers that it last grew for, with what each had been granted then.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub grown_for: BTreeMap<String, u64>,
+    /// For a run: a group of its cluster that it can do nothing without.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Name>,
+    /// A run under way needs it, so it keeps one container at least.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_needed: bool,
 }
 
 impl Group {
     pub fn min_count(&self) -> u32 {
-        if self.template.is_best_effort { 0 } else { self.min_count.unwrap_or(self.asked).min(self.count) }
+        let least = self.min_count.unwrap_or(self.asked).max(self.is_needed.into());
+        if self.template.is_best_effort { 0 } else { least.min(self.count) }
     }
 
     /// Whether the planner finds its room. A sidecar's comes with its group's.
@@ -57,13 +66,26 @@ impl Group {
         self.pod_size.as_ref().unwrap_or(&self.template.resources)
     }
 
-    pub fn want(&self, cluster: &str, name: &str, scope: Scope) -> Want {
+    /// This group, and then its sidecars.
+    pub fn pod<'a>(&'a self, groups: &'a Groups) -> impl Iterator<Item = &'a Self> {
+        [self].into_iter().chain(self.sidecars.iter().filter_map(|name| groups.get(name)))
+    }
+
+    pub fn want(&self, groups: &Groups, cluster: &str, name: &str, scope: Scope) -> Want {
+        let devices = self.pod(groups).flat_map(|Self { template, .. }| {
+            template
+                .devices
+                .iter()
+                .map(|name| DeviceNeed { resource: name.clone(), amount: template.resources.get(name) })
+        });
         Want {
             size: self.size().clone(),
             rule: Rule {
                 placement: self.placement.clone(),
                 scope,
                 tag: self.placement.is_tallied().then(|| tag(cluster, name)),
+                ports: self.pod(groups).map(|member| member.template.ports.len() as u32).sum(),
+                devices: devices.collect(),
             },
         }
     }
@@ -78,6 +100,22 @@ impl Group {
         let plain = || plain.iter().find(|(_, differs)| *differs).map(|(field, _)| (*field).to_owned());
         self.template.first_difference(&other.template).or_else(plain)
     }
+}
+
+pub fn want_of_group(groups: &Groups, cluster: &str, name: &Name, scope: Scope) -> Want {
+    groups[name].want(groups, cluster, name, scope)
+}
+
+/// Marks the groups that runs need, and has one that autoscales start at once. It must follow every change of the runs.
+pub fn align_with_runs(groups: &mut Groups) {
+    let needed: Vec<Name> = groups.values().filter_map(|group| group.needs.clone()).collect();
+    for (name, group) in groups.iter_mut() {
+        group.is_needed = needed.contains(name);
+        if let Some(autoscale) = group.autoscale.as_ref().filter(|_| group.is_needed) {
+            group.count = group.count.max(1).min(autoscale.max);
+        }
+    }
+    align_sidecars(groups);
 }
 
 /// Gives sidecars the counts of their groups. It must follow every change of those.

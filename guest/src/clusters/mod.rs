@@ -13,11 +13,11 @@ mod victims;
 
 pub use checks::{Liveness, Probe};
 pub use commands::Proposal;
-pub use group::{Group, Groups, align_sidecars};
+pub use group::{Group, Groups, align_sidecars, align_with_runs, want_of_group};
 pub use roster::Roster;
 use serde::{Deserialize, Serialize};
 pub use spec::check_name;
-pub use template::{Template, lone_template, template};
+pub use template::{MAX_PORTS, Template, lone_template, template};
 
 use crate::containers::Death;
 use crate::contract::{Millis, Properties, Refusal, bytes_of_texts};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::containers::{Container, ContainerState, Legacy};
+use crate::containers::{Container, ContainerState, Legacy, Probation};
 use crate::contract::Millis;
 use crate::elasticity::Gauge;
 use crate::history::Peak;
@@ -15,6 +15,10 @@ pub struct Members {
     pub running: BTreeSet<ContainerId>,
     /// These no longer count towards the group's count.
     pub draining: BTreeSet<ContainerId>,
+    /// How many of `starting` the runtime has yet to confirm.
+    pub placing: usize,
+    /// Those of `waiting` that wait only for that number to fall.
+    next_in_line: BTreeSet<ContainerId>,
 }
 
 static NO_MEMBERS: Members = Members {
@@ -22,6 +26,8 @@ static NO_MEMBERS: Members = Members {
     starting: BTreeSet::new(),
     running: BTreeSet::new(),
     draining: BTreeSet::new(),
+    placing: 0,
+    next_in_line: BTreeSet::new(),
 };
 
 impl Members {
@@ -47,6 +53,7 @@ pub struct Roster {
     pub legacies: BTreeMap<Name, Vec<Legacy>>,
     /// By group: the surplus that is still to go, the next one last.
     pub victims: BTreeMap<Name, Vec<ContainerId>>,
+    pub probation: Probation,
     /// How many of its containers that are not leaving are in each zone.
     pub zones: BTreeMap<Name, u32>,
     /// Those that have sold out under it.
@@ -75,6 +82,9 @@ impl Roster {
             *self.zones.entry(zone.clone()).or_default() += 1;
         }
         self.all.insert(id);
+        if container.state == ContainerState::Placing {
+            self.groups.entry(container.group.clone()).or_default().placing += 1;
+        }
         if let Some(set) = self.set_for(container) {
             set.insert(id);
         }
@@ -87,8 +97,25 @@ impl Roster {
             self.zones.insert(zone.clone(), count - 1);
         }
         self.all.remove(&id);
+        if let Some(members) = self.groups.get_mut(&container.group) {
+            members.placing -= usize::from(container.state == ContainerState::Placing);
+            members.next_in_line.remove(&id);
+        }
         if let Some(set) = self.set_for(container) {
             set.remove(&id);
+        }
+    }
+
+    pub fn await_turn(&mut self, group: &Name, id: ContainerId) {
+        self.groups.entry(group.clone()).or_default().next_in_line.insert(id);
+    }
+
+    /// Whom to wake when a place has ended. After the last it is everybody, since one that is woken may not start.
+    pub fn next_to_place(&mut self, group: &Name) -> BTreeSet<ContainerId> {
+        match self.groups.get_mut(group) {
+            Some(members) if members.placing > 0 => members.next_in_line.pop_first().into_iter().collect(),
+            Some(members) => std::mem::take(&mut members.next_in_line),
+            None => BTreeSet::new(),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::refusal::invalid;
 use crate::resources::Resources;
 use crate::usage;
 
-const MAX_PORTS: usize = 32;
+pub const MAX_PORTS: usize = 32;
 const MAX_DEVICES: u64 = 1024;
 
 /// Its size is part of the template's `disk`.

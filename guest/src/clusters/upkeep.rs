@@ -85,6 +85,10 @@ impl Manager {
         let counts: Vec<_> =
             pods.map(|(name, group)| (name.clone(), if is_active { group.count } else { 0 })).collect();
         for (group, count) in counts {
+            while let Some(replaced) = self.next_replaced(name, &group, count) {
+                budget.spend(1);
+                self.dismiss(replaced);
+            }
             while let Some(victim) = self.next_victim(name, &group, count, is_active) {
                 budget.spend(1);
                 if is_active {
@@ -99,6 +103,14 @@ impl Manager {
         }
         self.roster_mut(name).victims.clear();
         true
+    }
+
+    /// One that has run on until its replacement does.
+    fn next_replaced(&self, name: &Name, group: &Name, count: u32) -> Option<ContainerId> {
+        let members = self.rosters[name].members(group);
+        let is_surplus = members.running.len() + members.draining.len() > count as usize;
+        let has_drain_step = self.records.clusters[name].groups[group].template.drain.is_some();
+        members.draining.first().copied().filter(|_| is_surplus && !has_drain_step)
     }
 
     fn next_victim(&mut self, name: &Name, group: &Name, count: u32, is_active: bool) -> Option<ContainerId> {

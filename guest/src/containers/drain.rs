@@ -22,7 +22,18 @@ impl Manager {
         }
     }
 
-    /// The same for a pod that is still wanted. Its room can be reserved at once. `cause` completes "it was".
+    /// For a pod whose instance is about to be taken. Without a drain step, it runs until its replacement does.
+    pub fn hand_over(&mut self, id: ContainerId) {
+        let pod = self.pod_of(id);
+        if pod.iter().all(|member| self.records.containers[member].state == ContainerState::Running) {
+            pod.into_iter()
+                .for_each(|id| self.edit_container(id, |container| container.state = ContainerState::Draining));
+        } else {
+            self.retire(id);
+        }
+    }
+
+    /// Like `retire`, for a pod that is still wanted. Its room can be reserved at once. `cause` completes "it was".
     pub fn preempt(&mut self, id: ContainerId, cause: &str) {
         let Some(container) = self.records.containers.get(&id).filter(|container| !container.state.is_leaving()) else {
             return;
@@ -42,7 +53,13 @@ impl Manager {
         if container.pod.is_some_and(|main| main != id) {
             return;
         }
-        let Some(drain) = &self.template_of(container).drain else { return self.dismiss(id) };
+        let Some(drain) = &self.template_of(container).drain else {
+            // Otherwise its cluster ends it, as a surplus.
+            if container.is_preempted || !self.records.instances[&container.instance].is_interrupted() {
+                self.dismiss(id);
+            }
+            return;
+        };
         let deadline = self.deadline(container.since, drain.grace);
         if self.now >= deadline {
             let cause = format!("its grace of {} is over", describe_duration(drain.grace));

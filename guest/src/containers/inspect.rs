@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use super::ContainerState;
-use crate::contract::{ListedContainer, Millis};
+use crate::contract::{ErrorKind, ListedContainer, Millis};
 use crate::ids::{ContainerId, InstanceId, Name};
 use crate::manager::Manager;
 use crate::operations::{Attempt, Task};
@@ -29,10 +29,13 @@ impl Manager {
         self.agenda.push_at(Work::InspectNext, self.now + gap * bunch.max(1) as u64);
     }
 
-    pub fn inspect_failed(&mut self, instance: InstanceId, message: String) {
+    pub fn inspect_failed(&mut self, instance: InstanceId, attempt: &Attempt, kind: ErrorKind, message: String) {
         // The instance's turn comes again, and retries would escape the rate cap.
         self.operations.finish(&Task::Inspect(instance));
         self.excuse_containers_on(instance);
+        if attempt.at < self.awake_since {
+            return;
+        }
         if self.fleet.inspect_errors.is_empty() {
             let label = self.records.instances[&instance].label(instance);
             self.log_event(
@@ -44,6 +47,9 @@ impl Manager {
         self.fleet.inspect_errors.insert(instance, message);
         if self.records.instances[&instance].is_unchecked {
             self.set_responsive(instance, false);
+        }
+        if kind == ErrorKind::Unknown {
+            self.note_silence(instance, attempt);
         }
     }
 
@@ -61,6 +67,7 @@ impl Manager {
 
     pub fn inspected(&mut self, instance: InstanceId, attempt: &Attempt, listing: Vec<ListedContainer>) {
         self.fleet.inspect_errors.remove(&instance);
+        self.note_answer(instance);
         self.set_responsive(instance, true);
         let mut unlisted: BTreeSet<_> = self.ledger.claims_on(instance).map(|(id, _)| id).collect();
         let mut strays = Vec::new();

@@ -71,6 +71,7 @@ impl Manager {
             Some(CheckResult::Passed) => {
                 (health.failures, health.last_silence) = (0, None);
                 self.fleet.last_passed_check = self.fleet.last_passed_check.max(attempt.serial);
+                self.note_answer(self.records.containers[&id].instance);
                 return self.seen_running(id);
             }
             Some(CheckResult::Failed(cause)) if is_prompt => cause,

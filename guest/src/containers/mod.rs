@@ -7,15 +7,18 @@ mod inspect;
 mod liveness;
 mod pod;
 mod ports;
+mod probation;
 mod start;
 mod status;
 pub mod variables;
 
 use std::collections::BTreeMap;
 
-pub use death::{Death, Legacy, NO_EXIT};
+pub use death::{Blame, Death, Legacy, NO_EXIT};
+pub use devices::Fit;
 pub use liveness::ANSWER_SLACK;
 pub use ports::Ports;
+pub use probation::Probation;
 use serde::{Deserialize, Serialize};
 
 use crate::constraints::tag;
@@ -108,7 +111,7 @@ pub struct Container {
     pub ports: PortNumbers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<Box<Leader>>,
-    /// By resource, from `Placing` on.
+    /// By resource. They can change while it waits.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub devices: BTreeMap<String, Vec<u32>>,
     /// The main container of its pod, which may be itself. `None` if it is alone.
@@ -177,7 +180,7 @@ impl Manager {
             self.track_container(id);
             let container = &self.records.containers[&id];
             if let Some(address) = self.address_of(container) {
-                self.ports.mark_used(&address, &container.ports);
+                self.ports.mark_used(&address, container.instance, &container.ports);
             }
         }
     }
@@ -192,6 +195,7 @@ impl Manager {
             container.since = self.now;
         }
         if container.instance != instance {
+            container.devices.clear();
             self.ledger.release(instance, id);
             self.agenda.push(Work::Instance(instance));
         }
@@ -209,7 +213,7 @@ impl Manager {
             self.operations.finish(&task);
         }
         if let Some(address) = self.address_of(&container) {
-            self.ports.release(&address, &container.ports);
+            self.ports.release(&address, container.instance, &container.ports);
             self.records.instances.edit_unstored(&container.instance).last_unplace = self.operations.last_serial();
         }
         self.ledger.release(container.instance, id);
@@ -263,7 +267,7 @@ impl Manager {
         let container = &self.records.containers[&id];
         self.ledger.claim(container.instance, id, container.claim(container.hold()));
         let tenant = &self.records.clusters[&container.cluster].terms.tenant;
-        self.tenancy.count(tenant, container, Resources::add);
+        self.tenancy.count(tenant, id, container, Resources::add);
         self.exchange.count(tenant, container, Resources::add);
         self.metering.note(container);
         let instance = &self.records.instances[&container.instance];
@@ -281,13 +285,21 @@ impl Manager {
     fn untrack_container(&mut self, id: ContainerId) {
         let container = &self.records.containers[&id];
         let tenant = &self.records.clusters[&container.cluster].terms.tenant;
-        self.tenancy.count(tenant, container, Resources::subtract);
+        self.tenancy.count(tenant, id, container, Resources::subtract);
         self.exchange.count(tenant, container, Resources::subtract);
         if let Some(roster) = self.rosters.get_mut(&container.cluster) {
             roster.remove(id, container, self.records.instances[&container.instance].key.zone.as_ref());
         }
         if container.state == ContainerState::Waiting {
             self.planner.settle(id);
+        }
+        if !container.devices.is_empty() || !container.ports.is_empty() && container.state != ContainerState::Waiting {
+            self.ledger.unstrand(container.instance);
+        }
+        if container.state == ContainerState::Placing
+            && let Some(roster) = self.rosters.get_mut(&container.cluster)
+        {
+            roster.next_to_place(&container.group).into_iter().for_each(|next| self.agenda.push(Work::Container(next)));
         }
         self.agenda.cancel_deadline(&Work::Container(id));
         run_of(&container.group).into_iter().for_each(|run| self.agenda.push(Work::Run(run.into())));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Choice, Container, ContainerState, Legacy, PortNumbers};
+use crate::clusters::want_of_group;
 use crate::constraints::Want;
 use crate::ids::{ContainerId, InstanceId, Name};
 use crate::jobs::Ending;
@@ -62,7 +63,7 @@ impl Manager {
 
     /// Only for the main container of a pod that is not leaving.
     pub fn want_of(&self, container @ Container { cluster, group, .. }: &Container) -> Want {
-        let want = self.records.clusters[cluster].groups[group].want(cluster, group, self.scope_of(cluster));
+        let want = want_of_group(&self.records.clusters[cluster].groups, cluster, group, self.scope_of(cluster));
         if container.is_best_effort() { Want { size: container.size.clone(), ..want } } else { want }
     }
 

@@ -4,7 +4,8 @@ use super::{Choice, Container, ContainerState, Leader, PortNumbers, variables};
 use crate::clusters::{self, Template};
 use crate::config::describe_duration;
 use crate::contract::{
-    ContainerRequest, Devices, InstanceRef, Probe, Properties, Property, ScratchVolume, to_properties,
+    ContainerRequest, Devices, Extension, ExtensionValue, InstanceRef, Probe, Properties, Property, ScratchVolume,
+    to_properties,
 };
 use crate::ids::{ContainerId, Name};
 use crate::manager::Manager;
@@ -14,6 +15,8 @@ use crate::work::Work;
 
 /// Ports come free without any sign, and running out of them is rare, so a timer will do.
 const PORT_RETRY_MS: u64 = 1000;
+/// Each `place` carries a copy of the template, which the host holds until the answer. A group's come to this at most.
+const MOST_BYTES_BEING_PLACED: usize = 16 << 20;
 
 impl Manager {
     /// Only for containers that are not leaving: the others may be of an older template.
@@ -31,10 +34,13 @@ impl Manager {
         if !self.is_wanted(container) || container.pod.is_some_and(|main| main != id) {
             return;
         }
+        let want = self.want_of(container);
+        let Some(are_devices_free) = self.assign_devices(id, &want) else { return };
+        let container = &self.records.containers[&id];
         if self.now < container.since {
             return self.agenda.push_at(Work::Container(id), container.since);
         }
-        let (instance, want) = (&self.records.instances[&container.instance], self.want_of(container));
+        let instance = &self.records.instances[&container.instance];
         if want
             .rule
             .placement
@@ -44,7 +50,8 @@ impl Manager {
             // The predecessor that it counted on is stuck.
             return self.evict(id);
         }
-        let Some(address) = instance.address.clone().filter(|_| self.ledger.can_start(container.instance, &want))
+        let Some(address) =
+            instance.address.clone().filter(|_| are_devices_free && self.ledger.can_start(container.instance, &want))
         else {
             // An outside scheduler has chosen its instance.
             if container.choice != Choice::Assigned {
@@ -64,7 +71,10 @@ impl Manager {
         if self.is_quota_being_freed(&container.cluster, &want.size) {
             return self.wait_for_quota(id);
         }
-        let instance = container.instance;
+        let (instance, cluster, group) = (container.instance, container.cluster.clone(), container.group.clone());
+        if self.is_placing_enough(container) {
+            return self.roster_mut(&cluster).await_turn(&group, id);
+        }
         if self.rank_task(id) {
             return;
         }
@@ -73,17 +83,26 @@ impl Manager {
         };
         let mut leader = leader.flatten().map(Box::new);
         for (member, ports) in pod {
-            let devices = self.choose_devices(&self.records.containers[&member]);
             let task = self.begin_attempt(member);
             self.edit_container(member, |container| {
                 (container.state, container.task) = (ContainerState::Placing, task);
-                (container.ports, container.devices, container.leader) = (ports, devices, leader.take());
+                (container.ports, container.leader) = (ports, leader.take());
             });
         }
         self.note_run_started(id);
         self.study_placement(id);
         if want.size.memory > 0 {
             self.reclaim_spare_room(instance);
+            self.reclaim_quota(&cluster, &want.size);
+        }
+    }
+
+    pub(super) fn is_placing_enough(&self, container: &Container) -> bool {
+        let placing = self.rosters[&container.cluster].members(&container.group).placing;
+        let groups = &self.records.clusters[&container.cluster].groups;
+        placing > 0 && {
+            let bytes: usize = groups[&container.group].pod(groups).map(|member| member.template.bytes()).sum();
+            placing.saturating_mul(bytes) >= MOST_BYTES_BEING_PLACED
         }
     }
 
@@ -93,8 +112,8 @@ impl Manager {
         for member in self.pod_of(id) {
             let container = &self.records.containers[&member];
             let names = &self.records.clusters[&container.cluster].groups[&container.group].template.ports;
-            let Some(ports) = self.ports.allocate(address, names, &container.ports) else {
-                allocated.iter().for_each(|(_, ports)| self.ports.release(address, ports));
+            let Some(ports) = self.ports.allocate(address, container.instance, names, &container.ports) else {
+                allocated.iter().for_each(|(_, ports)| self.ports.release(address, container.instance, ports));
                 return None;
             };
             allocated.push((member, ports));
@@ -114,7 +133,7 @@ impl Manager {
     pub(super) fn tend_active(&mut self, id: ContainerId) {
         let container = &self.records.containers[&id];
         if self.has_lost_its_leader(container) {
-            return self.replace(id, ContainerState::Stopping, 0);
+            return self.replace(id, ContainerState::Stopping, 0, false);
         }
         let (task, goal) = match container.state {
             ContainerState::Placing => (Task::Place(id), "start"),
@@ -175,9 +194,17 @@ impl Manager {
             env,
             ports: super::status::to_ports(&container.ports),
             options: to_properties(template.options.clone()),
-            extensions: Vec::new(),
+            extensions: template.scratch.as_ref().and_then(|_| self.scratch_size(main)).into_iter().collect(),
         };
         Some(Request::Place(instance, request.into()))
+    }
+
+    /// The `disk` of all that share the pod's volume, if they have requested any.
+    fn scratch_size(&self, main: &Container) -> Option<Extension> {
+        let groups = &self.records.clusters[&main.cluster].groups;
+        let users = groups.get(&main.group)?.pod(groups).filter(|group| group.template.scratch.is_some());
+        let size: u64 = users.map(|group| group.template.resources.get("disk")).sum();
+        (size > 0).then(|| Extension { name: "scratch-size".to_owned(), value: ExtensionValue::Integer(size as i64) })
     }
 
     pub fn probe_request(&self, id: ContainerId) -> Option<Request> {

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::{Container, ContainerState, PortNumbers};
+use super::{Container, ContainerState, Fit, PortNumbers};
 use crate::contract::{Amount, ContainerStatus, Endpoint, Port, Reason, Refusal};
 use crate::ids::ContainerId;
 use crate::manager::{Manager, counted};
@@ -98,7 +98,10 @@ impl Manager {
         let container = &self.records.containers[&id];
         let waiting = |goal: &str| format!("waiting for container {} to {goal}", container.name);
         match container.state {
-            ContainerState::Waiting => self.reservation_reason(&self.records.containers[&container.pod.unwrap_or(id)]),
+            ContainerState::Waiting => self.reservation_reason(container.pod.unwrap_or(id)),
+            ContainerState::Draining if self.template_of(container).drain.is_none() => {
+                Reason::new("draining", format!("container {} runs until its replacement does", container.name))
+            }
             ContainerState::Draining => self.call_reason("draining", waiting("hand over its work"), &Task::Signal(id)),
             ContainerState::Placing => self.call_reason("placing", waiting("start"), &Task::Place(id)),
             ContainerState::Starting | ContainerState::Running => {
@@ -110,7 +113,8 @@ impl Manager {
         }
     }
 
-    fn reservation_reason(&self, container: &Container) -> Reason {
+    fn reservation_reason(&self, id: ContainerId) -> Reason {
+        let container = &self.records.containers[&id];
         let group = &container.group;
         if self.now < container.since {
             let deaths = counted(container.failures as usize, "death");
@@ -142,6 +146,14 @@ impl Manager {
         match &template.after {
             Some(first) if self.leader_of(&container.cluster, first).is_none() => {
                 Reason::new("after", format!("group {group} starts once group {first} runs"))
+            }
+            _ if self.is_placing_enough(container) => {
+                Reason::new("placing", format!("waiting for other containers of group {group} to start first"))
+            }
+            _ if !container.devices.is_empty()
+                && !matches!(self.fit_on(container.instance, id, &self.want_of(container)), Fit::Now(_)) =>
+            {
+                Reason::new("room-being-freed", format!("waiting for devices on instance {instance} to come free"))
             }
             _ if !template.ports.is_empty() => {
                 Reason::new("ports", format!("waiting for free ports on instance {instance}; see the setting `ports`"))

@@ -140,10 +140,10 @@ impl Manager {
             None => !is_complete && has_room,
         });
         let asked = policy.recommend(consumers, Situation { count, has_settled, grown_for: &grown_for });
-        let asked = if is_complete { asked } else { asked.max(count) };
+        let asked = asked.max(if is_complete { count.min(group.is_needed.into()) } else { count });
         let at_most = gauge.highest.push(self.now, asked, policy.down_window);
         let Reverse(at_least) = gauge.lowest.push(self.now, Reverse(asked), policy.up_window);
-        let new_count = count.min(at_most).max(at_least);
+        let new_count = count.min(at_most).max(at_least).max(count.min(group.is_needed.into()));
 
         let load = describe_amount("", consumers.iter().fold(0, |load, consumer| consumer.wanted.saturating_add(load)));
         let summary = format!("the load is {load}, at a target of {} a container", describe_amount("", policy.target));

@@ -67,6 +67,12 @@ pub struct Instance {
     /// Why the latest listing could not reach it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreachable: Option<String>,
+    /// What it has failed that ran well elsewhere. It takes no new containers, and goes once it is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unhealthy: Option<String>,
+    /// How many clusters are trying elsewhere what has failed here. Meanwhile it takes only replacements.
+    #[serde(skip)]
+    pub suspicions: u32,
     /// Its place in the configuration, unless it has been removed.
     #[serde(skip)]
     pub offering: Option<usize>,
@@ -111,6 +117,8 @@ impl Instance {
             is_unchecked: false,
             idle_since: None,
             unreachable: None,
+            unhealthy: None,
+            suspicions: 0,
             confirmed: 0,
             last_unplace: 0,
             is_unresponsive: false,
@@ -124,6 +132,10 @@ impl Instance {
         self.state == InstanceState::Ready
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        matches!(self.order, Some(Order::Interrupt(_)))
+    }
+
     /// A restored instance that listings miss has most likely been released since the backup.
     pub(super) fn may_be_gone(&self) -> bool {
         self.is_unchecked && self.missing_since.is_some()
@@ -134,13 +146,14 @@ impl Instance {
         let is_closed = self.state == InstanceState::Terminating
             || self.order.is_some()
             || self.unreachable.is_some()
+            || self.unhealthy.is_some()
             || self.is_unresponsive
             || self.may_be_gone()
             || !self.strays.is_empty();
         let current = self.offering.filter(|_| self.drift(config).is_none());
         let intake = match current {
             _ if is_closed => Intake::None,
-            Some(offering) if !self.is_doubtful => Intake::Any(offering),
+            Some(offering) if !self.is_doubtful && self.suspicions == 0 => Intake::Any(offering),
             _ => Intake::Reserved,
         };
         let capacity = match current.filter(|_| self.address.is_none()) {
@@ -150,20 +163,22 @@ impl Instance {
                 self.offering.iter().fold(size, |size, offering| size.minus(&config.offerings[*offering].reserve))
             }
         };
-        let is_shared = || current.is_some_and(|offering| config.offerings[offering].tenant.is_none());
-        let is_of_warm_type =
-            config.warm_type.as_deref().map_or_else(is_shared, |name| name == &*self.key.instance_type);
         Standing {
             capacity,
             has_booted: self.is_ready(),
             intake,
-            can_be_warm: !is_closed && current.is_some() && is_of_warm_type,
+            can_be_warm: !is_closed && current.is_some_and(|offering| config.offerings[offering].can_be_warm),
             price: self.price(config).filter(|_| self.provider_id.is_some()).unwrap_or(0),
         }
     }
 
     pub fn price(&self, config: &Config) -> Option<u64> {
         self.offering.map_or(self.launch_price, |offering| config.offerings[offering].price)
+    }
+
+    pub fn idle_limit(&self, config: &Config) -> Option<Millis> {
+        let is_kept = self.offering.is_some_and(|offering| config.offerings[offering].is_kept_idle);
+        config.release_idle_after.filter(|_| !is_kept)
     }
 
     /// How it differs from what would be launched now.
@@ -256,7 +271,7 @@ impl Manager {
 
     pub fn boot_refused(&mut self, id: InstanceId, message: &str) {
         if !self.records.instances[&id].is_unchecked {
-            self.fail_new_clusters_on(&[id], &format!("an instance cannot boot: {message}"));
+            self.fail_new_clusters_on(&[id], true, &format!("an instance cannot boot: {message}"));
         }
         self.boot_failed(id, message);
     }
@@ -286,6 +301,9 @@ impl Manager {
         let containers = counted(self.ledger.claims_on(id).count(), "container");
         let message = format!("instance {} is lost, with {containers}: {cause}", instance.label(id));
         self.log_event("instance-lost", None, message);
+        if !self.records.instances[&id].is_interrupted() {
+            self.note_reclaim(id, self.now);
+        }
         self.note_loss(id, cause);
         self.retire_instance(id, cause);
     }
@@ -297,6 +315,7 @@ impl Manager {
         self.operations.finish(&Task::AwaitInstance(id));
         self.operations.finish(&Task::Inspect(id));
         self.fleet.inspect_errors.remove(&id);
+        self.fleet.silence.forget(id);
         for stray in self.records.instances[&id].strays.clone() {
             self.operations.finish(&Task::RemoveStray(id, stray));
         }

@@ -37,6 +37,12 @@ pub struct Launch {
     pub missing_since: Option<Millis>,
 }
 
+impl Launch {
+    pub(super) fn restart_clocks(&mut self) {
+        (self.trying_since, self.missing_since) = (None, None);
+    }
+}
+
 impl Manager {
     /// Adds an instance to the launch that this `advance` makes from the offering.
     pub fn request_instance(&mut self, offering_index: usize) -> InstanceId {
@@ -168,7 +174,7 @@ impl Manager {
             ErrorKind::Fatal => {
                 let (slots, in_doubt) = (Vec::from(launch.slots.clone()), launch.in_doubt);
                 let failure = format!("cannot launch instances of type {}: {message}", launch.key);
-                self.fail_new_clusters_on(&slots, &failure);
+                self.fail_new_clusters_on(&slots, false, &failure);
                 if in_doubt { self.give_up_launch(id, message) } else { self.launch_fell_short(id, message) }
             }
         }

@@ -30,8 +30,10 @@ impl Manager {
         self.adopt_listed(&listing);
         let listed: BTreeSet<&str> = listing.iter().map(|instance| instance.id.as_str()).collect();
         let reachable = listing.iter().filter(|instance| self.note_reachability(instance));
-        let reachable = reachable.map(|instance| instance.id.as_str()).collect();
-        self.miss_instances(attempt, &reachable);
+        let reachable: BTreeSet<&str> = reachable.map(|instance| instance.id.as_str()).collect();
+        // Several at once, and most of the fleet: the fault is more likely on the way there.
+        let is_outage = listed.len() - reachable.len() > reachable.len().max(1);
+        self.miss_instances(attempt, if is_outage { &listed } else { &reachable });
         self.miss_launches(attempt);
         self.report_orphans(attempt, &listed);
     }

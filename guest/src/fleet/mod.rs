@@ -4,6 +4,7 @@ mod instance;
 mod launch;
 mod listing;
 mod release;
+mod silence;
 mod sizes;
 mod status;
 mod supply;
@@ -48,6 +49,7 @@ pub struct Fleet {
     listing_error: Option<String>,
     /// Why the latest listing of an instance's containers failed.
     pub inspect_errors: BTreeMap<InstanceId, String>,
+    silence: silence::Silence,
 }
 
 impl Fleet {
@@ -76,6 +78,15 @@ impl Manager {
         }
         self.agenda.push(Work::ListInstances);
         self.agenda.push(Work::InspectNext);
+    }
+
+    /// The manager has been away, so whatever it was timing about the provider starts again.
+    pub fn restart_fleet_clocks(&mut self) {
+        for id in self.records.instances.keys() {
+            let instance = self.records.instances.edit_unstored(&id);
+            instance.missing_since = instance.missing_since.map(|_| self.now);
+        }
+        self.records.launches.keys().iter().for_each(|id| self.records.launches.edit_unstored(id).restart_clocks());
     }
 
     /// Enters a new or restored record in everything that is derived from it.

@@ -35,10 +35,11 @@ impl Manager {
     pub fn undrain(&mut self, id: &str) -> Result<(), Refusal> {
         let id = self.find_instance(id)?;
         let instance = &self.records.instances[&id];
-        if instance.state == InstanceState::Terminating || matches!(instance.order, Some(Order::Interrupt(_))) {
+        if instance.state == InstanceState::Terminating || instance.is_interrupted() {
             return Err(refusal::stopping(format!("instance {} is already being terminated", instance.label(id))));
         }
-        if instance.order.is_some() {
+        if instance.order.is_some() || instance.unhealthy.is_some() {
+            self.edit_instance(id, |instance| instance.unhealthy = None);
             self.give_order(id, None, "is no longer being drained");
         }
         Ok(())
@@ -84,6 +85,7 @@ impl Manager {
                 format!("the cloud takes instance {} back within {}", instance.label(id), describe_duration(notice));
             self.log_event("instance-interrupted", None, message);
             self.edit_instance(id, |instance| instance.order = Some(Order::Interrupt(at)));
+            self.note_loss(id, "the cloud has taken it back");
         }
         Ok(())
     }
@@ -115,6 +117,9 @@ impl Manager {
 
     /// Moves containers off an instance that has an order, and notes when an empty one should go.
     pub(super) fn tend_release(&mut self, id: InstanceId) {
+        if let Some(Order::Interrupt(at)) = self.records.instances[&id].order {
+            self.note_reclaim(id, at);
+        }
         let instance = &self.records.instances[&id];
         if let Some(Order::Interrupt(at)) = instance.order.filter(|_| instance.is_ready()) {
             if self.now >= at {
@@ -122,6 +127,7 @@ impl Manager {
             }
             self.agenda.push_at(Work::Instance(id), at);
         }
+        let is_interrupted = instance.is_interrupted();
         if instance.order.is_some() {
             for container_id in self.ledger.containers_on(id) {
                 // A run or a task would lose its work, so it gets whatever time is left.
@@ -132,11 +138,11 @@ impl Manager {
                 };
                 // Its cluster is short from now on, not only once the unplace is confirmed.
                 self.note_shortfall(&container.cluster.clone());
-                self.retire(container_id);
+                if is_interrupted { self.hand_over(container_id) } else { self.retire(container_id) }
             }
         }
         let instance = &self.records.instances[&id];
-        if let Some(limit) = self.config.release_idle_after.filter(|_| instance.is_ready() && self.is_empty(id)) {
+        if let Some(limit) = instance.idle_limit(&self.config).filter(|_| instance.is_ready() && self.is_empty(id)) {
             let idle_since = match instance.idle_since {
                 Some(since) => since,
                 None => *self.records.instances.edit(&id).idle_since.insert(self.now),
@@ -171,7 +177,8 @@ impl Manager {
         let is_no_hindrance = |(container, claim): (_, &Claim)| {
             let container = &self.records.containers[&container];
             let is_stuck = claim.hold == Hold::Taken && container.state.is_leaving();
-            is_stuck && (is_released || instance.is_unresponsive) || container.is_best_effort()
+            is_stuck && (is_released || instance.is_unresponsive || instance.unhealthy.is_some())
+                || container.is_best_effort()
         };
         let may_have_strays = instance.is_unchecked || !instance.strays.is_empty();
         self.ledger.claims_on(id).all(is_no_hindrance) && (!may_have_strays || is_released)
@@ -189,10 +196,10 @@ impl Manager {
             Some(Order::Interrupt(_)) => return Some("the cloud is about to take it back".to_owned()),
             None => {}
         }
-        if let Some(drift) = instance.drift(&self.config) {
-            return Some(drift.to_owned());
+        if let Some(cause) = instance.unhealthy.as_deref().or(instance.drift(&self.config)) {
+            return Some(cause.to_owned());
         }
-        let limit = self.config.release_idle_after?;
+        let limit = instance.idle_limit(&self.config)?;
         (self.now >= self.deadline(instance.idle_since?, limit))
             .then(|| format!("it has been idle for release_idle_after = {}", describe_duration(limit)))
     }

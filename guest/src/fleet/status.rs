@@ -39,7 +39,13 @@ impl Manager {
         match instance.state {
             InstanceState::Requested(_) => "requested",
             InstanceState::Booting => "booting",
-            InstanceState::Ready if instance.order.is_some() || instance.drift(&self.config).is_some() => "draining",
+            InstanceState::Ready
+                if instance.order.is_some()
+                    || instance.unhealthy.is_some()
+                    || instance.drift(&self.config).is_some() =>
+            {
+                "draining"
+            }
             InstanceState::Ready => "ready",
             InstanceState::Terminating => "terminating",
         }
@@ -113,12 +119,19 @@ impl Manager {
             ("restored", "the provider does not list it, so it may have been released since the backup".to_owned())
         } else if let Some(cause) = self.fleet.inspect_errors.get(&id).filter(|_| instance.is_unresponsive) {
             ("unresponsive", format!("its containers can be neither listed nor changed ({cause})"))
-        } else if matches!(instance.order, Some(Order::Interrupt(_))) {
+        } else if instance.is_interrupted() {
             ("interrupted", "the cloud is about to take it back".to_owned())
         } else if let Some(order) = instance.order {
             let fate =
                 if order == Order::Release { "is terminated once it is empty" } else { "is kept until it is released" };
             ("drained", format!("an operator has drained it, and it {fate}"))
+        } else if let Some(cause) = &instance.unhealthy {
+            (
+                "unhealthy",
+                format!("{cause}, so it is terminated once it is empty; `berth instances drain --undo {id}` keeps it"),
+            )
+        } else if instance.suspicions > 0 {
+            ("suspect", "containers keep failing there, and one is being tried elsewhere".to_owned())
         } else if let Some(stray) = instance.strays.first() {
             ("stray-container", format!("it runs {stray}, which is not in the journal"))
         } else {

@@ -22,6 +22,9 @@ const EARLY_LOSS_WITHIN: Millis = 60_000;
 const EARLY_LOSS: Backoff = Backoff { first: 250, longest: 300_000 };
 const EARLY_LOSSES_FORGOTTEN_AFTER: Millis = 1_800_000;
 
+/// After the cloud has taken back a spot instance, or a machine has proved unhealthy, others are preferred for this long.
+const AVOIDED_FOR: Millis = 600_000;
+
 /// This many launches in a row whose instances fail to boot halt their type.
 const HALT_AFTER_LAUNCHES: usize = 3;
 
@@ -33,6 +36,8 @@ pub struct Supply {
     failures: u32,
     early_losses: u32,
     last_early_loss: Millis,
+    /// When the latest cause to avoid it arose, and until when it is avoided.
+    avoided: (Millis, Millis),
     /// What went wrong with the offering, unless an instance of it has booted since.
     pub last_failure: Option<String>,
 }
@@ -49,7 +54,7 @@ pub struct BootFailures {
 impl Stock for Manager {
     fn available(&self, offering: usize) -> u32 {
         let supply = &self.fleet.supply[offering];
-        if supply.cooling || self.halt_reason(offering).is_some() {
+        if self.is_troubled(offering) {
             return 0;
         }
         self.config.offerings[offering].limit.map_or(u32::MAX, |limit| limit.saturating_sub(supply.in_use))
@@ -69,6 +74,10 @@ impl Manager {
             Some(cause) => {
                 Reason::new("unavailable", format!("waiting to try instances of type {instance_type} again: {cause}"))
             }
+            None if self.is_avoided(offering) => Reason::new(
+                "unavailable",
+                format!("type {instance_type} has just lost an instance, so it is launched only if no other will do"),
+            ),
             None => Reason::new(
                 "no-machines",
                 "the machines or types that suit it are all in use, with too little room left; \
@@ -80,12 +89,53 @@ impl Manager {
     /// Whether it is resting after one of its first few failures.
     pub fn may_soon_return(&self, offering: usize) -> bool {
         let supply = &self.fleet.supply[offering];
-        supply.cooling && supply.failures <= BRIEF_FAILURES
+        if supply.cooling { supply.failures <= BRIEF_FAILURES } else { self.is_avoided(offering) }
     }
 
     /// Whether something is wrong with the offering, as opposed to all of it being in use.
     pub fn is_troubled(&self, offering: usize) -> bool {
-        self.fleet.supply[offering].cooling || self.halt_reason(offering).is_some()
+        self.fleet.supply[offering].cooling || self.is_avoided(offering) || self.halt_reason(offering).is_some()
+    }
+
+    fn is_avoided(&self, offering: usize) -> bool {
+        self.now < self.fleet.supply[offering].avoided.1
+    }
+
+    /// A cause that is known already changes nothing, so it can be told again.
+    fn avoid(&mut self, offering: usize, at: Millis) {
+        let avoided = &mut self.fleet.supply[offering].avoided;
+        if at > avoided.0 {
+            *avoided = (at, self.now + AVOIDED_FOR);
+        }
+    }
+
+    /// The cloud is short of that type, so the next one would most likely be taken too.
+    pub(super) fn note_reclaim(&mut self, id: InstanceId, at: Millis) {
+        let instance = &self.records.instances[&id];
+        if let Some(offering) = instance.offering.filter(|_| instance.key.market.as_deref() == Some("spot")) {
+            self.avoid(offering, at);
+        }
+    }
+
+    /// A type of which only one can exist is one machine, and would come back as it is.
+    pub fn note_unhealthy(&mut self, id: InstanceId) {
+        let offering = self.records.instances[&id].offering;
+        if let Some(offering) = offering.filter(|offering| self.config.offerings[*offering].limit == Some(1)) {
+            self.avoid(offering, self.now);
+        }
+    }
+
+    /// The other types have not been enough for the cluster, and waiting would be worse.
+    pub fn stop_avoiding_for(&mut self, cluster: &Name) {
+        let avoided: Vec<_> = (0..self.config.offerings.len()).filter(|offering| self.is_avoided(*offering)).collect();
+        let needs = if avoided.is_empty() { Vec::new() } else { self.needs_in(cluster, self.zone_of(cluster)) };
+        for offering in avoided {
+            let (offered, supply) = (&self.config.offerings[offering], &mut self.fleet.supply[offering]);
+            let has_stock = offered.limit.is_none_or(|limit| supply.in_use < limit);
+            if has_stock && needs.iter().any(|need| need.want.count_on(offered) > 0) {
+                (supply.avoided.1, self.ledger.gains.any) = (0, true);
+            }
+        }
     }
 
     pub(super) fn halt_reason(&self, offering: usize) -> Option<Reason> {

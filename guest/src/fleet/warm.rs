@@ -47,11 +47,7 @@ impl Manager {
             // That cluster will need its places under the limit as soon as its type is back.
             return false;
         }
-        let suits = |offering: &usize| {
-            let offered = &self.config.offerings[*offering];
-            let by_name = self.config.warm_type.as_deref().map(|name| name == &*offered.key.instance_type);
-            by_name.unwrap_or(offered.taints.is_empty() && offered.tenant.is_none()) && self.available(*offering) > 0
-        };
+        let suits = |offering: &usize| self.config.offerings[*offering].can_be_warm && self.available(*offering) > 0;
         let offering = (0..self.config.offerings.len()).find(suits);
         offering.map(|offering| self.request_instance(offering)).is_some()
     }

@@ -76,8 +76,8 @@ impl Manager {
         self.survey_study(&key);
         let Study { entry, seen, .. } = self.records.studies.remove(&key);
         // An exit carries no time, so one that the first listings find may lie anywhere in the downtime.
-        let has_just_started = self.now <= self.started_at + 2 * self.config.reconcile_every;
-        let is_timed = entry.at >= self.started_at || !has_just_started;
+        let has_just_started = self.now <= self.awake_since + 2 * self.config.reconcile_every;
+        let is_timed = entry.at >= self.awake_since || !has_just_started;
         if let Some(is_complete) = is_complete.filter(|_| entry.instances > 0 && is_timed) {
             let runtime = self.now.saturating_sub(entry.at).clamp(1, LONGEST_DURATION);
             self.record(Entry { runtime, is_complete, at: self.now, observed: Some(seen.into()), ..entry });

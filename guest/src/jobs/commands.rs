@@ -68,7 +68,8 @@ impl Manager {
         let group = Group { count, asked: count, min_count: Some(1), template, placement, ..Group::default() };
         let home =
             Proposal::internal(cluster_of_job(&name), tenant, spec.priority, Groups::from([(GROUP.into(), group)]));
-        self.check_allotment(&home.terms.tenant, 1, || bytes_of(&home.groups))?;
+        // Each task leaves a record, which takes less than a container does.
+        self.check_allotment(&home.terms.tenant, 1, count.div_ceil(2) as usize, bytes_of(&home.groups))?;
         self.check_can_ever_fit(&home.name, &home.groups, &home.terms, None)?;
 
         self.job_books.count_live(&job.tenant, count as isize);

@@ -122,16 +122,18 @@ impl Manager {
         self.records.jobs.get(name).is_some_and(|job| job.has_run || job.succeeded > 0)
     }
 
-    /// How many more instances may be launched for the cluster, if it is a job that limits them.
+    /// How many more instances may be launched for the cluster, if it is a job that limits them or has one on trial.
     pub fn launch_allowance(&self, cluster: &str) -> Option<usize> {
         let job = self.records.jobs.get(job_of(cluster)?)?;
-        Some(job.max_instances?.saturating_sub(job.launched) as usize)
+        let own = job.max_instances.map(|most| most.saturating_sub(job.launched) as usize);
+        own.into_iter().chain(self.rosters.get(cluster).and_then(|roster| roster.probation.launches_left())).min()
     }
 
     /// Counts a new instance against the cluster's allowance, if it has any left.
     pub fn charge_launch(&mut self, cluster: &str, instance: InstanceId) {
         if let Some(job) = job_of(cluster).filter(|_| self.launch_allowance(cluster).is_some_and(|left| left > 0)) {
             let job = Name::from(job);
+            self.roster_mut(&cluster.into()).probation.note_launch();
             self.count_launched(&job, 1);
             self.records.instances.edit(&instance).launched_for = Some(job);
         }

@@ -134,6 +134,14 @@ impl Manager {
         None
     }
 
+    /// Whether one more failure would leave the container's task its last try, and how often it has failed so far.
+    pub fn task_failures(&self, id: ContainerId) -> Option<(bool, u32)> {
+        let container = &self.records.containers[&id];
+        let job = job_of(&container.cluster)?;
+        let failures = self.records.tasks.get(&key(job, container.task?.index))?.failures;
+        Some((failures + 1 == self.records.jobs.get(job)?.retries, failures))
+    }
+
     pub fn note_task_ready(&mut self, cluster: &str) {
         if let Some(name) = job_of(cluster).filter(|job| !self.has_job_run(job)) {
             self.records.jobs.edit(&name.into()).has_run = true;

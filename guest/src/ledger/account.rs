@@ -57,6 +57,8 @@ pub struct Account {
     pub tallies: Tallies,
     /// Of those that are.
     leaving: Tallies,
+    /// Room that seems free, and that a container has turned out unable to use.
+    pub stranded: Option<Box<Resources>>,
     /// A claim that yields to any other, so planning takes no notice of it.
     pub offered: Option<Resources>,
     /// Where the index has it: its class, and its turn within that.
@@ -105,9 +107,10 @@ impl Account {
         self.standing.can_be_warm && self.is_empty()
     }
 
-    /// What is neither taken nor reserved.
+    /// What is neither taken, reserved nor stranded.
     pub fn free_soon(&self) -> Resources {
-        self.standing.capacity.clone().minus(self.total(Hold::Reserved)).minus(self.total(Hold::Taken))
+        let free = self.standing.capacity.clone().minus(self.total(Hold::Reserved)).minus(self.total(Hold::Taken));
+        self.stranded.iter().fold(free, |free, stranded| free.minus(stranded))
     }
 
     /// `None` when nothing more fits, since every container needs memory.

@@ -59,6 +59,8 @@ pub enum Obstacle {
     JobLimit,
     /// What there is, is held for a cluster that has waited long.
     Held,
+    /// The manager's own.
+    Memory,
 }
 
 impl Obstacle {

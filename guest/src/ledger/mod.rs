@@ -122,6 +122,25 @@ impl Ledger {
         self.claims.get(&instance).into_iter().flatten().map(|(container, claim)| (*container, claim))
     }
 
+    pub fn count_claims(&self, instance: InstanceId) -> usize {
+        self.claims.get(&instance).map_or(0, VecDeque::len)
+    }
+
+    /// Leaves less than `amount` of the resource free.
+    pub fn strand(&mut self, instance: InstanceId, resource: &str, amount: u64) {
+        self.change(instance, |account| {
+            let excess = account.free_soon().get(resource).saturating_sub(amount.saturating_sub(1));
+            let stranded = account.stranded.get_or_insert_default();
+            stranded.set(resource, stranded.get(resource).saturating_add(excess));
+        });
+    }
+
+    pub fn unstrand(&mut self, instance: InstanceId) {
+        if self.accounts[&instance].stranded.is_some() {
+            self.change(instance, |account| account.stranded = None);
+        }
+    }
+
     pub fn containers_on(&self, instance: InstanceId) -> Vec<ContainerId> {
         self.claims_on(instance).map(|(container, _)| container).collect()
     }

@@ -74,7 +74,9 @@ impl Manager {
     pub fn succeed(&mut self, call: u64, answer: Answer) {
         let Some(attempt) = self.operations.attempt(call).cloned() else { return };
         if let Task::Place(id) | Task::Unplace(id) = &attempt.task {
-            self.set_responsive(self.records.containers[id].instance, true);
+            let instance = self.records.containers[id].instance;
+            self.set_responsive(instance, true);
+            self.note_answer(instance);
         }
         match (&attempt.task, answer) {
             (Task::Launch(id), Answer::Launched(ids)) => self.launched(*id, ids),
@@ -143,7 +145,7 @@ impl Manager {
             }
             // An unplace may be waiting for this call to end.
             (Task::Place(id), _) => self.agenda.push(Work::Container(id)),
-            (Task::Inspect(id), _) => self.inspect_failed(id, message),
+            (Task::Inspect(id), _) => self.inspect_failed(id, &attempt, kind, message),
             // Giving up on an unplace or a terminate would forget something that runs, so even `fatal` is retried.
             _ => {}
         }

@@ -37,6 +37,9 @@ impl Manager {
             self.planner.rescues.forget_queue();
         }
         let mut clusters = self.still_to_plan(names);
+        if self.is_memory_full() {
+            self.planner.blocked.extend(clusters.drain(..).map(|name| (name, Obstacle::Memory)));
+        }
         if clusters.is_empty() {
             return None;
         }
@@ -87,6 +90,9 @@ impl Manager {
                 Some(obstacle) => self.planner.blocked.insert(name.clone(), obstacle),
                 None => self.planner.blocked.remove(name),
             };
+            if matches!(outcome.obstacle, Some(Obstacle::MaxInstances | Obstacle::Unavailable)) {
+                self.stop_avoiding_for(name);
+            }
             if outcome.obstacle.is_some_and(Obstacle::allows_preemption) {
                 self.consider_preemption(name);
             }

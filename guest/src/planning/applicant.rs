@@ -117,7 +117,7 @@ impl Manager {
     }
 
     /// What a stored cluster lacks, were it held to this zone.
-    pub(super) fn needs_in(&self, name: &Name, zone: Option<Name>) -> Vec<Need> {
+    pub fn needs_in(&self, name: &Name, zone: Option<Name>) -> Vec<Need> {
         let cluster = &self.records.clusters[name];
         let placed = |group: &Name| self.rosters[name].members(group).count();
         needs(name, &cluster.groups, &self.scope(&cluster.terms, zone), placed)
@@ -136,7 +136,7 @@ pub fn needs(cluster: &Name, groups: &Groups, scope: &Scope, placed: impl Fn(&Na
         let (leads, placed) = (leaders.contains(name), placed(name));
         Need {
             group: name.clone(),
-            want: group.want(cluster, name, scope.clone()),
+            want: group.want(groups, cluster, name, scope.clone()),
             minimum: group.min_count().saturating_sub(placed),
             total: group.count - placed,
             leads,

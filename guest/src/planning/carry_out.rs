@@ -73,7 +73,7 @@ impl Manager {
     }
 
     fn still_wanted(&self, demand: &Demand) -> u32 {
-        if demand.count == 0 || !self.is_current(&demand.cluster, demand.revision) {
+        if demand.count == 0 || !self.is_current(&demand.cluster, demand.revision) || self.is_memory_full() {
             return 0;
         }
         let lacking = self.shortfall(&demand.cluster, &demand.group);

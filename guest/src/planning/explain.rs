@@ -159,8 +159,8 @@ impl Manager {
 
     /// The counts, with no reasons yet.
     fn survey(&self, cluster: &Name, group: &Name) -> Explanation {
-        let spec = self.records.clusters[cluster].groups.get(group);
-        let want = spec.map(|spec| spec.want(cluster, group, self.scope_of(cluster)));
+        let groups = &self.records.clusters[cluster].groups;
+        let want = groups.get(group).map(|spec| spec.want(groups, cluster, group, self.scope_of(cluster)));
         Explanation {
             cluster: cluster.to_string(),
             group: group.to_string(),

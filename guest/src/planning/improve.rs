@@ -177,20 +177,25 @@ fn describe(
 ) -> (Vec<Shape>, Vec<Kind>) {
     let others: BTreeSet<&str> = classes.keys().flat_map(|(want, _)| want.size.iter()).map(|(name, _)| name).collect();
     let names: Vec<&str> = ["memory"].into_iter().chain(others.into_iter().filter(|name| *name != "memory")).collect();
-    let rules: BTreeSet<(&Rule, usize)> = classes.keys().map(|(want, preference)| (&want.rule, *preference)).collect();
+    // Each with the least memory of its pods, which come in rising order of that.
+    let rules: BTreeMap<(&Rule, usize), u64> =
+        classes.keys().rev().map(|(want, preference)| ((&want.rule, *preference), want.size.memory)).collect();
     let rules: Vec<_> = rules.into_iter().collect();
 
     let shape = |((want, preference), members): (&Class, &VecDeque<(usize, u32)>)| Shape {
         size: names.iter().map(|name| want.size.get(name)).collect(),
         count: members.iter().map(|(_, count)| count).sum(),
-        rule: rules.partition_point(|rule| *rule < (&want.rule, *preference)),
+        rule: rules.partition_point(|(rule, _)| *rule < (&want.rule, *preference)),
     };
     let kind = |(origin, stock): (&Origin, &u32)| {
         let (room, is_new) = (origin.room(market), matches!(origin, Origin::New(_)));
         let offering = &market.offerings[room.offering];
-        let allowance = |(rule, least): &(&Rule, usize)| {
+        let allowance = |((rule, least), memory): &((&Rule, usize), u64)| {
             let is_eligible = rule.accepts(offering) && (!is_new || rule.preference(offering) >= *least);
-            if is_eligible { rule.allowance(&room.tallies) } else { 0 }
+            // A limit that cannot bind would only keep the packer from merging shapes.
+            let most =
+                Some(rule.most_on(offering)).filter(|most| is_new && u64::from(*most) < room.soon.memory / memory);
+            if is_eligible { rule.allowance(&room.tallies).min(most.unwrap_or(u32::MAX)) } else { 0 }
         };
         Kind {
             capacity: names.iter().map(|name| room.soon.get(name)).collect(),

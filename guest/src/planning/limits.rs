@@ -55,7 +55,8 @@ impl Manager {
         }
         let needs = needs(cluster, groups, &self.scope(terms, None), |_| 0);
         // A group that may be empty must still have room for one.
-        let ones = needs.iter().map(|need| need.want.size.clone());
+        let lent = groups.values().filter(|group| group.template.is_best_effort && group.count > 0);
+        let ones = needs.iter().map(|need| &need.want.size).chain(lent.map(|group| group.size())).cloned();
         for size in [minimum_size(&needs)].into_iter().chain(ones) {
             if let Some(name) = quota.lack(&Resources::default(), &size) {
                 return Err(refusal::never_fits(format!(
@@ -112,7 +113,7 @@ impl Manager {
 
     pub(super) fn unsuitable_group(&self, cluster: &Name, groups: &Groups, scope: &Scope) -> Option<Reason> {
         let mut pods = groups.iter().filter(|(_, group)| group.sidecar_of.is_none());
-        pods.find_map(|(name, group)| self.unsuitable(name, &group.want(cluster, name, scope.clone())))
+        pods.find_map(|(name, group)| self.unsuitable(name, &group.want(groups, cluster, name, scope.clone())))
     }
 
     /// Why no offering will do, if none will.
@@ -130,6 +131,21 @@ impl Manager {
                 counts.collect::<Vec<_>>().join(", "),
             );
             return Some(Reason::new("no-match", message));
+        }
+        if want.rule.ports as usize > self.config.ports.len() {
+            let message = format!(
+                "a container of group {group} needs {} ports, but the setting `ports` has {}; widen that range",
+                want.rule.ports,
+                self.config.ports.len(),
+            );
+            return Some(Reason::new("too-large", message));
+        }
+        if eligible.iter().any(|offering| offering.room.fits(&want.size)) {
+            let message = format!(
+                "no instance type has enough devices for a container of group {group} and its sidecars, \
+                since a fraction must be on a single device; ask for less, or configure a larger instance type"
+            );
+            return Some(Reason::new("too-large", message));
         }
         let mut largest = Resources::default();
         eligible.iter().for_each(|offering| largest.cover(&offering.room));
@@ -165,7 +181,7 @@ impl Manager {
         let obstacle = self.planner.blocked.get(name);
         let mut reason = match obstacle.and_then(|obstacle| self.obstacle_reason(*obstacle, &cluster.terms, &needs)) {
             Some(reason) => reason,
-            None if needs.is_empty() && cluster.is_active() => Self::best_effort_reason(),
+            None if needs.is_empty() && cluster.is_active() => self.best_effort_reason(&cluster.terms, &cluster.groups),
             None => Reason::new("planning", "looking for room"),
         };
         if cluster.preempted_at.is_some() {
@@ -193,9 +209,10 @@ impl Manager {
             }
             Obstacle::JobLimit => Some(Reason::new(
                 "job-max-instances",
-                "tasks wait for room, since the job's max_instances allows no more launches",
+                "tasks wait for room, since the job's max_instances allows no more launches, or one of its instances is suspect",
             )),
             Obstacle::Held => Some(self.held_reason()),
+            Obstacle::Memory => Some(self.memory_reason()),
             Obstacle::Quota => {
                 let (quota, used) = (&self.config.tenants.of(&terms.tenant).quota, self.tenancy.used(&terms.tenant));
                 let all = total_size(&needs.iter().map(|need| (need, need.total)).collect::<Vec<_>>());

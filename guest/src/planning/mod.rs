@@ -156,6 +156,11 @@ impl Planner {
         self.in_plan.keys().any(|name| self.blocked.contains_key(name))
     }
 
+    /// What kept room from the cluster, if nothing is being planned for it.
+    pub fn obstacle_of(&self, cluster: &Name) -> Option<Obstacle> {
+        self.blocked.get(cluster).copied().filter(|_| !self.in_plan.contains_key(cluster))
+    }
+
     pub fn waits_on(&self, obstacle: Obstacle) -> bool {
         self.blocked.values().any(|waited_on| *waited_on == obstacle)
     }
@@ -246,6 +251,7 @@ impl Manager {
                 self.planner.blocked.remove(&name);
             }
             if self.lacks_room(&name) {
+                self.note_no_room(&name);
                 self.planner.consider(&name);
             } else {
                 self.planner.hasty.remove(&name);

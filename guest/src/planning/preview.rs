@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::applicant::{Applicant, needs};
 use super::drafting::Drafting;
 use super::improve::{self, Packing};
+use super::preemption::Forecast;
 use super::turns::Ticket;
 use super::{Demand, LATER_TURN, rescue};
 use crate::clusters::{Phase, Proposal};
-use crate::contract::{self, ClusterSpec, PlannedLaunch, Reason, Refusal, Share};
+use crate::contract::{self, ClusterSpec, Extension, ExtensionValue, PlannedLaunch, Property, Reason, Refusal, Share};
 use crate::ids::{ContainerId, InstanceId, Name};
 use crate::ledger::{Bin, Obstacle};
 use crate::manager::Manager;
@@ -128,27 +129,54 @@ impl Manager {
 
     fn describe_plan(&self, preview: &Preview, demands: &[Demand], bins: &[Bin], bound: u64) -> contract::Plan {
         let Preview { proposal: Proposal { name, groups, terms, .. }, kept, drafting, .. } = preview;
-        // By group, sidecars included.
-        let contents = |bin: &Bin| {
-            let mut counts = BTreeMap::<&Name, u32>::new();
-            for (demand, each) in &bin.contents {
-                let group = &demands[*demand].group;
+        let needs_in =
+            |zone| needs(name, groups, &self.scope(terms, zone), |group| kept.get(group).copied().unwrap_or(0));
+        let lacking: u32 = needs_in(None).iter().map(|need| need.total).sum();
+        let pods = |bin: &Bin| bin.contents.iter().map(|(_, each)| each * bin.copies).sum::<u32>();
+        let obstacle = drafting.outcomes[0].obstacle;
+        let may_preempt =
+            obstacle.is_some_and(Obstacle::allows_preemption) && bins.iter().map(pods).sum::<u32>() < lacking;
+        let forecast = may_preempt.then(|| {
+            let zone = self.zone_of(name);
+            let choice = self.zones_to_choose_from(name, groups, terms, zone.is_some());
+            let zones = if choice.is_empty() { vec![zone] } else { choice.into_iter().map(Some).collect() };
+            self.forecast_preemption(&preview.proposal, &zones.into_iter().map(needs_in).collect::<Vec<_>>())
+        });
+        let Forecast { victims, instances } = forecast.flatten().unwrap_or_default();
+
+        // Each with its offering if it is new, its number of copies, and its containers by group, sidecars included.
+        let with_sidecars = |pods: &mut dyn Iterator<Item = (&Name, u32)>| {
+            let mut counts = BTreeMap::<Name, u32>::new();
+            for (group, each) in pods {
                 groups[group]
                     .sidecars
                     .iter()
                     .chain([group])
-                    .for_each(|group| *counts.entry(group).or_default() += each);
+                    .for_each(|group| *counts.entry(group.clone()).or_default() += each);
             }
             counts
         };
-        let total = |bin: &Bin| contents(bin).values().sum::<u32>() * bin.copies;
-        let mut launches = BTreeMap::<_, u32>::new();
-        for bin in bins {
-            bin.offering()
-                .into_iter()
-                .for_each(|offering| *launches.entry((offering, contents(bin))).or_default() += bin.copies);
+        let drafted = bins.iter().filter(|_| victims.is_empty()).map(|bin| {
+            let mut pods = bin.contents.iter().map(|(demand, each)| (&demands[*demand].group, *each));
+            (bin.offering(), bin.copies, with_sidecars(&mut pods))
+        });
+        let preempting = instances.iter().map(|(offering, pods)| {
+            (*offering, 1, with_sidecars(&mut pods.iter().map(|(group, each)| (group, *each))))
+        });
+        let (mut launches, mut value) = (BTreeMap::<_, u32>::new(), 0);
+        let (mut placed, mut reused_containers, mut reused_instances) = (0, 0, 0);
+        for (offering, copies, contents) in drafted.chain(preempting) {
+            let containers = contents.values().sum::<u32>() * copies;
+            placed += containers;
+            let Some(offering) = offering else {
+                (reused_containers, reused_instances) = (reused_containers + containers, reused_instances + copies);
+                continue;
+            };
+            let (count, weight) = (u64::from(copies), self.config.offerings[offering].weight);
+            value += improve::by_objective(self.config.objective, count, count * weight).0;
+            *launches.entry((offering, contents)).or_default() += copies;
         }
-        let launch = |((offering, contents), count): ((usize, BTreeMap<&Name, u32>), u32)| {
+        let launch = |((offering, contents), count): ((usize, BTreeMap<Name, u32>), u32)| {
             let offering = &self.config.offerings[offering];
             PlannedLaunch {
                 instance_type: offering.key.instance_type.to_string(),
@@ -163,25 +191,25 @@ impl Manager {
                 extensions: Vec::new(),
             }
         };
-        let reused = || bins.iter().filter(|bin| bin.offering().is_none());
         let kept_containers: u32 = kept.values().sum();
         let wanted: u32 = groups.values().map(|group| group.count).sum();
-        let waiting_containers = wanted.saturating_sub(kept_containers + bins.iter().map(total).sum::<u32>());
+        let waiting_containers = wanted.saturating_sub(kept_containers + placed);
         let reason = (waiting_containers > 0).then(|| {
-            let Some(obstacle) = drafting.outcomes[0].obstacle else { return Self::best_effort_reason() };
-            let scope = self.scope(terms, self.zone_of(name));
-            let needs = needs(name, groups, &scope, |group| kept.get(group).copied().unwrap_or(0));
-            let reason = self.obstacle_reason(obstacle, terms, &needs);
-            let mut reason = reason.unwrap_or_else(|| Reason::new("no-room", "there is no room in one zone"));
-            if obstacle.allows_preemption() && self.may_preempt(terms) {
-                reason.message += " (it may preempt other work instead, which a plan does not show)";
-            }
-            reason
+            let Some(obstacle) = obstacle else { return self.best_effort_reason(terms, groups) };
+            let reason = self.obstacle_reason(obstacle, terms, &needs_in(self.zone_of(name)));
+            reason.unwrap_or_else(|| Reason::new("no-room", "there is no room in one zone"))
         });
+        let victim = |(cluster, containers): (&Name, &u32)| Property {
+            name: format!("{}/{cluster}", self.tenant_of(cluster)),
+            value: containers.to_string(),
+        };
+        let value_of_victims = || ExtensionValue::Properties(victims.iter().map(victim).collect());
+        let extension =
+            (!victims.is_empty()).then(|| Extension { name: "victims".to_owned(), value: value_of_victims() });
         contract::Plan {
             kept_containers,
-            reused_containers: reused().map(total).sum(),
-            reused_instances: reused().map(|bin| bin.copies).sum(),
+            reused_containers,
+            reused_instances,
             launches: launches.into_iter().map(launch).collect(),
             waiting_containers,
             reason,
@@ -189,9 +217,9 @@ impl Manager {
                 Objective::Count => contract::Objective::Count,
                 Objective::Cost => contract::Objective::Cost,
             },
-            value: improve::value(bins, &self.market(), self.config.objective).0,
-            bound,
-            extensions: Vec::new(),
+            value,
+            bound: bound.min(value),
+            extensions: extension.into_iter().collect(),
         }
     }
 }

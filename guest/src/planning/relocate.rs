@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::constraints::Want;
-use crate::containers::Choice;
+use crate::containers::{Choice, Fit};
 use crate::ids::ContainerId;
 use crate::ledger::Search;
 use crate::manager::Manager;
@@ -51,6 +51,10 @@ impl Manager {
         if want != *filed {
             // Its cluster has found a zone since.
             self.planner.unsettle(id, want);
+            return true;
+        }
+        if let Fit::Never(resource, amount) = self.fit_on(instance, id, &want) {
+            self.ledger.strand(instance, &resource, amount);
             return true;
         }
         for member in self.pod_of(id) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Outcome, Run, group_of};
 use crate::clusters::internal::refuse_internal;
-use crate::clusters::{self, Group, Groups, Proposal};
+use crate::clusters::{self, Group, Groups, Proposal, align_with_runs};
 use crate::config::LONGEST_DURATION;
 use crate::constraints::Placement;
 use crate::contract::{Home, Millis, Property, Refusal, RunSpec, from_properties};
@@ -16,7 +16,8 @@ const MOST_IN_A_CLUSTER: usize = 1000;
 const AFTER_OWN_GROUPS: u64 = 1 << 32;
 
 impl Manager {
-    pub fn submit_run(&mut self, spec: RunSpec) -> Result<(), Refusal> {
+    pub fn submit_run(&mut self, mut spec: RunSpec) -> Result<(), Refusal> {
+        let needs = extensions::take_text(&mut spec.extensions, "needs-group").map(Name::from);
         clusters::check_name("run", &spec.name)?;
         extensions::refuse_any(&spec.extensions)?;
         history::check_workload(&spec.annotations)?;
@@ -36,23 +37,33 @@ impl Manager {
             ));
         }
         let placement = Placement::try_from(spec.placement)?.into();
-        let mut group = Group { count: 1, asked: 1, template, placement, ..Group::default() };
-        self.check_allotment(&home.terms.tenant, 0, || group.template.bytes() + group.placement.bytes())?;
+        if let Some(needed) =
+            needs.as_ref().filter(|needed| !home.groups.contains_key(*needed) || super::run_of(needed).is_some())
+        {
+            return Err(refusal::invalid(format!("it needs the group {needed:?}, which its cluster does not have")));
+        }
+        let mut group = Group { count: 1, asked: 1, template, placement, needs, ..Group::default() };
+        self.check_allotment(&home.terms.tenant, 0, 1, group.template.bytes() + group.placement.bytes())?;
         // It may have to wait for other runs, but it must fit beside the cluster.
         let own = home.groups.iter().filter(|(name, _)| super::run_of(name).is_none());
-        let together: Groups =
+        let mut together: Groups =
             own.map(|(name, group)| (name.clone(), group.clone())).chain([(group_of(&name), group.clone())]).collect();
+        align_with_runs(&mut together);
         self.check_can_ever_fit(&home.name, &together, &home.terms, self.zone_of(&home.name))?;
         group.position = AFTER_OWN_GROUPS + self.records.next_serial(|serials| &mut serials.arrival);
 
         self.record_run(&name, &home, is_ephemeral, spec.timeout, spec.annotations);
         if is_ephemeral {
             home.groups.insert(group_of(&name), group);
+            align_with_runs(&mut home.groups);
             self.enact(home);
         } else {
             // The cluster's admission does not wait for it, and a plan under way stays valid.
             group.min_count = Some(0);
-            self.records.clusters.edit(&home.name).groups.insert(group_of(&name), group);
+            let groups = &mut self.records.clusters.edit(&home.name).groups;
+            groups.insert(group_of(&name), group);
+            align_with_runs(groups);
+            self.unannounced.insert(home.name.clone());
             self.roster_mut(&home.name).gauges.values_mut().for_each(|gauge| gauge.idle_since = None);
             self.weigh(&home.name);
             self.note_shortfall(&home.name);

@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 pub use outcome::{Outcome, Verdict, announcement};
 use serde::{Deserialize, Serialize};
 
-use crate::clusters::Phase;
 use crate::clusters::internal::scheduler_of;
+use crate::clusters::{Phase, align_with_runs};
 use crate::contract::{Millis, Properties};
 use crate::history::WORKLOAD;
 use crate::ids::{ContainerId, InstanceId, Name};
@@ -107,7 +107,9 @@ impl Manager {
         let (cluster, group, is_ephemeral) = (run.cluster.clone(), group_of(name), run.is_ephemeral);
         let containers: Vec<_> = self.rosters[&cluster].members(&group).by_dispensability().collect();
         containers.into_iter().for_each(|id| self.dismiss(id));
-        self.records.clusters.edit(&cluster).groups.remove(&group);
+        let groups = &mut self.records.clusters.edit(&cluster).groups;
+        groups.remove(&group);
+        align_with_runs(groups);
         self.roster_mut(&cluster).forget_empty_groups();
         self.weigh(&cluster);
         self.note_shortfall(&cluster);

@@ -45,10 +45,11 @@ impl Outcome {
     }
 
     /// `cause` completes a sentence that begins with the container.
-    pub fn of_death(cause: String, exit_code: Option<i32>, log_tail: String) -> Self {
+    /// Even an exit with 0 is a failure if the runtime has named a cause.
+    pub fn of_death(cause: String, exit_code: Option<i32>, has_named_cause: bool, log_tail: String) -> Self {
         let ended = Self::failed(if exit_code.is_some() { "exited" } else { "died" }, format!("its container {cause}"));
         match exit_code {
-            Some(0) => Self { verdict: Verdict::Succeeded, exit_code, ..ended },
+            Some(0) if !has_named_cause => Self { verdict: Verdict::Succeeded, exit_code, ..ended },
             _ => Self { exit_code, log_tail, ..ended },
         }
     }

@@ -63,7 +63,7 @@ impl Round {
             let rule = Rule {
                 placement: framework.placement.clone(),
                 scope: manager.tenant_scope(&framework.tenant),
-                tag: None,
+                ..Rule::default()
             };
             round.bidders.push(Bidder { name: name.clone(), rule, minimum: framework.minimum.clone(), used });
         }

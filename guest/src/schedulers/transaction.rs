@@ -76,7 +76,7 @@ impl Manager {
         }
         let new = requests.iter().filter(|request| !self.records.runs.contains(&request.run));
         let bytes = new.clone().map(|request| request.group.template.bytes() + request.group.placement.bytes()).sum();
-        self.check_allotment(&tenant, new.count(), || bytes)?;
+        self.check_allotment(&tenant, new.clone().count(), new.count(), bytes)?;
 
         self.end_withdrawn_offers();
         let used = self.tenancy.used(&tenant);
@@ -124,7 +124,7 @@ impl Manager {
         let Intake::Any(offering) = standing.intake else {
             return Err(Reason::new("closed", format!("instance {id} takes no new containers")));
         };
-        let want = group.want(&cluster, &group_of(run), self.tenant_scope(tenant));
+        let want = group.want(&Groups::new(), &cluster, &group_of(run), self.tenant_scope(tenant));
         if let Some(objection) = want.rule.objection(&self.config.offerings[offering]) {
             return Err(Reason::new("constraint", format!("instance {id} is {objection}")));
         }

@@ -30,36 +30,36 @@ pub fn bytes_of(groups: &Groups) -> usize {
 }
 
 impl Manager {
-    /// Whether the tenant may add this many clusters, and this many bytes of specs. Those are weighed only if they are limited.
+    /// Whether the tenant may add this many clusters, containers, and bytes of specs.
     pub fn check_allotment(
         &self,
         tenant: &Tenant,
         clusters: usize,
-        bytes: impl FnOnce() -> usize,
+        containers: usize,
+        bytes: usize,
     ) -> Result<(), Refusal> {
         let (own, stored) = self.tenancy.book(tenant).map_or((0, 0), |book| (book.clusters.len(), book.bytes));
         if clusters > 0 {
             let what = "clusters, jobs and outside placements, counting clusters that ended in the last hour";
             tenant.check_part(what, MOST_CLUSTERS, own + clusters, self.records.clusters.len() + clusters)?;
         }
-        let bytes = if tenant.is_default() { 0 } else { bytes() };
-        if bytes > 0 && stored + bytes > MOST_BYTES_PER_TENANT {
+        if bytes > 0 && !tenant.is_default() && stored + bytes > MOST_BYTES_PER_TENANT {
             return Err(refusal::limit(format!(
                 "the specs of tenant {tenant} can come to {} MiB; put large values in files, not in commands or variables",
                 MOST_BYTES_PER_TENANT >> 20
             )));
         }
-        Ok(())
+        self.check_memory(clusters, containers, bytes)
     }
 
     /// It must follow every addition to a cluster's groups.
     pub fn weigh(&mut self, name: &Name) {
         let cluster = &self.records.clusters[name];
-        if let Some(book) =
-            self.tenancy.books.get_mut(&cluster.terms.tenant).filter(|_| !cluster.terms.tenant.is_default())
-        {
+        if let Some(book) = self.tenancy.books.get_mut(&cluster.terms.tenant) {
             let bytes = bytes_of(&cluster.groups) + cluster.terms.bytes();
-            book.bytes = book.bytes + bytes - book.sizes.insert(name.clone(), bytes).unwrap_or(0);
+            let before = book.sizes.insert(name.clone(), bytes).unwrap_or(0);
+            (book.bytes, self.tenancy.spec_bytes) =
+                (book.bytes + bytes - before, self.tenancy.spec_bytes + bytes - before);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Tenant;
+use crate::clusters::Proposal;
 use crate::ids::Name;
 use crate::manager::Manager;
 use crate::resources::Resources;
@@ -22,8 +23,9 @@ impl Cover {
 }
 
 impl Manager {
-    /// Higher priorities first; within one, minimums before growth, and each by arrival.
-    pub fn cover_of(&self, tenant: &Tenant) -> Cover {
+    /// Higher priorities first; within one, minimums before growth, and each by arrival. With a `proposal`, as if that
+    /// had been enacted.
+    pub fn cover_of(&self, tenant: &Tenant, proposal: Option<&Proposal>) -> Cover {
         let (guarantee, mut cover) = (&self.config.tenants.of(tenant).guarantee, Cover::default());
         let names =
             self.tenancy.book(tenant).filter(|_| !guarantee.is_empty()).into_iter().flat_map(|book| &book.clusters);
@@ -33,7 +35,18 @@ impl Manager {
         {
             levels.entry(Reverse(cluster.terms.priority)).or_default().insert(cluster.arrival, name);
         }
-        let groups = |name: &Name| self.records.clusters[name].groups.iter().filter(|(_, group)| group.is_planned());
+        if let Some(Proposal { name, terms, .. }) = proposal.filter(|_| !guarantee.is_empty()) {
+            let live = self.records.clusters.get(name).filter(|cluster| cluster.is_live());
+            levels.values_mut().for_each(|level| level.retain(|_, other| *other != name));
+            levels.entry(Reverse(terms.priority)).or_default().insert(live.map_or(u64::MAX, |live| live.arrival), name);
+        }
+        let groups = |name: &Name| {
+            let proposed = proposal.filter(|proposal| proposal.name == *name).map(|proposal| &proposal.groups);
+            proposed
+                .unwrap_or_else(|| &self.records.clusters[name].groups)
+                .iter()
+                .filter(|(_, group)| group.is_planned())
+        };
         let mut asked = Resources::default();
         for mut level in levels.into_values() {
             // All that a higher priority asks for counts, fit or not, since it could take a lower one's room.

@@ -27,6 +27,8 @@ pub struct Book {
     totals: [Resources; 3],
     /// The sum of its best-effort containers' limits.
     pub borrowed: Resources,
+    /// Those containers.
+    pub borrowers: BTreeSet<ContainerId>,
     pub clusters: BTreeSet<Name>,
     /// Of its specs: by cluster, and in all.
     sizes: FxHashMap<Name, usize>,
@@ -48,6 +50,8 @@ pub struct Tenancy {
     books: FxHashMap<Tenant, Book>,
     /// The clusters that have been admitted, lowest priority first.
     pub by_priority: BTreeSet<(i32, Name)>,
+    /// Of all tenants together.
+    pub spec_bytes: usize,
 }
 
 impl Tenancy {
@@ -66,14 +70,21 @@ impl Tenancy {
     /// It must have no containers left.
     pub fn remove_cluster(&mut self, tenant: &Tenant, cluster: &Name) {
         let Some(book) = self.books.get_mut(tenant) else { return };
-        book.bytes -= book.sizes.remove(cluster).unwrap_or(0);
+        let bytes = book.sizes.remove(cluster).unwrap_or(0);
+        (book.bytes, self.spec_bytes) = (book.bytes - bytes, self.spec_bytes - bytes);
         if book.clusters.remove(cluster) && book.clusters.is_empty() {
             self.books.remove(tenant);
         }
     }
 
     /// `change` adds the container or subtracts it.
-    pub fn count(&mut self, tenant: &Tenant, container: &Container, change: fn(&mut Resources, &Resources, u32)) {
+    pub fn count(
+        &mut self,
+        tenant: &Tenant,
+        id: ContainerId,
+        container: &Container,
+        change: fn(&mut Resources, &Resources, u32),
+    ) {
         let book = match self.books.get_mut(tenant) {
             Some(book) => book,
             None => self.books.entry(tenant.clone()).or_default(),
@@ -81,6 +92,10 @@ impl Tenancy {
         change(&mut book.totals[container.hold() as usize], &container.size, 1);
         if container.is_best_effort() && !container.state.is_leaving() {
             change(&mut book.borrowed, container.limits(), 1);
+            // Adding and subtracting alternate.
+            if !book.borrowers.remove(&id) {
+                book.borrowers.insert(id);
+            }
         }
     }
 }

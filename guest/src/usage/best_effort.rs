@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::MEASURED;
+use crate::clusters::{Groups, Terms, want_of_group};
 use crate::constraints::Want;
 use crate::containers::Choice;
 use crate::contract::{Millis, Reason};
@@ -36,7 +37,38 @@ impl Manager {
         }
     }
 
-    pub fn best_effort_reason() -> Reason {
+    /// A quota bounds its tenant's requests and best-effort limits together. This is the first resource that is short.
+    fn lack_of_quota(&self, tenant: &Tenant, more: &Resources) -> Option<&str> {
+        let quota = Some(&self.config.tenants.of(tenant).quota).filter(|quota| !quota.is_empty())?;
+        let book = self.tenancy.book(tenant);
+        quota.lack(&book.map(|book| book.used().plus(&book.borrowed, 1)).unwrap_or_default(), more)
+    }
+
+    /// A container of this size is starting, and its tenant's best-effort work gives way to it, newest first.
+    pub fn reclaim_quota(&mut self, cluster: &Name, size: &Resources) {
+        let tenant = self.tenant_of(cluster).clone();
+        let mut freed = Resources::default();
+        while let Some(book) = self.tenancy.book(&tenant).filter(|book| !book.borrowers.is_empty())
+            && let Some(name) = self.config.tenants.of(&tenant).quota.lack(&Resources::default(), &book.used().plus(&book.borrowed, 1))
+            // A quota that has been lowered stops nothing by itself.
+            && freed.get(name) < size.get(name)
+            && let Some(&id) = book.borrowers.iter().rev().find(|id| self.records.containers[id].limits().get(name) > 0)
+        {
+            freed.add(self.records.containers[&id].limits(), 1);
+            self.evict_started(id, "evicted, because its tenant's quota is needed");
+        }
+    }
+
+    pub fn best_effort_reason(&self, terms: &Terms, groups: &Groups) -> Reason {
+        let mut lent = groups.values().filter(|group| group.template.is_best_effort);
+        if let Some(name) = lent.find_map(|group| self.lack_of_quota(&terms.tenant, group.size())) {
+            let message = format!(
+                "the requests and the best_effort limits of tenant {} fill its quota of {}",
+                terms.tenant,
+                self.config.tenants.of(&terms.tenant).quota.describe(name),
+            );
+            return Reason::new("quota", message);
+        }
         let message = "best_effort work waits for room that other containers leave unused; it never causes a launch";
         Reason::new("no-spare-room", message)
     }
@@ -69,7 +101,8 @@ impl Manager {
             let Some((_, &name)) = queue.first_key_value() else { continue };
             if share == self.borrowed_share(&tenant) {
                 let found = self.short_best_effort_groups(name).find_map(|group| {
-                    let want = self.records.clusters[name].groups[group].want(name, group, self.scope_of(name));
+                    let want = want_of_group(&self.records.clusters[name].groups, name, group, self.scope_of(name));
+                    (self.lack_of_quota(&tenant, &want.size).is_none() && !self.is_memory_full()).then_some(())?;
                     let cursor = cursors.entry(want.clone()).or_default();
                     *cursor += spares[*cursor..].iter().take_while(|spare| !self.can_lend(spare, &want)).count();
                     (*cursor < spares.len()).then(|| (group.clone(), want.size, *cursor))
@@ -109,6 +142,7 @@ impl Manager {
         spare.room.fits(&want.size)
             && want.rule.accepts(&self.config.offerings[spare.offering])
             && want.rule.allowance(self.ledger.left_on(spare.instance).1) > 0
+            && self.has_ports_for(spare.instance, want, |_| true)
     }
 
     /// Empty instances come last, since they may be released; of the others, those with the most to spare come first.

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use crate::containers::{Container, NO_EXIT};
+use crate::containers::{Blame, Container, NO_EXIT};
 use crate::ids::{ContainerId, InstanceId};
 use crate::manager::Manager;
 use crate::work::Work;
@@ -16,6 +16,19 @@ impl Manager {
     pub fn reclaim_spare_room(&mut self, instance: InstanceId) {
         if self.metering.close.contains(&instance) {
             self.agenda.push(Work::Pressure(instance));
+        }
+    }
+
+    pub(super) fn evict_started(&mut self, id: ContainerId, cause: &str) {
+        let container = &self.records.containers[&id];
+        let (message, cluster) = (format!("container {} is {cause}", container.name), container.cluster.clone());
+        let is_best_effort = container.is_best_effort();
+        self.log_event("container-evicted", Some(&cluster), message);
+        if is_best_effort {
+            self.expel(id, "evicted", cause);
+        } else {
+            // It is at fault, so it backs off, and a task uses up a retry.
+            self.bury(id, format!("was {cause}"), NO_EXIT, Blame::Pressure);
         }
     }
 
@@ -47,14 +60,7 @@ impl Manager {
                 (true, true) => "evicted, because its instance is short of memory",
                 (true, false) => "evicted, because its instance is short of memory and it uses more than it requested",
             };
-            let (message, cluster) = (format!("container {} is {cause}", container.name), container.cluster.clone());
-            self.log_event("container-evicted", Some(&cluster), message);
-            if is_best_effort {
-                self.expel(id, "evicted", cause);
-            } else {
-                // It is at fault, so it backs off, and a task uses up a retry.
-                self.bury(id, format!("was {cause}"), NO_EXIT, false);
-            }
+            self.evict_started(id, cause);
             if is_pressed {
                 self.records.instances.edit_unstored(&instance).pressed_at = Some(now);
             }

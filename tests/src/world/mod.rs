@@ -134,6 +134,18 @@ impl World {
         Ok(())
     }
 
+    /// As SIGSTOP does. When the manager goes on, it sees its clock before the answers that have piled up.
+    pub fn suspend(&mut self, time: Millis) {
+        let (end, mut reports) = (self.now + time, Vec::new());
+        while let Some(at) = self.network.next_arrival().filter(|at| *at <= end) {
+            self.now = self.now.max(at);
+            reports.extend(self.network.deliver(self.now, &mut self.cloud));
+        }
+        self.now = end;
+        self.step(Vec::new());
+        reports.into_iter().for_each(|report| self.network.push(end, report));
+    }
+
     /// Rises with each start, each commit, and each call that does more than look.
     pub fn changes(&self) -> u64 {
         self.starts() + self.disk.commits() + self.network.deeds
@@ -238,6 +250,7 @@ impl World {
     /// Ends a container in the cloud. With `pushed`, the runtime reports it without being asked.
     pub fn kill(&mut self, container_id: &str, code: i32, pushed: bool) {
         self.cloud.exit(&self.network.started[container_id].0, container_id, code);
+        self.network.mishaps.insert(self.network.started[container_id].0.clone());
         if pushed {
             let exit = Exit { code: Some(code), log_tail: "last words".to_owned(), extensions: Vec::new() };
             self.network.push(self.now, Report::Exit { container_id: container_id.to_owned(), exit });

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_host::internals::contract::{CallError, CallResult, CheckResult, ListedInstance, Millis, amount_of};
+use berth_host::internals::contract::{CallError, CallResult, CheckResult, Exit, ListedInstance, Millis, amount_of};
 use berth_host::internals::effect::{Action, Answer, Booted, Effect};
 use berth_host::internals::kernel::Report;
 use berth_host::internals::providers::sim::Cloud;
@@ -59,6 +59,19 @@ fn only_looks(action: &Action) -> bool {
     matches!(action, Action::ListInstances { .. } | Action::Inspect { .. } | Action::CheckLiveness { .. })
 }
 
+/// The instance that must answer the call, unless the cloud does.
+fn addressee(action: &Action) -> Option<&String> {
+    match action {
+        Action::Place { instance, .. }
+        | Action::AwaitReady { instance, .. }
+        | Action::CheckLiveness { instance, .. }
+        | Action::Signal { instance, .. }
+        | Action::Unplace { instance, .. }
+        | Action::Inspect { instance, .. } => Some(&instance.id),
+        _ => None,
+    }
+}
+
 enum Message {
     Call(Box<(Effect, Fate)>),
     Answer(Report),
@@ -75,6 +88,12 @@ pub struct Network {
     pub failed_inspections: HashMap<String, Millis>,
     /// Instances that listings flag as out of reach.
     pub unreachable: HashSet<String>,
+    /// Instances that the cloud lists, and that answer nothing.
+    pub frozen: HashSet<String>,
+    /// The instances on which, and the clusters of which, every new container exits with 1 at once.
+    pub broken: HashSet<String>,
+    /// Instances on which a container has been ended, or its start has gone wrong.
+    pub mishaps: HashSet<String>,
     /// By container: what its liveness checks come to. Those of any other pass.
     pub unwell: HashMap<String, CheckResult>,
     /// Every container that the cloud has ever started, with its instance and its request.
@@ -82,12 +101,22 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn send(&mut self, now: Millis, effect: Effect, fate: Fate) {
+    pub fn send(&mut self, now: Millis, effect: Effect, mut fate: Fate) {
+        if addressee(&effect.action).is_some_and(|instance| self.frozen.contains(instance)) {
+            fate = Fate::hanging();
+        }
         self.deeds += u64::from(!only_looks(&effect.action));
-        if let Action::Inspect { instance, .. } = &effect.action
-            && (fate.refusal.is_some() || fate.loses_answer || fate.there + fate.back >= effect.call.timeout)
-        {
-            self.failed_inspections.insert(instance.id.clone(), now);
+        let fails = fate.refusal.is_some() || fate.loses_answer || fate.there + fate.back >= effect.call.timeout;
+        match &effect.action {
+            Action::Inspect { instance, .. } if fails => _ = self.failed_inspections.insert(instance.id.clone(), now),
+            Action::Place { instance, .. }
+            | Action::AwaitReady { instance, .. }
+            | Action::CheckLiveness { instance, .. }
+                if fails =>
+            {
+                self.mishaps.insert(instance.id.clone());
+            }
+            _ => {}
         }
         self.schedule(now + fate.there, Message::Call(Box::new((effect, fate))));
     }
@@ -117,7 +146,21 @@ impl Network {
                 self.schedule(ready_at, Message::Call(Box::new((effect, fate))));
                 continue;
             }
+            let doomed = match &effect.action {
+                Action::Place { instance, container }
+                    if self.broken.contains(&instance.id) || self.broken.contains(&container.cluster) =>
+                {
+                    Some((instance.id.clone(), container.id.clone()))
+                }
+                _ => None,
+            };
             let result = fate.refusal.map_or_else(|| self.perform(now, cloud, effect.action), Err);
+            if let Some((instance, container_id)) = doomed.filter(|_| result.is_ok()) {
+                cloud.exit(&instance, &container_id, 1);
+                self.mishaps.insert(instance);
+                let exit = Exit { code: Some(1), log_tail: "no space left".to_owned(), extensions: Vec::new() };
+                self.push(now + fate.back + 100, Report::Exit { container_id, exit });
+            }
             if !fate.loses_answer {
                 self.push(now + fate.back, Report::Outcome { call: effect.call.id, result });
             }

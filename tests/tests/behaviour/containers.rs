@@ -34,6 +34,9 @@ fn a_crash_loop_backs_off_and_then_fails_the_cluster_with_the_evidence() {
     }
     assert_eq!(waits, [500, 1000, 2000, 4000]);
 
+    // It has yet to be tried on another instance.
+    kill_and_time_the_restart(&mut world, 7);
+    assert_eq!(world.network.started[&world.running("a")[0]].0, "vm-2");
     kill_and_time_the_restart(&mut world, 7);
     assert_eq!(world.cluster("a").state, "failed");
     assert_contains(&world.reason("a"), "exited with code 7; its last log lines:\nlast words");

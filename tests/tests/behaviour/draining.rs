@@ -105,6 +105,7 @@ fn an_interrupted_instance_is_replaced_at_once_and_drained_until_its_time_is_up(
 fn an_interrupted_instance_is_given_back_as_soon_as_it_is_empty() {
     let mut world = running(2);
     world.fates.clear();
+    world.run_for(2 * MINUTE);
     world.interrupt("vm-1", 2 * MINUTE).unwrap();
     assert_eq!(world.run_until("its end", |world| world.alive() == ["vm-2"]), 0);
 }
@@ -118,4 +119,44 @@ fn shrinking_spares_the_container_that_others_started_after() {
     world.put("a", graceful(1));
     world.run_for(10 * MINUTE);
     assert_eq!(world.run("job").state, "running");
+}
+
+#[test]
+fn on_a_notice_containers_with_no_drain_step_run_until_their_replacements_do_or_the_time_is_up() {
+    for (boot_time, expected) in [(MINUTE, MINUTE), (5 * MINUTE, 2 * MINUTE)] {
+        let mut world = World::default();
+        world.up_and_running("a", 2);
+        world.run_for(2 * MINUTE);
+        let old = world.running("a");
+        world.cloud.behaviour.boot_time = boot_time;
+        world.interrupt("vm-1", 2 * MINUTE).unwrap();
+        world.run_for(SECOND);
+        world.restart();
+        let lasted = world.run_until("their end", |world| !old.iter().all(|id| world.running("a").contains(id)));
+        assert_eq!(lasted + SECOND, expected);
+        world.wait("a", "running");
+        world.run_for(SECOND);
+        assert_eq!((world.running("a").len(), world.alive()), (2, vec!["vm-2".to_owned()]));
+    }
+}
+
+#[test]
+fn a_spot_type_that_has_just_been_reclaimed_is_left_alone_for_a_while() {
+    let mut world = World::new(
+        "instance_types = [
+            { name = 'a', market = 'spot', resources.memory = '30g', price = 1 },
+            { name = 'b', market = 'spot', resources.memory = '30g', price = 2 },
+        ]
+        fleet.objective = 'cost'",
+    );
+    let newest = |world: &mut World| world.instances().pop().unwrap().instance_type;
+    world.up_and_running("one", 1);
+    world.run_for(2 * MINUTE);
+    assert_eq!(newest(&mut world), "a");
+    world.interrupt("vm-1", 2 * MINUTE).unwrap();
+    world.run_for(5 * MINUTE);
+    assert_eq!(newest(&mut world), "b");
+    world.run_for(10 * MINUTE);
+    world.up_and_running("two", 1);
+    assert_eq!(newest(&mut world), "a");
 }

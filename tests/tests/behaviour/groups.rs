@@ -87,7 +87,7 @@ fn workers_follow_a_master_that_moves_even_across_a_crash() {
 
 #[test]
 fn ports_stay_distinct_across_a_restart_and_running_out_is_a_reason() {
-    let mut world = World::new("fleet.ports = '5000-5002'");
+    let mut world = World::new("fleet = { ports = '5000-5002', max_instances = 1 }");
     let servers =
         |count| json!({"groups": [{"name": "web", "count": count, "resources": {"memory": "1g"}, "ports": ["http"]}]});
     world.put("etl", servers(2));
@@ -98,7 +98,7 @@ fn ports_stay_distinct_across_a_restart_and_running_out_is_a_reason() {
 
     let ports: BTreeSet<_> = requests(&world, "web").iter().map(|request| request.ports[0].number).collect();
     assert_eq!((ports, world.running("etl").len()), ([5000, 5001, 5002].into(), 3));
-    assert_contains(&world.reason("etl"), "free ports");
+    assert_contains(&world.reason("etl"), "max_instances = 1");
 }
 
 #[test]

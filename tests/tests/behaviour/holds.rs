@@ -24,7 +24,8 @@ fn minute_of_start(settings: &str, small_tenant: &str) -> Option<u32> {
 #[test]
 fn room_is_held_for_a_cluster_that_has_waited_long() {
     let limited = "fleet.max_instances = 2\n";
-    assert_eq!(minute_of_start(limited, "a"), None);
+    assert_eq!(minute_of_start(&format!("{limited}fleet.hold_after = 'never'"), "a"), None);
+    assert_eq!(minute_of_start(limited, "a"), Some(17));
     for tenant in ["a", "b"] {
         assert_eq!(minute_of_start(&format!("{limited}fleet.hold_after = '10m'"), tenant), Some(12));
     }

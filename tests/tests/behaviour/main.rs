@@ -2,6 +2,7 @@
 
 mod admission;
 mod autoscaling;
+mod bad_instances;
 mod classes;
 mod commit_gate;
 mod component;
@@ -22,6 +23,7 @@ mod jobs;
 mod launches;
 mod library;
 mod liveness;
+mod memory;
 mod offers;
 mod packing;
 mod plans;
@@ -31,6 +33,7 @@ mod quotas;
 mod release;
 mod requests;
 mod restore;
+mod room;
 mod runs;
 mod transactions;
 mod upgrades;

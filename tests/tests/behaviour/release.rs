@@ -254,3 +254,19 @@ fn a_release_does_not_wait_for_ever_for_unplaces() {
     release(&mut world, "vm-1", true).unwrap();
     assert_eq!(world.run_until("the terminate", |world| world.alive() == ["vm-2"]), MINUTE);
 }
+
+#[test]
+fn by_default_an_instance_that_costs_money_goes_after_thirty_idle_minutes_and_others_stay() {
+    let mut world = World::new(
+        "instance_types = [{ name = 'own', resources.memory = '30g' }, { name = 'rented', resources.memory = '30g', price = 1 }]",
+    );
+    for name in ["own", "rented"] {
+        let group = serde_json::json!({"name": "worker", "count": 1, "placement": {"require": {"type": name}}});
+        world.put(name, serde_json::json!({"groups": [group]}));
+        world.wait(name, "running");
+        world.down(name);
+    }
+    assert_eq!(world.run_until("a release", |world| world.alive().len() == 1), 30 * MINUTE);
+    world.run_for(24 * 60 * MINUTE);
+    assert_eq!(world.instances()[0].instance_type, "own");
+}

@@ -70,3 +70,22 @@ fn a_refill_does_not_take_the_places_of_a_cluster_whose_type_has_sold_out() {
     world.cloud.behaviour.stock.clear();
     world.wait("a", "running");
 }
+
+#[test]
+fn the_pool_keeps_what_ordinary_work_can_use_and_releases_the_rest() {
+    let mut world = warm(
+        "instance_types = [
+            { name = 'cheap', resources.memory = '60g', price = 1 },
+            { name = 'gpu', resources = { memory = '60g', gpus = 8 }, taints = ['gpu'], price = 30 },
+        ]
+        fleet.warm_instances = 1",
+    );
+    let group =
+        serde_json::json!({"name": "worker", "count": 1, "resources": {"gpus": 1}, "placement": {"tolerate": ["gpu"]}});
+    world.put("a", serde_json::json!({"groups": [group]}));
+    world.wait("a", "running");
+    world.down("a");
+    world.run_for(40 * MINUTE);
+    let types: Vec<_> = world.instances().into_iter().map(|instance| instance.instance_type).collect();
+    assert_eq!((types, world.cloud.launched()), (vec!["cheap".to_owned()], 2));
+}

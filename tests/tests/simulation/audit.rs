@@ -44,6 +44,14 @@ fn has_failed(cluster: &ClusterStatus) -> bool {
     cluster.reason.as_ref().is_some_and(|reason| matches!(reason.code.as_str(), "fatal" | "crash-loop"))
 }
 
+pub fn is_blamed(instance: &InstanceStatus) -> bool {
+    instance.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "suspect" | "unhealthy"))
+}
+
+fn has_had_a_mishap(world: &World, instance: &InstanceStatus) -> bool {
+    instance.provider_id.as_ref().is_some_and(|id| world.network.mishaps.contains(id))
+}
+
 /// The manager's own account of things.
 pub struct View {
     pub clusters: BTreeMap<String, ClusterStatus>,
@@ -77,12 +85,12 @@ pub struct Auditor {
     tokens_seen: HashMap<String, Vec<Property>>,
     /// The manager's ids of the instances that an operator has touched.
     operated_on: HashSet<String>,
-    /// The ids of those that the cloud has been said to want back.
-    interrupted: HashSet<String>,
+    /// The cloud's ids of those that have been frozen.
+    pub frozen: HashSet<String>,
     /// When each container was first shown as running.
     seen_running: HashMap<String, Millis>,
     /// At the last check. A guest that is rebuilt right after it has decided no longer knows this.
-    unresponsive: HashSet<String>,
+    closed: HashSet<String>,
     starts: u64,
     seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
@@ -106,7 +114,7 @@ impl Auditor {
 
     pub fn interrupted(&mut self, instance: &InstanceStatus) {
         self.operated_on(&instance.id);
-        self.interrupted.insert(instance.id.clone());
+        self.elasticity.notified.insert(instance.id.clone());
     }
 
     pub fn operated_on(&mut self, instance: &str) {
@@ -125,9 +133,13 @@ impl Auditor {
         nothing_is_forgotten(world, &view);
         self.what_was_acknowledged_stands(&view);
         self.room_is_used_before_it_is_bought(world, &view);
-        let is_unresponsive =
-            |instance: &&InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "unresponsive");
-        self.unresponsive = view.instances.iter().filter(is_unresponsive).map(|instance| instance.id.clone()).collect();
+        let is_closed = |instance: &&InstanceStatus| {
+            is_blamed(instance) || instance.reason.as_ref().is_some_and(|reason| reason.code == "unresponsive")
+        };
+        self.closed = view.instances.iter().filter(is_closed).map(|instance| instance.id.clone()).collect();
+        for instance in view.instances.iter().filter(|instance| is_blamed(instance)) {
+            assert!(has_had_a_mishap(world, instance), "{instance:?} is blamed, and nothing has failed there");
+        }
         self.starts = world.starts();
         self.calls_are_justified(world, &view);
         self.states_are_truthful(world, &view);
@@ -193,7 +205,9 @@ impl Auditor {
         instance.state != "terminating"
             && !is_doubtful
             && !may_have_been_unresponsive
-            && !self.unresponsive.contains(&instance.id)
+            && !is_blamed(instance)
+            && !(world.starts() > self.starts && has_had_a_mishap(world, instance))
+            && !self.closed.contains(&instance.id)
             && !self.is_to_go(world, instance)
     }
 
@@ -212,7 +226,13 @@ impl Auditor {
                     let Ok(instance) = world.cloud.find(id) else { continue };
                     assert_eq!(instance.owner, OWNER, "another owner's instance was terminated");
                     let is_ours = |known: &&InstanceStatus| known.provider_id.as_ref() == Some(id);
-                    if view.instances.iter().find(is_ours).is_some_and(|known| self.interrupted.contains(&known.id)) {
+                    if view
+                        .instances
+                        .iter()
+                        .find(is_ours)
+                        .is_some_and(|known| self.elasticity.notified.contains(&known.id))
+                        || self.frozen.contains(id)
+                    {
                         continue;
                     }
                     for container in world.cloud.list_containers(id) {
@@ -225,6 +245,9 @@ impl Auditor {
                     let has_served = world.network.started.values().any(|(home, _)| home == id);
                     let justified = !has_served && *at >= instance.launched_at + world.config.boot_timeout
                         || view.instances.iter().find(is_ours).is_none_or(|known| self.is_to_go(world, known))
+                        || world.events.iter().any(|event| {
+                            event.code == "instance-unhealthy" && event.message.contains(&format!("({id})"))
+                        })
                         || releases_idle_instances(world);
                     assert!(justified, "healthy {id} was terminated");
                 }
@@ -298,7 +321,9 @@ impl Auditor {
     }
 
     pub fn is_as_wished_or_at_the_limit(world: &mut World) -> bool {
-        has_settled(world, |cluster| cluster.reason.as_ref().is_some_and(|reason| reason.code == "max-instances"))
+        has_settled(world, |cluster| {
+            cluster.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "max-instances" | "held"))
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::audit::{Auditor, Wish, releases_idle_instances};
 use crate::faults::{History, fate};
-use crate::workload::{self, ELASTIC, EPHEMERAL, NAMES, WATCHED, cluster_body};
+use crate::workload::{self, ELASTIC, EPHEMERAL, NAMES, SPANNING, WATCHED, cluster_body};
 
 const TURNS: usize = 200;
 
@@ -68,6 +68,8 @@ impl Simulation {
             43..47 => self.submit_or_cancel(),
             47..49 => self.interrupt(),
             49..51 => self.hang_a_container(),
+            51..53 => self.spoil_an_instance(),
+            53..55 => self.suspend(),
             _ => drop(self.world.tick(self.world.now + MINUTE)),
         }
     }
@@ -225,8 +227,25 @@ impl Simulation {
         let workers: Vec<_> = self.world.running(WATCHED).into_iter().filter(is_worker).collect();
         if let Some(id) = self.random.choice(workers) {
             self.note(&format!("hang {id}"));
+            self.world.network.mishaps.insert(self.world.network.started[&id].0.clone());
             self.world.network.unwell.insert(id, CheckResult::Failed("no answer".to_owned()));
         }
+    }
+
+    /// From now on it fails every new container, or answers nothing.
+    fn spoil_an_instance(&mut self) {
+        let Some(id) = self.random.choice(self.world.alive()) else { return };
+        let freezes = self.random.bool();
+        self.note(&format!("{} {id}", if freezes { "freeze" } else { "break" }));
+        self.auditor.frozen.extend(freezes.then(|| id.clone()));
+        let network = &mut self.world.network;
+        if freezes { &mut network.frozen } else { &mut network.broken }.insert(id);
+    }
+
+    fn suspend(&mut self) {
+        let time = [2 * SECOND, MINUTE, 20 * MINUTE][self.random.usize(..3)];
+        self.note(&format!("suspend for {time}"));
+        self.world.suspend(time);
     }
 
     fn lose_an_instance(&mut self) {
@@ -256,6 +275,8 @@ impl Simulation {
     fn heal(&mut self) {
         self.note("heal");
         self.world.chance = None;
+        // Broken instances stay so. Silent ones may be most of the fleet, which nothing is done about.
+        self.world.network.frozen.clear();
         self.world.cloud.behaviour =
             Behaviour { measured: self.world.cloud.behaviour.measured.clone(), ..Behaviour::default() };
         if !self.world.is_up() {
@@ -272,12 +293,10 @@ impl Simulation {
 
     fn converge(&mut self) {
         self.settle("every cluster to be as it was asked for", Auditor::is_as_wished);
-        for cluster in self.world.clusters() {
-            self.world.down(&cluster.name);
-            self.auditor.requested(self.world.now, &cluster.name, Wish::Stopped, true);
-            self.auditor.check(&mut self.world);
+        self.stop_all();
+        if self.world.alive().iter().filter(|id| self.world.network.broken.contains(*id)).count() == 1 {
+            self.outlast_the_broken_instance();
         }
-        self.settle("every cluster to stop", Auditor::is_as_wished);
         if releases_idle_instances(&self.world) {
             let is_drained =
                 |instance: &InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "drained");
@@ -293,6 +312,26 @@ impl Simulation {
             let ready = world.instances().into_iter().filter(|instance| instance.state == "ready");
             ready.count() >= world.config.warm_instances as usize
         });
+    }
+
+    fn outlast_the_broken_instance(&mut self) {
+        self.note("a cluster that needs every instance");
+        let count = 2 * self.world.alive().len() as u32;
+        self.world.put(SPANNING, json!({"multi_zone": true, "groups": [{"name": "worker", "count": count, "resources": {"memory": "25g"}, "placement": {"tolerate": ["gpu"]}}]}));
+        self.auditor.requested(self.world.now, SPANNING, Wish::Counts(vec![Some(count)]), true);
+        self.auditor.check(&mut self.world);
+        self.run_for(3 * MINUTE);
+        self.settle("it to run", |world| world.cluster(SPANNING).state == "running" && Auditor::is_as_wished(world));
+        self.stop_all();
+    }
+
+    fn stop_all(&mut self) {
+        for cluster in self.world.clusters() {
+            self.world.down(&cluster.name);
+            self.auditor.requested(self.world.now, &cluster.name, Wish::Stopped, true);
+            self.auditor.check(&mut self.world);
+        }
+        self.settle("every cluster to stop", Auditor::is_as_wished);
     }
 
     fn settle(&mut self, what: &str, is_settled: fn(&mut World) -> bool) {

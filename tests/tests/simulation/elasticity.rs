@@ -18,6 +18,8 @@ pub struct Elasticity {
     exits: HashMap<String, i32>,
     /// By the manager's id.
     interrupted_until: HashMap<String, Millis>,
+    /// The same instances, and those whose notice may not have been stored.
+    pub notified: HashSet<String>,
     /// The elastic group's count at the last check, unless a request or a sample that allows a fall has come since.
     count_to_keep: Option<u32>,
     draining_since: HashMap<String, Millis>,
@@ -90,7 +92,11 @@ impl Elasticity {
                 .insert(run.name.clone(), run.state.clone())
                 .inspect(|before| assert_eq!(*before, run.state))
                 .is_none();
-            let exit = run.container.as_ref().and_then(|container| self.exits.get(container));
+            let exit = run.container.as_ref().and_then(|container| {
+                let is_on_broken =
+                    world.network.started.get(container).is_some_and(|(home, _)| world.network.broken.contains(home));
+                self.exits.get(container).or(is_on_broken.then_some(&1))
+            });
             assert!(run.state != "succeeded" || exit == Some(&0), "{run:?} did not exit with 0");
             assert!(run.exit.as_ref().is_none_or(|own| own.code.as_ref() == exit), "{run:?} has the wrong exit");
             assert!(view.containers.iter().all(|container| container.group != group), "{run:?} still holds room");
@@ -115,7 +121,10 @@ impl Elasticity {
 
     fn a_drain_begins_with_its_signal(&mut self, world: &World, view: &View) {
         for container in view.containers.iter().filter(|container| container.state == "draining") {
-            assert_eq!((&*container.cluster, &*container.group), (ELASTIC, "worker"), "it has no drain step");
+            if (&*container.cluster, &*container.group) != (ELASTIC, "worker") {
+                assert!(self.notified.contains(&container.instance), "it has no drain step, and no notice to use");
+                continue;
+            }
             self.draining_since.entry(container.id.clone()).or_insert(world.now);
         }
         for (_, effect) in &world.calls[std::mem::replace(&mut self.calls_checked, world.calls.len())..] {

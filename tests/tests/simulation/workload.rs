@@ -24,7 +24,7 @@ pub const SIDECAR_MEMORY: u64 = 2048;
 pub fn config(random: &mut Rng) -> String {
     let (east, west) = if random.bool() { ("zone = 'east',", "zone = 'west',") } else { ("", "") };
     let limit = if random.bool() { format!("max_instances = {}", random.u32(2..10)) } else { String::new() };
-    let idle = if random.bool() { format!("release_idle_after = '{}s'", random.u32(..30)) } else { String::new() };
+    let idle = if random.bool() { format!("{}s", random.u32(..30)) } else { "never".to_owned() };
     let (objective, warm) = (["count", "cost"][random.usize(..2)], [0, 0, 1, 2][random.usize(..4)]);
     let plain = "name = 'plain', resources = { memory = '60g', cpus = 8 }";
     let gpu = "name = 'gpu', resources = { memory = '40g', cpus = 8, gpus = 2 }, taints = ['gpu']";
@@ -43,7 +43,7 @@ pub fn config(random: &mut Rng) -> String {
         objective = '{objective}'
         warm_instances = {warm}
         {limit}
-        {idle}"
+        release_idle_after = '{idle}'"
     )
 }
 

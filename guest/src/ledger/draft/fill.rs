@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Bin, Change, Draft, Origin};
 use crate::constraints::Want;
-use crate::ledger::{Market, Obstacle, Rank, Room, Search, candidates_for, first_of};
+use crate::ledger::{Market, Obstacle, Rank, Room, Search, Tier, candidates_for, first_of};
 
 /// About this many classes or offerings can be looked at in one step.
 const LOOKS_PER_STEP: usize = 16;
@@ -27,6 +27,19 @@ struct Batch<'a> {
     want: &'a Want,
     left: u32,
     steps: usize,
+}
+
+impl Batch<'_> {
+    /// As far as a new instance's ports and devices go, taking what it holds already to be like these pods. Any pods
+    /// too many show when they are reserved.
+    fn most_on(&self, room: &Room) -> u32 {
+        if room.tier != Tier::Drafted {
+            return u32::MAX;
+        }
+        let (offering, want) = (&self.market.offerings[room.offering], self.want);
+        let (most, by_sum) = (want.rule.most_on(offering), offering.room.count_of(&want.size));
+        if most < by_sum { most.saturating_sub(by_sum - room.soon.count_of(&want.size)) } else { most }
+    }
 }
 
 impl Draft {
@@ -66,9 +79,11 @@ impl Draft {
             let suits = |index: &usize| {
                 let offering = &market.offerings[*index];
                 let left = || self.stock_of(market, *index).saturating_sub(opened.get(index).copied().unwrap_or(0));
-                let suits_demand = |(demand, _): &(usize, u32)| {
+                let suits_demand = |(demand, each): &(usize, u32)| {
                     let rule = &want_of(*demand).rule;
-                    rule.accepts(offering) && rule.preference(offering) >= rule.preference(&market.offerings[chosen])
+                    rule.accepts(offering)
+                        && rule.most_on(offering) >= *each
+                        && rule.preference(offering) >= rule.preference(&market.offerings[chosen])
                 };
                 offering.room.fits(&bin.load) && bin.contents.iter().all(suits_demand) && left() >= bin.copies
             };
@@ -92,7 +107,7 @@ impl Draft {
                 }
                 self.import(room);
                 let each = if batch.want.rule.placement.spread { 1 } else { search.count_in(room, batch.want) };
-                self.fill_bins(batch, room, each);
+                self.fill_bins(batch, room, each.min(batch.most_on(room)));
             }
         }
     }
@@ -107,7 +122,7 @@ impl Draft {
             .flat_map(|classes| classes.filter(|(room, _)| !self.imported.contains(room)).take(most))
             .map(|(room, class)| (room, first_of(class).1));
         let is_preferred = |room: &Room| want.rule.preference(&market.offerings[room.offering]) >= least_preference;
-        let candidates = drafted.chain(untouched).filter(|(room, _)| is_preferred(room));
+        let candidates = drafted.chain(untouched).filter(|(room, _)| is_preferred(room) && batch.most_on(room) > 0);
         let mut ranked: Vec<_> = candidates.map(|(room, past)| (Rank::of(room, past, want, market), room)).collect();
         batch.steps += ranked.len() + (self.bins.len() + self.classes.len()) / LOOKS_PER_STEP;
         ranked.sort();

@@ -31,6 +31,8 @@ pub struct Outcome {
     minimums: Range<usize>,
     demands: Range<usize>,
     best_zone: Option<(Merit, Name)>,
+    /// Its groups that have been given none of their minimum.
+    left_out: Vec<Name>,
 }
 
 impl Outcome {
@@ -116,6 +118,7 @@ impl Drafting {
                 minimums,
                 demands: first..demands.len(),
                 best_zone: None,
+                left_out: Vec::new(),
             });
         }
 

@@ -25,7 +25,7 @@ impl Drafting {
         loop {
             let (turn, offer) = self.turns.next()?;
             budget.spend(1);
-            if self.outcomes[turn.applicant].is_turned_away {
+            if self.outcomes[turn.applicant].is_turned_away || self.would_wait_in_vain(manager, &turn) {
                 self.turns.settle(turn, 0, false);
                 continue;
             }
@@ -42,6 +42,19 @@ impl Drafting {
                 return Some(Bid::new(Terms::Turn(service.into()), applicant, demands, &self.ranks));
             }
             self.end_service(manager, service, true);
+        }
+    }
+
+    /// A run must not take the room that the group which it needs is waiting for.
+    fn would_wait_in_vain(&self, manager: &Manager, turn: &Turn) -> bool {
+        turn.precedence == Precedence::Run && {
+            let Demand { cluster, group, .. } = &self.demands[turn.demands.start];
+            let needed =
+                manager.records.clusters.get(cluster).and_then(|known| known.groups.get(group)?.needs.as_ref());
+            needed.is_some_and(|needed| {
+                self.outcomes[turn.applicant].left_out.contains(needed)
+                    && manager.rosters[cluster].members(needed).count() == 0
+            })
         }
     }
 
@@ -67,6 +80,9 @@ impl Drafting {
         let outcome = &mut self.outcomes[turn.applicant];
         outcome.obstacle.get_or_insert(if is_held { Obstacle::Held } else { obstacle });
         outcome.is_turned_away |= turn.is_admission;
+        if turn.precedence < Precedence::Run && placed == 0 && turn.left == demands[0].count {
+            outcome.left_out.push(demands[0].group.clone());
+        }
         self.turns.settle(turn, placed, false);
     }
 }

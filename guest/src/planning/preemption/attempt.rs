@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use super::field::{Field, Site, Spot, Unit, Victim};
+use crate::constraints::Want;
 use crate::resources::Resources;
 
 /// Lower is better.
@@ -127,7 +128,9 @@ impl<'a> Search<'a> {
                     let unit = own.find(helps)?;
                     self.evict(unit);
                 }
-                let spot = self.make_room(kind, &want.size)?;
+                let spot = self.make_room(kind, want)?;
+                let devices = &mut self.attempt.spots[spot].devices;
+                devices.add(&devices.choose(&want.rule.devices).ok()?);
                 self.attempt.spots[spot].free.subtract(&want.size, 1);
                 self.attempt.spots[spot].allowances[kind] -= 1;
                 self.claimed.add(&want.size, 1);
@@ -160,9 +163,10 @@ impl<'a> Search<'a> {
         self.field.policy.quota.lack(&self.field.used.clone().minus(&self.books.own_losses), &wanted)
     }
 
-    fn make_room(&mut self, kind: usize, size: &Resources) -> Option<usize> {
+    fn make_room(&mut self, kind: usize, want: &Want) -> Option<usize> {
+        let size = &want.size;
         while let Some(Reverse((known, spot))) = self.queue.pop() {
-            let Some((harm, units)) = self.clear(spot, kind, size) else { continue };
+            let Some((harm, units)) = self.clear(spot, kind, want) else { continue };
             if harm > known {
                 self.queue.push(Reverse((harm, spot)));
                 continue;
@@ -194,15 +198,15 @@ impl<'a> Search<'a> {
     }
 
     /// What would have to go for one pod to fit at the spot.
-    fn clear(&mut self, spot: usize, kind: usize, size: &Resources) -> Option<(Harm, Vec<Unit>)> {
-        let field = self.field;
+    fn clear(&mut self, spot: usize, kind: usize, Want { size, rule }: &Want) -> Option<(Harm, Vec<Unit>)> {
+        let (field, mut devices) = (self.field, self.attempt.spots[spot].devices.clone());
         (self.attempt.spots[spot].allowances[kind] > 0).then_some(())?;
         let (mut free, mut trial) = (self.attempt.spots[spot].free.clone(), Books::default());
         let mut residents: Vec<_> = field.residents.get(spot).into_iter().flatten().copied().collect();
         residents.retain(|pod| !self.is_gone[*pod]);
         let (mut harm, mut units) = (Harm::default(), Vec::new());
         self.steps += 1;
-        while let Some(name) = free.lack(size) {
+        while let Some(name) = free.lack(size).or_else(|| Some(&devices.choose(&rule.devices).err()?.resource)) {
             self.steps += 1 + residents.len() / 8;
             let choice = |(place, pod): (usize, &usize)| {
                 let unit = if self.surplus(&trial, *pod) > 0 {
@@ -210,7 +214,7 @@ impl<'a> Search<'a> {
                 } else {
                     Unit::Cluster(field.pods[*pod].victim)
                 };
-                let (gain, short) = (field.pods[*pod].size.get(name), size.get(name) - free.get(name));
+                let (gain, short) = (field.pods[*pod].size.get(name), size.get(name).saturating_sub(free.get(name)));
                 // The smallest that is enough, or else the largest.
                 (gain > 0).then(|| (self.harm_of(&trial, unit), gain < short, gain.abs_diff(short), place, unit))
             };
@@ -220,7 +224,10 @@ impl<'a> Search<'a> {
                 continue;
             }
             let going = residents.extract_if(.., |pod| field.pods_of(unit).contains(pod));
-            going.for_each(|pod| free.add(&field.pods[pod].size, 1));
+            for pod in going {
+                free.add(&field.pods[pod].size, 1);
+                devices.remove(&field.pods[pod].devices);
+            }
             harm = harm.and(more);
             units.push(unit);
         }
@@ -282,6 +289,7 @@ impl<'a> Search<'a> {
             let pod = &self.field.pods[index];
             if let (false, Some(spot)) = (std::mem::replace(&mut self.is_gone[index], true), pod.spot) {
                 self.attempt.spots[spot].free.add(&pod.size, 1);
+                self.attempt.spots[spot].devices.remove(&pod.devices);
                 self.queue.push(Reverse((Harm::default(), spot)));
             }
         }
@@ -307,18 +315,25 @@ impl<'a> Search<'a> {
     /// Returns whether it could.
     fn spare(&mut self, unit: Unit) -> bool {
         let field = self.field;
-        let (mut by_spot, mut size) = (BTreeMap::<usize, Resources>::new(), Resources::default());
+        let (mut by_spot, mut size) = (BTreeMap::<usize, (Resources, Vec<_>)>::new(), Resources::default());
         for pod in &field.pods[field.pods_of(unit)] {
             size.add(&pod.size, 1);
-            pod.spot.into_iter().for_each(|spot| by_spot.entry(spot).or_default().add(&pod.size, 1));
+            if let Some((size, devices)) = pod.spot.map(|spot| by_spot.entry(spot).or_default()) {
+                size.add(&pod.size, 1);
+                devices.extend(pod.devices.iter().cloned());
+            }
         }
         let is_own = field.victims[field.victim_of(unit)].is_own;
-        if is_own && self.quota_lack(&size).is_some()
-            || by_spot.iter().any(|(spot, size)| !self.attempt.spots[*spot].free.fits(size))
-        {
+        let fits = |(spot, (size, devices)): (&usize, &(Resources, Vec<_>))| {
+            self.attempt.spots[*spot].free.fits(size) && self.attempt.spots[*spot].devices.has_room_for(devices)
+        };
+        if is_own && self.quota_lack(&size).is_some() || !by_spot.iter().all(fits) {
             return false;
         }
-        by_spot.iter().for_each(|(spot, size)| self.attempt.spots[*spot].free.subtract(size, 1));
+        for (spot, (size, devices)) in by_spot {
+            self.attempt.spots[spot].free.subtract(&size, 1);
+            self.attempt.spots[spot].devices.add(&devices);
+        }
         self.claimed.add(&size, is_own.into());
         true
     }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Claim;
+use crate::devices::{DeviceGrant, DeviceLoads};
 use crate::ids::{ContainerId, InstanceId, Name};
-use crate::ledger::Intake;
+use crate::ledger::{Hold, Intake};
 use crate::manager::Manager;
 use crate::resources::Resources;
 use crate::runs::run_of;
@@ -39,6 +40,8 @@ pub struct Pod {
     pub size: Resources,
     pub containers: u32,
     pub spot: Option<usize>,
+    /// Only if the claim needs devices.
+    pub devices: Vec<DeviceGrant>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +56,7 @@ pub enum Site {
 pub struct Spot {
     pub site: Site,
     pub free: Resources,
+    pub devices: DeviceLoads,
     /// By kind of pod in the claim: how many it may get, whatever their size.
     pub allowances: Vec<u32>,
 }
@@ -85,9 +89,15 @@ impl Field {
                 if want.count_on(&market.offerings[offering]) > 0 { want.rule.allowance(tallies) } else { 0 }
             };
             let allowances: Vec<_> = claim.pods.iter().map(allowance).collect();
-            (allowances.iter().any(|allowance| *allowance > 0) && is_free(offering)).then_some(Spot {
+            let devices = || match site {
+                _ if !claim.needs_devices() => DeviceLoads::default(),
+                Site::Existing(id) => manager.device_loads(id, |_, hold| hold != Hold::Freeing),
+                Site::New(_) => DeviceLoads::new(market.offerings[offering].room.clone()),
+            };
+            (allowances.iter().any(|allowance| *allowance > 0) && is_free(offering)).then(|| Spot {
                 site,
                 free,
+                devices: devices(),
                 allowances,
             })
         };
@@ -114,21 +124,22 @@ impl Field {
             headroom: market.headroom.min(manager.launch_allowance(cluster).unwrap_or(usize::MAX)),
             claim,
         };
-        field.add_victims(manager, &ids);
+        field.add_victims(manager, cluster, &ids);
         field
     }
 
-    fn add_victims(&mut self, manager: &Manager, spots: &[InstanceId]) {
+    fn add_victims(&mut self, manager: &Manager, claimant: &Name, spots: &[InstanceId]) {
         let Claim { tenant: own, priority, is_promised, .. } = self.claim.clone();
         let in_reach = manager.tenancy.by_priority.iter().take_while(|(theirs, _)| is_promised || *theirs < priority);
-        let mut names: Vec<_> =
-            in_reach.filter(|(theirs, name)| *theirs < priority || *manager.tenant_of(name) != own).collect();
+        let mut names: Vec<_> = in_reach
+            .filter(|(theirs, name)| name != claimant && (*theirs < priority || *manager.tenant_of(name) != own))
+            .collect();
         names.sort_by_key(|(priority, name)| (*priority, std::cmp::Reverse(manager.records.clusters[name].arrival)));
 
         let mut covers = BTreeMap::from([(&own, Cover::default())]);
         for (priority, name) in names {
             let tenant = manager.tenant_of(name);
-            let cover = covers.entry(tenant).or_insert_with(|| manager.cover_of(tenant));
+            let cover = covers.entry(tenant).or_insert_with(|| manager.cover_of(tenant, None));
             let (first, is_covered) = (self.pods.len(), self.add_pods(manager, name, cover, spots));
             let (name, priority, pods) = (name.clone(), *priority, first..self.pods.len());
             let containers = self.pods[pods.clone()].iter().map(|pod| pod.containers).sum();
@@ -157,6 +168,9 @@ impl Field {
                     group: (leader != Some(&id)).then_some(self.surpluses.len() - 1),
                     size: size.clone(),
                     containers: 1 + group.sidecars.len() as u32,
+                    devices: (self.claim.needs_devices().then(|| manager.pod_of(id)).into_iter().flatten())
+                        .flat_map(|member| manager.records.containers[&member].device_grants())
+                        .collect(),
                     spot,
                 });
             }

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod field;
+mod forecast;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -13,6 +14,7 @@ use std::ops::Bound;
 
 use attempt::Attempt;
 use field::{Field, Site, Unit};
+pub use forecast::Forecast;
 
 use super::applicant::{Need, total_size};
 use crate::clusters::{Phase, Terms};
@@ -20,7 +22,7 @@ use crate::constraints::Want;
 use crate::containers::Choice;
 use crate::ids::Name;
 use crate::manager::{Manager, counted};
-use crate::sharing::Tenant;
+use crate::sharing::{Cover, Tenant};
 use crate::work::Budget;
 
 /// Of a group above its minimum, this many pods at a time.
@@ -46,6 +48,12 @@ struct Claim {
     is_whole: bool,
     /// Its tenant's guarantee covers it.
     is_promised: bool,
+}
+
+impl Claim {
+    fn needs_devices(&self) -> bool {
+        self.pods.iter().any(|(want, _)| !want.rule.devices.is_empty())
+    }
 }
 
 type Place = (Reverse<i32>, u64, Name);
@@ -129,10 +137,7 @@ impl Manager {
         }
         let mut best: Option<(Vec<Name>, Field, Attempt)> = None;
         for (groups, claim) in by_zone.iter().flat_map(|needs| self.claims(name, needs)).collect::<Vec<_>>() {
-            let has_victims = claim.is_promised
-                || self.tenancy.by_priority.first().is_some_and(|(lowest, _)| *lowest < claim.priority);
-            let is_too_large = claim.pods.len().saturating_mul(self.records.instances.len()) > LARGEST_FIELD;
-            if !has_victims || is_too_large || self.planner.preemptors.hopeless.contains(&claim) {
+            if !self.is_worth_a_search(&claim) || self.planner.preemptors.hopeless.contains(&claim) {
                 continue;
             }
             let field = Field::new(self, name, claim);
@@ -154,8 +159,14 @@ impl Manager {
         }
     }
 
+    fn is_worth_a_search(&self, claim: &Claim) -> bool {
+        let has_victims =
+            claim.is_promised || self.tenancy.by_priority.first().is_some_and(|(lowest, _)| *lowest < claim.priority);
+        has_victims && claim.pods.len().saturating_mul(self.records.instances.len()) <= LARGEST_FIELD
+    }
+
     /// Whether an offering that would do has only just run out.
-    fn may_soon_launch(&self, want: &Want) -> bool {
+    pub fn may_soon_launch(&self, want: &Want) -> bool {
         let market = self.market();
         market.headroom > 0 && market.holding(want).any(|(offering, _)| self.may_soon_return(offering))
     }
@@ -164,19 +175,13 @@ impl Manager {
     fn claims(&self, name: &Name, needs: &[Need]) -> Vec<(Vec<Name>, Claim)> {
         let terms = &self.records.clusters[name].terms;
         let guarantee = &self.config.tenants.of(&terms.tenant).guarantee;
-        let (used, cover) = (self.tenancy.used(&terms.tenant), self.cover_of(&terms.tenant));
-        let covered =
-            |need: &Need| cover.of(name, &need.group).saturating_sub(self.rosters[name].members(&need.group).count());
+        let (used, cover) = (self.tenancy.used(&terms.tenant), self.cover_of(&terms.tenant, None));
+        let covered = |need: &Need| self.still_covered(&cover, name, need);
         let claim = |parts: &[(&Need, u32)], is_whole| {
-            let claim = Claim {
-                tenant: terms.tenant.clone(),
-                priority: terms.priority,
-                pods: parts.iter().map(|(need, count)| (need.want.clone(), *count)).collect(),
-                is_whole,
-                is_promised: parts.iter().all(|(need, count)| *count <= covered(need))
-                    && guarantee.promises(&used, &total_size(parts)),
-            };
-            (parts.iter().map(|(need, _)| need.group.clone()).collect(), claim)
+            (
+                parts.iter().map(|(need, _)| need.group.clone()).collect(),
+                self.claim(name, terms, &cover, parts, is_whole),
+            )
         };
         let mut minimums: Vec<_> = needs.iter().map(|need| (need, need.minimum)).filter(|part| part.1 > 0).collect();
         if !minimums.is_empty() {
@@ -189,6 +194,24 @@ impl Manager {
             claim(&[(need, need.total.min(promised.unwrap_or(u32::MAX)).min(MOST_GROWTH))], false)
         };
         needs.iter().take(MOST_GROUPS).map(growth).collect()
+    }
+
+    fn claim(&self, name: &Name, terms: &Terms, cover: &Cover, parts: &[(&Need, u32)], is_whole: bool) -> Claim {
+        let guarantee = &self.config.tenants.of(&terms.tenant).guarantee;
+        Claim {
+            tenant: terms.tenant.clone(),
+            priority: terms.priority,
+            pods: parts.iter().map(|(need, count)| (need.want.clone(), *count)).collect(),
+            is_whole,
+            is_promised: parts.iter().all(|(need, count)| *count <= self.still_covered(cover, name, need))
+                && guarantee.promises(&self.tenancy.used(&terms.tenant), &total_size(parts)),
+        }
+    }
+
+    /// How many more pods of the group its tenant's guarantee covers.
+    fn still_covered(&self, cover: &Cover, name: &Name, need: &Need) -> u32 {
+        let placed = self.rosters.get(name).map_or(0, |roster| roster.members(&need.group).count());
+        cover.of(name, &need.group).saturating_sub(placed)
     }
 
     fn evict_victims(&mut self, name: &Name, field: &Field, attempt: &Attempt) {

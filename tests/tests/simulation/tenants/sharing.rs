@@ -131,7 +131,9 @@ pub fn nothing_that_fits_waits(world: &mut World) {
                 let fits = |Amount { name, value }: &Amount| {
                     sum([&instance.used, &group.resources].into_iter(), name) <= *value
                 };
-                may_use(world, &cluster.tenant, instance) && instance.capacity.iter().all(fits)
+                !crate::audit::is_blamed(instance)
+                    && may_use(world, &cluster.tenant, instance)
+                    && instance.capacity.iter().all(fits)
             };
             let idle = view.instances.iter().find(has_room).filter(|_| quota.iter().all(is_within));
             let is_excused =

@@ -1,0 +1,252 @@
+//! Tells a bad instance from a bad command.
+//!
+//! When a group keeps failing on one instance, that is closed, and the next container is tried elsewhere. If it does
+//! well there, the instance is unhealthy, and is replaced. If not, the instance is opened again. A cluster has one such
+//! trial at a time, so a command that fails everywhere buys one instance at most. Only the verdict is stored.
+
+use std::collections::BTreeMap;
+
+use super::death::SETTLED_AFTER;
+use super::{Blame, ContainerState, Death};
+use crate::clusters::internal::job_of;
+use crate::contract::Millis;
+use crate::ids::{ContainerId, InstanceId, Name};
+use crate::ledger::Obstacle;
+use crate::manager::Manager;
+use crate::work::Work;
+
+/// This many failures in a row on one instance make it suspect.
+const STRIKES: u32 = 3;
+/// Tasks that have failed and succeeded on one instance fail by chance, so up to this many more are needed.
+const MOST_EXTRA_STRIKES: u32 = 7;
+/// A container does well once it has lasted for this long, and for twice as long as the one that failed.
+const SHORTEST_PROOF: Millis = 5000;
+/// After a trial that has shown nothing, the next must wait for this long.
+const PAUSE: Millis = 600_000;
+
+#[derive(Default)]
+pub struct Probation {
+    /// By instance and group: failures since the last success.
+    strikes: BTreeMap<(InstanceId, Name), u32>,
+    extra_strikes: u32,
+    trial: Option<Box<Trial>>,
+    /// When the latest trial ended, and whether the container did well.
+    last_trial: Option<(Millis, bool)>,
+}
+
+struct Trial {
+    suspect: InstanceId,
+    group: Name,
+    /// Only containers after this one can give the verdict.
+    latest: ContainerId,
+    proof: Millis,
+    ends_at: Millis,
+    has_launched: bool,
+    /// Of the failure that began it.
+    cause: String,
+}
+
+impl Probation {
+    /// For a job, all of whose tasks leave the suspect.
+    pub fn launches_left(&self) -> Option<usize> {
+        self.trial.as_ref().map(|trial| usize::from(!trial.has_launched))
+    }
+
+    pub fn note_launch(&mut self) {
+        self.trial.iter_mut().for_each(|trial| trial.has_launched = true);
+    }
+
+    fn strikes_on(&self, instance: InstanceId, group: &Name) -> u32 {
+        self.strikes.get(&(instance, group.clone())).copied().unwrap_or(0)
+    }
+
+    fn is_enough(&self, strikes: u32) -> bool {
+        strikes >= STRIKES + self.extra_strikes
+    }
+}
+
+impl Manager {
+    /// `is_hopeless` if its cluster is about to fail for it. Returns whether its successor is to be tried elsewhere.
+    pub(super) fn note_failure(&mut self, id: ContainerId, death: &Death, blame: Blame, is_hopeless: bool) -> bool {
+        let container = &self.records.containers[&id];
+        let (cluster, group, instance) = (container.cluster.clone(), container.group.clone(), container.instance);
+        let is_closed = self.records.instances[&instance].unhealthy.is_some();
+        // Best-effort work is not worth a launch, nor does it prove much.
+        if !matches!(blame, Blame::Unknown | Blame::Refusal) || is_closed || container.is_best_effort() {
+            return false;
+        }
+        let (lifetime, is_series) = (self.now - container.since, container.failures + 1 >= STRIKES);
+        let (task, is_on_trial) = (self.task_failures(id), self.trial_of(id).is_some());
+        let instances = &self.records.instances;
+        let probation = &mut self.rosters.entry(cluster.clone()).or_default().probation;
+        if probation.strikes.len() > 2 * instances.len() {
+            probation.strikes.retain(|(instance, _), _| instances.contains(instance));
+        }
+        let earlier = probation.strikes_on(instance, &group);
+        let strikes = earlier + if blame == Blame::Refusal { STRIKES } else { 1 };
+        probation.strikes.insert((instance, group.clone()), strikes);
+        if probation.trial.is_some() {
+            // An instance that has failed before may be a second bad one.
+            if is_on_trial && earlier == 0 {
+                self.end_trial(&cluster, false, false);
+            }
+            return false;
+        }
+        let recent = probation.last_trial.filter(|(at, _)| self.now < at + PAUSE).map(|(_, did_well)| did_well);
+        let is_suspect = match task {
+            // A task's last try is never where all the others have failed.
+            Some((has_one_left, failures)) => {
+                probation.is_enough(strikes) || has_one_left && strikes > failures && probation.extra_strikes < STRIKES
+            }
+            None => probation.is_enough(strikes) && (is_series || blame == Blame::Refusal),
+        };
+        let is_only_here = || probation.strikes.keys().all(|(other, own)| *other == instance || *own != group);
+        let begins = is_suspect && recent != Some(false) || is_hopeless && recent.is_none() && is_only_here();
+        if begins {
+            let longest = if task.is_some() { Millis::MAX } else { SETTLED_AFTER };
+            self.begin_trial(id, (2 * lifetime).clamp(SHORTEST_PROOF, longest), death);
+        }
+        begins
+    }
+
+    fn begin_trial(&mut self, id: ContainerId, proof: Millis, death: &Death) {
+        let container = &self.records.containers[&id];
+        let (cluster, group, suspect) = (container.cluster.clone(), container.group.clone(), container.instance);
+        // Time for an instance to boot, and for a container to start.
+        let ends_at = self.now + 2 * (self.config.boot_timeout + self.config.reconcile_every) + proof;
+        let latest = self.rosters[&cluster].all.last().copied().unwrap_or(id);
+        let label = self.records.instances[&suspect].label(suspect);
+        let message = format!("group {group} keeps failing on instance {label}, so it is tried elsewhere");
+        self.log_event("instance-suspect", Some(&cluster), message);
+        let trial = Trial { suspect, group, latest, proof, ends_at, has_launched: false, cause: death.cause.clone() };
+        self.roster_mut(&cluster).probation.trial = Some(trial.into());
+        self.edit_instance(suspect, |instance| instance.suspicions += 1);
+        self.agenda.push_at(Work::Trial(cluster.clone()), ends_at);
+        if job_of(&cluster).is_some() {
+            self.reservations_of(&cluster, suspect).into_iter().for_each(|id| self.evict(id));
+        }
+    }
+
+    fn reservations_of(&self, cluster: &Name, instance: InstanceId) -> Vec<ContainerId> {
+        self.ledger.reservations_on(instance).filter(|id| self.records.containers[id].cluster == *cluster).collect()
+    }
+
+    /// The trial that this container can decide.
+    fn trial_of(&self, id: ContainerId) -> Option<&Trial> {
+        let container = &self.records.containers[&id];
+        let trial = self.rosters[&container.cluster].probation.trial.as_deref()?;
+        (id > trial.latest && container.group == trial.group).then_some(trial)
+    }
+
+    /// The container is known to have run until now.
+    pub(super) fn note_lifetime(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        let has_lasted = |trial: &Trial| self.now >= container.since + trial.proof;
+        if container.state == ContainerState::Running && self.trial_of(id).is_some_and(has_lasted) {
+            self.note_success(id);
+        }
+    }
+
+    pub(super) fn note_success(&mut self, id: ContainerId) {
+        let container = &self.records.containers[&id];
+        let (cluster, instance) = (container.cluster.clone(), container.instance);
+        let (key, is_task) = ((instance, container.group.clone()), container.task.is_some());
+        let is_decisive = self.trial_of(id).is_some();
+        let probation = &mut self.roster_mut(&cluster).probation;
+        let forgiven = probation.strikes.remove(&key).unwrap_or(0);
+        if is_task {
+            probation.extra_strikes = (probation.extra_strikes + forgiven).min(MOST_EXTRA_STRIKES);
+        }
+        if let Some(trial) = probation.trial.as_ref().filter(|_| is_decisive) {
+            // If it has failed here too, the cause was common to both, and has passed.
+            let is_unhealthy = forgiven == 0 && probation.is_enough(probation.strikes_on(trial.suspect, &trial.group));
+            self.end_trial(&cluster, true, is_unhealthy);
+        }
+    }
+
+    /// Whether none of its group does well, and no trial may yet put the blame on its instance.
+    pub(super) fn fails_everywhere(&self, id: ContainerId) -> bool {
+        let container = &self.records.containers[&id];
+        let roster = &self.rosters[&container.cluster];
+        let does_well = |other: &ContainerId| *other != id && self.records.containers[other].failures == 0;
+        roster.probation.trial.as_ref().is_none_or(|trial| trial.suspect != container.instance)
+            && !roster.members(&container.group).running.iter().any(does_well)
+    }
+
+    pub fn note_no_room(&mut self, cluster: &Name) {
+        if self.rosters[cluster].probation.trial.is_some() {
+            self.agenda.push(Work::Trial(cluster.clone()));
+        }
+    }
+
+    /// Ends a trial that has run out of time, or has found nowhere else to go.
+    pub fn tend_trial(&mut self, cluster: &Name) {
+        let Some(roster) = self.rosters.get(cluster) else { return };
+        let Some(trial) = &roster.probation.trial else { return };
+        if self.now >= trial.ends_at {
+            return self.end_trial(cluster, false, false);
+        }
+        let is_job = job_of(cluster).is_some();
+        let members = roster.members(&trial.group);
+        let elsewhere =
+            || members.by_dispensability().filter(|id| self.records.containers[id].instance != trial.suspect);
+        let needs = self.needs_in(cluster, self.zone_of(cluster));
+        let Some(obstacle) = self.planner.obstacle_of(cluster) else { return };
+        // A job's other tasks will make room.
+        if elsewhere().any(|id| is_job || id > trial.latest)
+            || needs.iter().any(|need| self.may_soon_launch(&need.want))
+        {
+            return;
+        }
+        // Then the only other instance to be had is the suspect's replacement. That is worth it if nothing runs well there.
+        let does_well = |id: ContainerId| {
+            let container = &self.records.containers[&id];
+            container.state == ContainerState::Running && container.failures == 0
+        };
+        let is_failing = |id: ContainerId| {
+            let container = &self.records.containers[&id];
+            container.state.is_leaving() || container.cluster == *cluster && !does_well(id)
+        };
+        let is_unhealthy = obstacle == Obstacle::MaxInstances
+            && roster.probation.is_enough(roster.probation.strikes_on(trial.suspect, &trial.group))
+            && elsewhere().any(does_well)
+            && self.ledger.claims_on(trial.suspect).all(|(id, _)| is_failing(id));
+        self.end_trial(cluster, false, is_unhealthy);
+    }
+
+    /// The cluster has another template, or has stopped.
+    pub fn reset_probation(&mut self, cluster: &Name) {
+        self.end_trial(cluster, false, false);
+        self.roster_mut(cluster).probation = Probation::default();
+    }
+
+    fn end_trial(&mut self, cluster: &Name, did_well: bool, is_unhealthy: bool) {
+        let (now, probation) = (self.now, &mut self.rosters.entry(cluster.clone()).or_default().probation);
+        let Some(trial) = probation.trial.take() else { return };
+        let Trial { suspect, group, cause, .. } = *trial;
+        probation.last_trial = Some((now, did_well));
+        let strikes = probation.strikes_on(suspect, &group);
+        self.agenda.cancel_deadline(&Work::Trial(cluster.clone()));
+        self.note_shortfall(cluster);
+        if !self.records.instances.contains(&suspect) {
+            return;
+        }
+        self.edit_instance(suspect, |instance| instance.suspicions -= 1);
+        if !is_unhealthy || strikes == 0 {
+            return;
+        }
+        // It was not their fault, so they start elsewhere at once.
+        for id in self.reservations_of(cluster, suspect) {
+            self.edit_container(id, |container| (container.failures, container.since) = (0, now));
+        }
+        // Anybody may read an instance's reason, so it tells nothing of the cluster.
+        let verdict = "it keeps failing containers that run well on other instances";
+        self.edit_instance(suspect, |instance| instance.unhealthy = Some(verdict.to_owned()));
+        self.note_unhealthy(suspect);
+        let message = format!(
+            "instance {} is closed, and will be replaced: {verdict} (one of group {group} {cause})",
+            self.records.instances[&suspect].label(suspect),
+        );
+        self.log_event("instance-unhealthy", Some(cluster), message);
+    }
+}
