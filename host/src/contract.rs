@@ -77,6 +77,44 @@ impl ContainerStatus {
 }
 
 impl Refusal {
+    /// A replacement component may be older than the host.
+    pub(crate) fn is_for_an_extension(&self) -> bool {
+        self.message.contains("does not know the extension")
+    }
+}
+
+impl Config {
+    /// Returns whether there were any.
+    pub(crate) fn drop_extensions(&mut self) -> bool {
+        let before = self.clone();
+        self.extensions.clear();
+        for offering in self.offerings.iter_mut().filter(|offering| !offering.extensions.is_empty()) {
+            // Or those that were to be kept would go too.
+            (offering.extensions, self.release_idle_after) = (Vec::new(), None);
+        }
+        *self != before
+    }
+}
+
+impl Extension {
+    pub(crate) fn flag(name: &str) -> Self {
+        Self { name: name.to_owned(), value: ExtensionValue::Flag(true) }
+    }
+
+    pub(crate) fn text(name: &str, text: impl ToString) -> Self {
+        Self { name: name.to_owned(), value: ExtensionValue::Text(text.to_string()) }
+    }
+}
+
+impl Exit {
+    /// A `cause` is something that the container did wrong, and makes its end a failure whatever its code. It completes
+    /// a sentence that begins with the container.
+    pub fn new(code: Option<i32>, log_tail: String, cause: Option<String>) -> Self {
+        Self { code, log_tail, extensions: Vec::from_iter(cause.map(|cause| Extension::text("cause", cause))) }
+    }
+}
+
+impl Refusal {
     pub(crate) fn new(code: &str, message: String) -> Self {
         Self { code: code.to_owned(), message }
     }

@@ -3,6 +3,7 @@
 pub const FORMAT: &str = "format";
 pub const DATABASE: &str = "berth.db";
 pub const ADMIN_TOKEN: &str = "token";
+/// Only 1.0.0 reads it. Its backups have it, and going back to it needs it.
 pub const SPARK_KEY: &str = "spark.key";
 pub const SECRETS: &str = "secrets";
 pub const MACHINES: &str = "machines.json";

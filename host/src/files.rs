@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -48,6 +48,12 @@ pub fn find_program(program: &str, folder: &Path) -> Option<PathBuf> {
 /// Opens a file for writing, and creates it for its owner's eyes only if it is missing.
 pub fn open_private(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Creates a folder that only its owner can enter, or closes one that is there. The data directory may be open to all.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700))
 }
 
 /// After a crash or a loss of power, the file is either as it was or as it is now. Returns it, open at its end.

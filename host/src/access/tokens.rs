@@ -222,7 +222,8 @@ async fn commit(
     what: String,
 ) -> Result<(), Unanswered> {
     let (caller, fact) = (manager.caller.audited(), (format!("{FACT}{id}"), text));
-    let written = manager.handle.write(move |mut session| {
+    let handle = manager.handle.ending(fact.1.is_none());
+    let written = handle.write(move |mut session| {
         session.guest.writes().facts.push(fact.clone());
         caller.audit(&mut session, Deed::on_server(command, what.clone()));
         Ok(())

@@ -12,7 +12,6 @@ use super::extract::{Body, Path, Query};
 use super::paging::PageOptions;
 use super::{Answer, Api, Done, Problem, Shared};
 use crate::access::Deed;
-use crate::config::to_offerings;
 use crate::contract::Config;
 use crate::manager::Manager;
 use crate::providers::machines::{Machine, Machines};
@@ -74,7 +73,7 @@ pub async fn interrupt(
     const USUAL_NOTICE: Span = Span::seconds(120);
     let (id, notice) = (instance_id(&api, &manager, id).await?, options.notice.unwrap_or(USUAL_NOTICE).millis());
     let deed = Deed::on_server("interrupt", format!("interrupted instance {id}"));
-    manager.order(deed, move |session| session.guest.interrupt(session.now, &id, notice)).await?;
+    manager.ending().order(deed, move |session| session.guest.interrupt(session.now, &id, notice)).await?;
     Ok(Json(Done {}))
 }
 
@@ -165,8 +164,8 @@ where
         let config = api.config.lock().await;
         let before = machines.list();
         change(manager.clone(), machines.clone()).await?;
-        let offerings = to_offerings(&machines.instance_types(), &api.reserve);
-        manager.handle.reconfigure(Config { offerings, ..config.clone() }).await?;
+        let (offerings, release_idle_after) = api.type_defaults.offerings(&machines.instance_types());
+        manager.handle.reconfigure(Config { offerings, release_idle_after, ..config.clone() }).await?;
         if machines.list() != before {
             manager.record(deed).await?;
         }

@@ -1,5 +1,6 @@
-//! The ways into a cluster from outside: tunnels to its containers' ports, and its Spark secret.
+//! The ways into a cluster from outside: tunnels to its containers' ports, and its Spark secret and settings.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Json;
@@ -49,10 +50,24 @@ pub struct Secret {
 }
 
 pub async fn secret(manager: Manager, Path(name): Path<String>) -> Answer<Secret> {
-    let cluster = manager.caller.own(&name, manager.handle.cluster(&name).await?)?;
-    manager.caller.check_runtime(&*manager.runtime)?;
-    let secret = Notes::of(&from_properties(cluster.annotations)).and_then(|notes| notes.secret);
+    let secret = notes(&manager, &name).await?.secret;
     let secret =
         secret.ok_or_else(|| Problem::not_found(format!("cluster {name} does not use Spark's authentication")))?;
     Ok(Json(Secret { secret }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SparkSettings {
+    settings: BTreeMap<String, String>,
+}
+
+pub async fn settings(manager: Manager, Path(name): Path<String>) -> Answer<SparkSettings> {
+    Ok(Json(SparkSettings { settings: notes(&manager, &name).await?.conf.0 }))
+}
+
+async fn notes(manager: &Manager, name: &str) -> Result<Notes, Problem> {
+    let cluster = manager.caller.own(name, manager.handle.cluster(name).await?)?;
+    manager.caller.check_runtime(&*manager.runtime)?;
+    let notes = Notes::of(&from_properties(cluster.annotations));
+    notes.ok_or_else(|| Problem::not_found(format!("cluster {name} is not a Spark cluster")))
 }

@@ -41,7 +41,6 @@ use crate::contract::Config;
 use crate::providers::machines::Machines;
 use crate::service::Clock;
 use crate::store::EventReader;
-use crate::units::Resources;
 
 /// What the handlers share. They take the `Manager`, `Runs` or `Caller` as an argument, which then acts for the token.
 pub struct Api {
@@ -49,7 +48,7 @@ pub struct Api {
     /// What the component was started with. Held while the machines change, so that it hears of changes in order.
     pub config: Mutex<Config>,
     /// For machines that are added.
-    pub reserve: Resources,
+    pub type_defaults: crate::config::TypeDefaults,
     pub tokens: Arc<Tokens>,
     pub tickets: Tickets,
     pub events: EventReader,

@@ -72,6 +72,8 @@ pub fn table() -> Vec<Route> {
             PUT "/v1/clusters/{name}/metrics/{metric}" Use clusters::report as report_metric, 409;
             /// Read the secret of Spark's authentication. 404 if the cluster has none.
             GET "/v1/clusters/{name}/secret" Use forward::secret as get_secret;
+            /// Read all the settings that a Spark cluster gives to applications, credentials included.
+            GET "/v1/clusters/{name}/settings" Use forward::settings as get_settings;
             /// Show what a PUT of this cluster would do. With a `name` in the body, to that cluster. It changes nothing.
             POST "/v1/plan" Use planning::plan as plan_cluster, 404, 409;
             /// Explain the placement of a container, or of each of a cluster's groups.

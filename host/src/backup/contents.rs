@@ -13,7 +13,6 @@ use crate::providers::machines::check_inventory;
 use crate::providers::sim::check_books;
 use crate::runs::evidence::check_logs;
 use crate::secrets::check_mask;
-use crate::spark::check_key;
 use crate::store::{Damaged, NewerFormat};
 
 /// What a fleet needs besides its database. `containers/` is left out: it stands for processes, which no copy brings back.
@@ -47,7 +46,6 @@ pub fn files_among(root: &Path, names: &[&str]) -> Result<Vec<String>> {
 pub fn check_file(root: &Path, name: &str) -> Result<()> {
     let path = root.join(name);
     match name.split('/').next().unwrap_or(name) {
-        SPARK_KEY => check_key(&path),
         SECRETS => check_mask(&path),
         MACHINES => check_inventory(&path),
         LOCAL_INSTANCES | SIM_INSTANCES | SIM_CONTAINERS => check_books(&path),

@@ -90,7 +90,7 @@ async fn finish(client: &Client, mut cluster: Cluster, goal: &str, wait: &Wait, 
     let cause = match outcome {
         None | Some(Outcome::Reached) => {
             if global.output == Format::Text {
-                show::summary(&cluster)?;
+                show::summary(&cluster, global)?;
             }
             return Ok(ExitCode::SUCCESS);
         }

@@ -56,6 +56,21 @@ pub fn if_found<T>(answer: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// Without a scheme it is `https`, except on loopback: a token travels in the clear only if the user has typed `http://`.
+pub fn server_url(text: &str) -> Result<Url> {
+    let with_scheme = |scheme: &str| Url::parse(&format!("{scheme}://{text}")).ok();
+    let url = match text.contains("://") {
+        true => Url::parse(text).ok(),
+        false => with_scheme("http").filter(is_loopback).or_else(|| with_scheme("https")),
+    };
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| ClientError::Other(format!("{text:?} is not a server's URL, such as http://127.0.0.1:7410")))
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| crate::http::loopback_address(host.trim_matches(['[', ']'])).is_some())
+}
+
 #[derive(Deserialize)]
 struct Problem {
     detail: String,
@@ -71,11 +86,7 @@ pub struct Client {
 impl Client {
     /// For https, the file `trusted` takes the place of the system's authorities.
     pub fn new(url: &str, token: String, trusted: Option<&Path>) -> Result<Self> {
-        let complete = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        let base = Url::parse(&complete).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
-        let base = base.ok_or_else(|| {
-            ClientError::Other(format!("{url:?} is not a server's URL, such as http://127.0.0.1:7410"))
-        })?;
+        let base = server_url(url)?;
         let builder = match (base.scheme(), trusted) {
             ("http", _) => crate::http::direct_client(),
             (_, None) => crate::http::client(),
@@ -93,7 +104,7 @@ impl Client {
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"))
+        is_loopback(&self.base)
     }
 
     /// Whether a Berth server answers there. It sends no token.
@@ -205,6 +216,10 @@ impl Client {
             let advice = "check the name in the URL, and pass the certificate or its authority's with --ca-file";
             return ClientError::Other(format!("cannot trust the server at {}: {cause}; {advice}", self.url()));
         }
+        if cause.contains("corrupt message") {
+            let advice = "give the server a certificate, or write http:// to send the token in the clear";
+            return ClientError::Other(format!("the server at {} does not speak TLS; {advice}", self.url()));
+        }
         ClientError::Unreachable { url: self.url().to_owned(), cause }
     }
 
@@ -217,5 +232,20 @@ impl Client {
             return serde_json::from_slice(&body).map_err(not_ours);
         }
         Err(ClientError::Refused { status, detail: serde_json::from_slice::<Problem>(&body).map_err(not_ours)?.detail })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_travels_in_the_clear_only_on_loopback_or_on_request() {
+        let scheme = |text| server_url(text).unwrap().scheme().to_owned();
+        assert_eq!(["127.0.0.1:7410", "localhost:1", "[::1]:1", "http://berth.example:1"].map(scheme), ["http"; 4]);
+        assert_eq!(
+            ["berth.example:7410", "27.0.0.1:7410", "localhost.example", "https://[::1]"].map(scheme),
+            ["https"; 4]
+        );
     }
 }

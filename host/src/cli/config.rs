@@ -39,13 +39,16 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
 
     let ((provider, runtime), fleet) = (kinds(&given), &given.fleet);
     let url = format!("{}://{}", if given.tls.is_some() { "https" } else { "http" }, given.listen);
+    let release_idle_after = given.type_defaults().release_idle_after(types);
+    let only_priced =
+        if fleet.release_idle_after.is_none() && release_idle_after.is_some() { ", if it costs money" } else { "" };
     let tenants: Vec<_> = given.tenants.keys().map(String::as_str).collect();
     if global.output == Format::Json {
         return print::json(&json!({
             "listen": given.listen, "url": url, "warnings": tried.warnings(),
             "data_dir": given.data_dir.to_string_lossy(), "provider": provider, "runtime": runtime,
             "container_memory": container_memory, "max_instances": fleet.max_instances, "objective": fleet.objective,
-            "release_idle_after": fleet.release_idle_after.0, "warm_instances": fleet.warm_instances, "tenants": tenants,
+            "release_idle_after": release_idle_after, "warm_instances": fleet.warm_instances, "tenants": tenants,
             "instance_types": types.iter().map(type_as_json).collect::<Vec<_>>(),
         }));
     }
@@ -58,7 +61,7 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
         ("runtime", runtime.to_owned()),
         ("container.memory", container_memory.to_string()),
         ("fleet.max_instances", fleet.max_instances.map_or("no limit".to_owned(), |limit| limit.to_string())),
-        ("fleet.release_idle_after", fleet.release_idle_after.to_string()),
+        ("fleet.release_idle_after", format!("{}{only_priced}", crate::units::SpanOrNever(release_idle_after))),
         ("fleet.warm_instances", fleet.warm_instances.to_string()),
         ("fleet.objective", if fleet.objective == Objective::Cost { "cost" } else { "count" }.to_owned()),
         ("tenants", if tenants.is_empty() { "none".to_owned() } else { tenants.join(", ") }),

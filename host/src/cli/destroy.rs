@@ -27,6 +27,7 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     let mut settings = serve::settings(arguments.setup, global)?;
     settings.owner = arguments.owner.or(settings.owner);
     let data_dir = DataDir(settings.data_dir.clone());
+    data_dir.make_room();
     // A data directory of another owner has nothing to do with it.
     let has_state =
         data_dir.owner()?.is_some_and(|stored| settings.owner.as_ref().is_none_or(|owner| *owner == stored));
@@ -140,7 +141,7 @@ fn stop_all_work(kernel: &mut Kernel, now: u64) -> Result<()> {
         }
         Ok(())
     });
-    kernel.step(now, [Input::Request(request)]).replies.into_iter().for_each(|reply| reply.send());
+    kernel.step(now, [Input::Request(request.ending(true))]).replies.into_iter().for_each(|reply| reply.send());
     ticket.try_recv()?.context("cannot record that the clusters and jobs are stopped")
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,7 +10,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::args::Global;
-use super::client::Client;
+use reqwest::Url;
+
+use super::client::{Client, is_loopback, server_url};
 use super::print;
 use super::serve::LISTEN_VARIABLE;
 use super::stop::stop_server;
@@ -116,15 +119,19 @@ fn not_running(global: &Global) -> String {
 pub async fn find_named(global: &Global) -> Result<Option<Client>> {
     let given_token = token_from_environment()?;
     if let Some(url) = &global.server {
-        // A data directory's token goes only to that directory's server, unless the user named both.
-        let data_dir = global.data_dir().ok();
-        let is_named = global.config.is_some() || global.data_dir.is_some();
-        let at_url = |data_dir: &DataDir| data_dir.url().is_some_and(|own| own.ends_with(url.trim_end_matches('/')));
-        let data_dir = data_dir.filter(|data_dir| is_named || at_url(data_dir));
-        let trusted = global.ca_file.clone().or_else(|| data_dir.clone().filter(at_url).map(|own| own.certificate()));
+        let (url, data_dir) = (server_url(url)?, global.data_dir().ok());
+        let is_same = |own: Url| {
+            let is_alias = url.host_str() == Some("localhost") && is_loopback(&own);
+            own == url || is_alias && (own.scheme(), own.port()) == (url.scheme(), url.port())
+        };
+        // A data directory's token goes only to that directory's server.
+        let data_dir =
+            data_dir.filter(|data_dir| data_dir.url().is_some_and(|own| server_url(&own).is_ok_and(is_same)));
+        let trusted = global.ca_file.clone().or_else(|| data_dir.as_ref().map(DataDir::certificate));
         let token = given_token.or_else(|| data_dir?.token());
-        let token = token.with_context(|| format!("set {TOKEN_VARIABLE} to the token of {url}"))?;
-        return Ok(Some(Client::new(url, token, trusted.as_deref())?));
+        let token = token
+            .with_context(|| format!("set {TOKEN_VARIABLE} to the token of {}", url.as_str().trim_end_matches('/')))?;
+        return Ok(Some(Client::new(url.as_str(), token, trusted.as_deref())?));
     }
 
     let data_dir = global.data_dir()?;
@@ -188,7 +195,7 @@ async fn start(data_dir: &DataDir) -> Result<bool> {
     }
 
     let _ = fs::rename(data_dir.log(), own_log::older(&data_dir.log()));
-    let log = File::options().create(true).append(true).open(data_dir.log());
+    let log = File::options().create(true).append(true).mode(0o600).open(data_dir.log());
     let log = log.with_context(|| format!("cannot write {}", data_dir.log().display()))?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", "--detach", "--data-dir"]).arg(&data_dir.0).current_dir("/");

@@ -9,7 +9,7 @@ use super::show::cluster_of_job;
 use super::wording::{offering, price};
 use super::{change, discover};
 use crate::config::Objective;
-use crate::views::{Explanation, Launch, Page, Plan, Tally};
+use crate::views::{Explanation, Launch, Page, Plan, Tally, Victim};
 
 /// JSON has all of them.
 const LAUNCHES_SHOWN: usize = 40;
@@ -33,6 +33,10 @@ pub async fn plan(request: Request, global: &Global) -> Result<()> {
             (counted(plan.reused_containers, "container"), counted(plan.reused_instances, "instance"));
         print::line(&format!("Reuse:  room for {containers} on {instances}"))?;
     }
+    for Victim { cluster, containers, .. } in plan.victims.iter().take(LAUNCHES_SHOWN) {
+        let whose = cluster.as_deref().unwrap_or("other tenants");
+        print::line(&format!("Preempt: {} of {whose}", counted(*containers, "container")))?;
+    }
     print::line(&format!("Launch: {}", verdict(&plan)))?;
     if let Some(reason) = &plan.reason {
         print::line(&format!("Wait:   {}, because {reason}", counted(plan.waiting_containers, "container")))?;
@@ -44,7 +48,7 @@ pub async fn plan(request: Request, global: &Global) -> Result<()> {
             plan.launches.iter().take(LAUNCHES_SHOWN).map(row),
         )?;
     }
-    if plan.launches.len() > LAUNCHES_SHOWN {
+    if plan.launches.len().max(plan.victims.len()) > LAUNCHES_SHOWN {
         print::line("… and more; -o json lists them all.")?;
     }
     Ok(())

@@ -38,7 +38,7 @@ pub async fn status(cluster: Option<String>, global: &Global) -> Result<()> {
             (status["jobs"], status["placements"]) = (json!(jobs), json!(placements));
             return print::json(&status);
         }
-        (Some(name), Format::Text) => one_cluster(&client, &name).await?,
+        (Some(name), Format::Text) => one_cluster(&client, &name, global).await?,
         (None, Format::Text) => overview(&client, &status).await?,
     }
     let orphans = (!status.orphans.is_empty()).then(|| {
@@ -103,9 +103,9 @@ fn oversized_groups(cluster: &Cluster) -> impl Iterator<Item = String> {
     })
 }
 
-async fn one_cluster(client: &Client, name: &str) -> Result<()> {
+async fn one_cluster(client: &Client, name: &str, global: &Global) -> Result<()> {
     let cluster = client.cluster(name).await?;
-    summary(&cluster)?;
+    summary(&cluster, global)?;
     if let Some(death) = cluster.last_death.as_ref().filter(|_| cluster.reason_code.as_deref() != Some("crash-loop")) {
         print::line(&format!("\nLast death, at {}: container {} {}", death.at, death.container, death.cause))?;
         death.log_tail.lines().try_for_each(|line| print::line(&format!("  {line}")))?;
@@ -145,7 +145,7 @@ async fn one_cluster(client: &Client, name: &str) -> Result<()> {
 }
 
 /// What `up`, `scale` and `down` end with.
-pub fn summary(cluster: &Cluster) -> Result<()> {
+pub fn summary(cluster: &Cluster, global: &Global) -> Result<()> {
     let Cluster { name, state, .. } = cluster;
     let verb = if state == "failed" { "has" } else { "is" };
     print::line(&match &cluster.reason {
@@ -161,11 +161,12 @@ pub fn summary(cluster: &Cluster) -> Result<()> {
     };
     print::line(&format!("\nSpark Master: {}", spark.master_url))?;
     spark.ui_url.iter().try_for_each(|url| print::line(&format!("Spark UI:     {url}")))?;
+    let [forward, secret] = ["forward", "secret"].map(|command| global.command_of([command, name]));
     spark
         .connect_url
         .iter()
-        .try_for_each(|url| print::line(&format!("Spark Connect: {url}, or from elsewhere, `berth forward {name}`")))?;
-    print::line(&format!("\nTo run an application, add its file to this line:\n  {}", spark.submit))
+        .try_for_each(|url| print::line(&format!("Spark Connect: {url}, or from elsewhere, `{forward}`")))?;
+    print::line(&format!("\nTo run an application, add its file to this line:\n  {}", spark.submit_with(name, &secret)))
 }
 
 fn ports(endpoint: Option<Endpoint>) -> String {

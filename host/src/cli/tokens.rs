@@ -44,7 +44,9 @@ pub async fn run(command: Option<Command>, global: &Global) -> Result<()> {
             let answer: Value = client.call(Method::DELETE, &["tokens", &name], |request| request).await?;
             match global.output {
                 Format::Json => print::json(&answer),
-                Format::Text => print::line(&format!("Token {name} is revoked.")),
+                Format::Text => print::line(&format!(
+                    "Token {name} is revoked. A Spark secret that it has read is valid until that cluster is taken down."
+                )),
             }
         }
     }

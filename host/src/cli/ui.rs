@@ -1,12 +1,14 @@
 //! `berth ui`: opens the dashboard, signed in with this command's token.
 
 use std::env;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::Method;
+use reqwest::{Method, Url};
 use serde_json::json;
 
 use super::args::{Format, Global};
@@ -49,7 +51,10 @@ pub async fn ui(Ui { no_open }: Ui, global: &Global) -> Result<()> {
 async fn open(url: &str) -> Result<()> {
     let (program, arguments) = opener()?;
     let mut command = Command::new(&program);
-    command.args(arguments).arg(url).env_remove(TOKEN_VARIABLE);
+    command
+        .args(arguments)
+        .arg(page_leading_to(url).context("cannot write a page for the browser")?)
+        .env_remove(TOKEN_VARIABLE);
     // The browser outlives this command, and must neither hold its pipes nor get the terminal's Ctrl-C.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     let mut child = tokio::process::Command::from(command).spawn().with_context(|| format!("cannot run {program}"))?;
@@ -58,6 +63,14 @@ async fn open(url: &str) -> Result<()> {
         ensure!(status.success(), "{program} has failed ({status})");
     }
     Ok(())
+}
+
+/// Every user of the machine can read a command line, and could use the link first. Only this one can read the page.
+fn page_leading_to(url: &str) -> Result<PathBuf> {
+    let mut page = tempfile::Builder::new().prefix("berth-ui-").suffix(".html").tempfile()?;
+    let url = Url::parse(url)?.as_str().replace('"', "%22");
+    writeln!(page, r#"<!doctype html><meta http-equiv="refresh" content="0; url={url}">"#)?;
+    Ok(page.keep()?.1)
 }
 
 fn opener() -> Result<(String, Vec<String>)> {

@@ -13,6 +13,7 @@ use crate::table::{Column, ResourceColumns, Table};
 
 const NAME: &[&str] = &["name", "instance_type", "type"];
 const PRICE: &[&str] = &["price_per_hour", "price"];
+const SPOT_PRICE: &[&str] = &["spot_price"];
 const MAX_INSTANCES: &[&str] = &["max_instances"];
 
 /// Written as a table, or as its path alone.
@@ -28,19 +29,26 @@ pub struct Catalog {
     /// For the rows that name no zone.
     #[serde(default)]
     pub zones: Vec<String>,
+    /// Also offers, as spot, each row that has a `spot_price`.
+    #[serde(default)]
+    pub spot: bool,
 }
 
 impl Catalog {
     /// Every row of a file.
     pub fn read(path: &Path) -> Result<Vec<InstanceType>> {
-        read_types(&Table::read(path, NAME, &[PRICE, MAX_INSTANCES].concat())?)
+        Self::read_with(path, false)
+    }
+
+    fn read_with(path: &Path, takes_spot: bool) -> Result<Vec<InstanceType>> {
+        read_types(&Table::read(path, NAME, &[PRICE, SPOT_PRICE, MAX_INSTANCES].concat())?, takes_spot)
     }
 
     /// The entries, completed by the rows of their names, and then the other rows that are included.
     /// No entry may have `zones` left.
     pub(super) fn add_to(&self, entries: &mut Vec<InstanceType>, folder: &Path) -> Result<()> {
         let path = locate(folder, &self.path);
-        let rows = Self::read(&path)?;
+        let rows = Self::read_with(&path, self.spot)?;
         let mut rows = spread(&rows, |_| self.zones.iter().cloned().map(Some).collect());
         *entries = spread(entries, |entry| {
             let replaced = rows.iter().filter(|row| row.name == entry.name && market(row) == market(entry));
@@ -112,18 +120,24 @@ fn complete(entry: &mut InstanceType, row: &InstanceType) {
     }
 }
 
-fn read_types(table: &Table) -> Result<Vec<InstanceType>> {
+fn read_types(table: &Table, takes_spot: bool) -> Result<Vec<InstanceType>> {
     let (name, sizes) = (table.required(NAME)?, ResourceColumns::of(table)?);
     let (arch, price) = (table.column(&["arch", "architecture"])?, table.column(PRICE)?);
-    let (zone, market, limit) = (table.column(&["zone"])?, table.column(&["market"])?, table.column(MAX_INSTANCES)?);
-    let optional = [&arch, &price, &zone, &market, &limit].into_iter().flatten();
+    let (zone, market) =
+        (table.column(&["zone"])?.or(table.column(&["availability_zone"])?), table.column(&["market"])?);
+    let (limit, spot_price) = (table.column(MAX_INSTANCES)?, table.column(SPOT_PRICE)?);
+    let region = table.column(&["region"])?;
+    let optional = [&arch, &price, &zone, &market, &limit, &spot_price].into_iter().flatten();
     let labels = table.other_columns(&optional.chain(sizes.columns()).chain([&name]).collect::<Vec<_>>());
 
     let mut lines = HashMap::new();
-    table.map(|row| {
+    let rows = table.map(|row| {
         let text = |column: &Option<Column>| Some(row.text(column.as_ref()?)?.to_owned());
         let label = |column: &Column| Some((column.name.clone(), row.text(column)?.to_owned()));
-        let millionths = price.as_ref().map(|price| row.amount(price, 1e6)).transpose()?.flatten();
+        let money = |column: &Option<Column>| {
+            let millionths = column.as_ref().map(|price| row.amount(price, 1e6)).transpose()?.flatten();
+            anyhow::Ok(millionths.map(|millionths| millionths as f64 / 1e6))
+        };
         let read = InstanceType {
             name: row.text(&name).with_context(|| format!("{} is empty", name.name))?.to_owned(),
             zone: text(&zone),
@@ -131,16 +145,24 @@ fn read_types(table: &Table) -> Result<Vec<InstanceType>> {
             arch: text(&arch).map(Into::into),
             labels: labels.iter().filter_map(label).collect(),
             resources: sizes.read(row)?,
-            price: millionths.map(|millionths| millionths as f64 / 1e6),
+            price: money(&price)?,
             max_instances: limit.as_ref().map(|limit| row.count(limit)).transpose()?.flatten(),
             ..InstanceType::default()
         };
         ensure!(read.resources.memory().is_some_and(|memory| memory.0 > 0), "{} has no memory", read.name);
         if let Some(first) = lines.insert(key(&read), row.line) {
-            bail!("{} is also on line {first}, with the same zone and market", read.name);
+            let advice = if region.is_some() { "; keep the rows of one region" } else { "" };
+            bail!("{} is also on line {first}, with the same zone and market{advice}", read.name);
         }
-        Ok(read)
-    })
+        let spot_price = money(&spot_price)?;
+        let spot = spot_price.filter(|_| takes_spot && self::market(&read) != "spot");
+        let spot =
+            spot.map(|price| InstanceType { market: Some("spot".to_owned()), price: Some(price), ..read.clone() });
+        // One that has only a spot price cannot be had otherwise.
+        let is_offered = read.price.is_some() || spot_price.is_none() || price.is_none();
+        Ok(is_offered.then_some(read).into_iter().chain(spot))
+    })?;
+    Ok(rows.into_iter().flatten().collect())
 }
 
 pub(super) fn path_or_table<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Catalog>, D::Error> {
@@ -193,6 +215,35 @@ mod tests {
         assert_eq!(serde_json::to_string(resources).unwrap(), r#"{"cpus":4,"gpus":1,"memory":"8GiB"}"#);
         assert_eq!((*price, arch.as_ref().unwrap().to_string()), (Some(0.42), "arm64".to_owned()));
         assert_eq!((labels.len(), &*labels["gpu_model"], read[0].labels.len()), (1, "T4G", 0));
+    }
+
+    #[test]
+    fn skypilots_catalogue_keeps_its_gpus_zones_and_prices() {
+        let csv =
+            "InstanceType,AcceleratorName,AcceleratorCount,vCPUs,MemoryGiB,Price,SpotPrice,Region,AvailabilityZone
+            plain,,,2.0,8.0,0.1,,north-1,north-1a
+            fast,A10G,1.0,4.0,16.0,$0.384,0.2,north-1,north-1b";
+        let fast = resolve("catalog = 'types.csv'", csv).unwrap().pop().unwrap();
+        assert_eq!(serde_json::to_string(&fast.resources).unwrap(), r#"{"cpus":4,"gpus":1,"memory":"16GiB"}"#);
+        assert_eq!((fast.price, &*fast.labels["accelerator_name"]), (Some(0.384), "A10G"));
+        assert_eq!(names("catalog = 'types.csv'", csv), ["plain/north-1a", "fast/north-1b"]);
+        let with_spot = resolve("catalog = { path = 'types.csv', spot = true }", csv).unwrap();
+        assert_eq!((with_spot.len(), with_spot[2].market.as_deref(), with_spot[2].price), (3, Some("spot"), Some(0.2)));
+    }
+
+    #[test]
+    fn a_column_that_may_count_gpus_is_no_label_and_only_a_price_is_money() {
+        for (csv, cause) in [
+            ("name,memory_gib,GPU cards\nt,1,2", "gpu_cards may count GPUs"),
+            ("name,memory_gib\nt,$1", "this is no price"),
+        ] {
+            let error = format!("{:#}", resolve("catalog = 'types.csv'", csv).unwrap_err());
+            assert!(error.contains(cause), "{error}");
+        }
+        assert_eq!(
+            resolve("catalog = 'types.csv'", "name;memory_gib;price\nt;1;0,384 €").unwrap()[0].price,
+            Some(0.384)
+        );
     }
 
     #[test]
@@ -269,7 +320,7 @@ mod tests {
     fn fuzz_catalogues_and_patterns() {
         crate::fuzz::fuzz(&[TYPES, "type;memory_gib;zone;market;max_instances;price\nt;1,5;a;spot;3;0,25"], |text| {
             let table = Table::parse("types.csv", text, NAME, &[PRICE, MAX_INSTANCES].concat());
-            let Ok(types) = table.and_then(|table| read_types(&table)) else { return false };
+            let Ok(types) = table.and_then(|table| read_types(&table, true)) else { return false };
             assert!(crate::config::largest_memory(&types).is_ok());
             assert_eq!(types.iter().map(key).collect::<HashSet<_>>().len(), types.len());
             assert!(

@@ -1,36 +1,38 @@
 //! The settings in the form that the component takes.
 
 use super::{InstanceType, Objective, Settings};
-use crate::contract::{self, Offering, to_properties};
+use crate::contract::{self, Extension, ExtensionValue, Millis, Offering, to_properties};
+use crate::engine::Limits;
 use crate::spec::Arch;
-use crate::units::{Resources, Span};
+use crate::units::{Resources, Span, SpanOrNever};
 
-/// Only where there are tenants: a single user knows best what should wait for what.
-const DEFAULT_HOLD_AFTER: Span = Span::seconds(15 * 60);
+/// For instances that cost money. The others are kept.
+const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
 
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {
     /// The part that the component needs.
     pub fn for_component(&self, owner: String) -> contract::Config {
+        let (offerings, release_idle_after) = self.type_defaults().offerings(&self.instance_types);
+        let memory = Some(self.limits.memory_bytes).filter(|bytes| *bytes != Limits::default().memory_bytes);
+        let memory =
+            memory.map(|bytes| Extension { name: "memory".to_owned(), value: ExtensionValue::Integer(bytes as i64) });
+        let ports = self.provider.is_this_machine(self.runtime.as_ref()).then(|| Extension::flag("shared-ports"));
         contract::Config {
             owner,
-            offerings: to_offerings(&self.instance_types, &self.fleet.reserve),
+            offerings,
             max_instances: self.fleet.max_instances,
             objective: match self.fleet.objective {
                 Objective::Count => contract::Objective::Count,
                 Objective::Cost => contract::Objective::Cost,
             },
             search_steps: self.fleet.search_budget.millis() * STEPS_PER_MILLISECOND,
-            release_idle_after: self.fleet.release_idle_after.0.map(Span::millis),
+            release_idle_after,
             warm_instances: self.fleet.warm_instances,
             warm_type: self.fleet.warm_type.clone(),
             tenants: self.tenants.iter().map(|(name, tenant)| tenant.to_contract(name)).collect(),
-            hold_after: self
-                .fleet
-                .hold_after
-                .map_or((!self.tenants.is_empty()).then_some(DEFAULT_HOLD_AFTER), |given| given.0)
-                .map(Span::millis),
+            hold_after: self.fleet.hold_after.0.map(Span::millis),
             reconcile_every: self.fleet.reconcile_every.millis(),
             missing_grace: self.fleet.missing_grace.millis(),
             boot_timeout: self.fleet.boot_timeout.millis(),
@@ -38,30 +40,57 @@ impl Settings {
             first_port: *self.fleet.ports.start(),
             last_port: *self.fleet.ports.end(),
             restore_id: None,
-            extensions: Vec::new(),
+            extensions: memory.into_iter().chain(ports).collect(),
         }
+    }
+
+    pub(crate) fn type_defaults(&self) -> TypeDefaults {
+        let (reserve, release_idle_after) = (self.fleet.reserve.clone(), self.fleet.release_idle_after);
+        TypeDefaults { reserve, release_idle_after, is_billed: self.is_billed }
     }
 }
 
-/// `reserve` is for the types that name none.
-pub(crate) fn to_offerings(instance_types: &[InstanceType], reserve: &Resources) -> Vec<Offering> {
-    let to_offering = |given: &InstanceType| {
-        let mut labels = given.labels.clone();
-        labels.extend(given.arch.iter().map(|arch| (Arch::LABEL.to_owned(), arch.to_string())));
-        Offering {
-            instance_type: given.name.clone(),
-            zone: given.zone.clone(),
-            market: given.market.clone(),
-            resources: given.resources.to_amounts(),
-            reserve: given.reserve.as_ref().unwrap_or(reserve).to_amounts(),
-            price: given.price.map(|price| (price * 1e6).round() as u64),
-            labels: to_properties(&labels),
-            taints: given.taints.clone(),
-            max_instances: given.max_instances,
-            tenant: given.tenant.clone(),
-            parameters: to_properties(&given.parameters),
-            extensions: Vec::new(),
-        }
-    };
-    instance_types.iter().map(to_offering).collect()
+/// What the fleet's settings mean for each instance type.
+#[derive(Default)]
+pub(crate) struct TypeDefaults {
+    reserve: Resources,
+    release_idle_after: Option<SpanOrNever>,
+    is_billed: bool,
+}
+
+impl TypeDefaults {
+    /// For the instances that are released when idle, if any are.
+    pub fn release_idle_after(&self, types: &[InstanceType]) -> Option<Span> {
+        let by_default = || types.iter().any(|given| self.costs_money(given)).then_some(DEFAULT_RELEASE_IDLE_AFTER);
+        self.release_idle_after.map_or_else(by_default, |given| given.0)
+    }
+
+    fn costs_money(&self, given: &InstanceType) -> bool {
+        self.is_billed || given.price.is_some_and(|price| price > 0.0)
+    }
+
+    /// With the component's `release_idle_after`.
+    pub fn offerings(&self, types: &[InstanceType]) -> (Vec<Offering>, Option<Millis>) {
+        let idle_limit = self.release_idle_after(types);
+        let to_offering = |given: &InstanceType| {
+            let mut labels = given.labels.clone();
+            labels.extend(given.arch.iter().map(|arch| (Arch::LABEL.to_owned(), arch.to_string())));
+            let is_exempt = idle_limit.is_some() && self.release_idle_after.is_none() && !self.costs_money(given);
+            Offering {
+                instance_type: given.name.clone(),
+                zone: given.zone.clone(),
+                market: given.market.clone(),
+                resources: given.resources.to_amounts(),
+                reserve: given.reserve.as_ref().unwrap_or(&self.reserve).to_amounts(),
+                price: given.price.map(|price| (price * 1e6).round() as u64),
+                labels: to_properties(&labels),
+                taints: given.taints.clone(),
+                max_instances: given.max_instances,
+                tenant: given.tenant.clone(),
+                parameters: to_properties(&given.parameters),
+                extensions: Vec::from_iter(is_exempt.then(|| Extension::flag("keep-idle"))),
+            }
+        };
+        (types.iter().map(to_offering).collect(), idle_limit.map(Span::millis))
+    }
 }

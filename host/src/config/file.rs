@@ -84,6 +84,13 @@ pub enum ProviderConfig {
     Embedded(Backends),
 }
 
+impl ProviderConfig {
+    /// Whether its instances are slices of this machine, with real containers.
+    pub(crate) fn is_this_machine(&self, runtime: Option<&RuntimeConfig>) -> bool {
+        matches!(self, Self::Local(_) | Self::Sim(_)) && !matches!(runtime, None | Some(RuntimeConfig::Sim {}))
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum RuntimeConfig {
@@ -181,8 +188,9 @@ pub struct Fleet {
     pub warm_instances: u32,
     pub warm_type: Option<String>,
     pub max_instances: Option<u32>,
-    pub release_idle_after: SpanOrNever,
-    pub hold_after: Option<SpanOrNever>,
+    /// Without it, only instances that cost money are released.
+    pub release_idle_after: Option<SpanOrNever>,
+    pub hold_after: SpanOrNever,
     #[serde(deserialize_with = "port_range")]
     pub ports: RangeInclusive<u16>,
 }
@@ -200,8 +208,8 @@ impl Default for Fleet {
             warm_instances: 0,
             warm_type: None,
             max_instances: None,
-            release_idle_after: SpanOrNever(None),
-            hold_after: None,
+            release_idle_after: None,
+            hold_after: SpanOrNever(Some(Span::seconds(15 * 60))),
             // Below the ports that Linux and macOS hand out to outgoing connections.
             ports: 20_000..=29_999,
         }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use catalog::{Catalog, keep_matching};
-pub(crate) use component::to_offerings;
+pub(crate) use component::TypeDefaults;
 pub use file::*;
 pub use tenants::Tenant;
 pub use toml_file::read_toml;
@@ -34,6 +34,8 @@ pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4
 const LOCAL_INSTANCE: Size = Size(4 << 10);
 const DEFAULT_CONTAINER: Size = Size(2 << 10);
 const SIM_INSTANCE: Size = Size(60 << 10);
+/// A plugin may spend money, and a typing mistake must not buy thousands.
+const PLUGIN_MAX_INSTANCES: u32 = 100;
 
 #[derive(Debug)]
 pub struct Settings {
@@ -50,6 +52,8 @@ pub struct Settings {
     pub log: LogConfig,
     container_memory: Option<Size>,
     pub provider: ProviderConfig,
+    /// Every instance costs money, whether or not its price is known.
+    is_billed: bool,
     /// `None` when the provider serves both roles.
     pub runtime: Option<RuntimeConfig>,
     pub instance_types: Vec<InstanceType>,
@@ -166,7 +170,10 @@ impl ConfigFile {
                     "the static provider runs no containers itself: add a [runtime], such as docker"
                 );
             }
-            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) | ProviderConfig::Embedded(_) => {}
+            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) => {
+                _ = self.fleet.max_instances.get_or_insert(PLUGIN_MAX_INSTANCES)
+            }
+            ProviderConfig::Embedded(_) => {}
         }
 
         let data_dir = self.resolved_data_dir()?;
@@ -182,6 +189,7 @@ impl ConfigFile {
             owner: self.owner,
             log: self.log,
             container_memory: self.container.memory,
+            is_billed: matches!(provider, ProviderConfig::Ec2(_)),
             provider,
             runtime,
             instance_types: self.instance_types,
@@ -292,11 +300,26 @@ mod tests {
     }
 
     #[test]
-    fn holds_come_with_tenants_unless_they_are_switched_off() {
+    fn room_is_held_for_large_clusters_unless_that_is_switched_off() {
         let hold_after = |text| resolve(text).unwrap().for_component("us".to_owned()).hold_after;
         let texts =
             ["", "tenants.a.weight = 1", "tenants.a.weight = 1\nfleet.hold_after = 'never'", "fleet.hold_after = '1s'"];
-        assert_eq!(texts.map(hold_after), [None, Some(900_000), None, Some(1000)]);
+        assert_eq!(texts.map(hold_after), [Some(900_000), Some(900_000), None, Some(1000)]);
+    }
+
+    #[test]
+    fn what_may_cost_money_is_bounded_by_default() {
+        let types = "instance_types = [{ name = 'a', resources.memory = '1g' }]\nruntime.kind = 'docker'";
+        let bounds = |provider: &str| {
+            let config = resolve(&format!("{types}\n{provider}")).unwrap().for_component("us".to_owned());
+            (config.max_instances, config.release_idle_after)
+        };
+        assert_eq!(bounds("provider = { kind = 'exec', command = ['x'] }"), (Some(100), None));
+        assert_eq!(bounds("provider = { kind = 'wasm', path = 'x' }"), (Some(100), None));
+        assert_eq!(bounds("provider = { kind = 'exec', command = ['x'] }\nfleet.max_instances = 500").0, Some(500));
+        let ec2 = "provider = { kind = 'ec2', region = 'r' }\nfleet.max_instances = 5";
+        assert_eq!(bounds(ec2), (Some(5), Some(1_800_000)));
+        assert_eq!(bounds(&format!("{ec2}\nfleet.release_idle_after = 'never'")).1, None);
     }
 
     #[test]

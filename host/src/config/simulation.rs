@@ -13,6 +13,10 @@ impl ConfigFile {
         if let Some(ProviderConfig::Static(config)) = &mut self.provider {
             self.instance_types.extend(config.machines.drain(..).map(InstanceType::from));
         }
+        let is_billed = matches!(self.provider, Some(ProviderConfig::Ec2(_)));
+        if matches!(self.provider, Some(ProviderConfig::Exec(_) | ProviderConfig::Wasm(_))) {
+            self.fleet.max_instances.get_or_insert(super::PLUGIN_MAX_INSTANCES);
+        }
         let sim = match self.provider.take() {
             Some(ProviderConfig::Sim(sim)) => sim,
             _ => {
@@ -31,7 +35,7 @@ impl ConfigFile {
             runtime: None,
             ..self
         };
-        let settings = file.resolve(Size(0))?;
+        let settings = Settings { is_billed, ..file.resolve(Size(0))? };
         super::largest_memory(&settings.instance_types).context(
             "a simulation asks no provider about instance types, so the file or a --catalog must describe them",
         )?;

@@ -6,7 +6,8 @@ use crate::contract::{self, DEFAULT_TENANT, JobStatus, Refusal, property};
 use crate::engine::Trap;
 use crate::kernel::Session;
 use crate::manager::{Error, Manager, invalid};
-use crate::runs::REQUEST;
+use crate::runs::{REQUEST, output};
+use crate::runtimes::{Leftovers, Output};
 
 impl Manager {
     /// Queues a job, or finds the one that the same request has queued before.
@@ -14,14 +15,14 @@ impl Manager {
         let name =
             spec.name.take().map_or_else(|| spec.fresh_name(), Ok).map_err(|error| invalid(error.to_string()))?;
         let tenant = self.caller.claim(spec.tenant.take())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
-        let request = spec.digest().to_string();
+        let request = spec.fingerprint();
         // It counts only for a new job: a repeated request finds its own even if the grants have changed since.
         let prepared = self.prepare_job(&name, &tenant, spec);
 
         let (caller, wanted) = (self.caller.clone(), name.clone());
         let submit = move |mut session: Session| match (session.guest.get_job(&wanted)?, &prepared) {
             (Some(known), _) if known.tenant != tenant => Ok(Err(Caller::taken::<JobStatus>(&wanted))),
-            (Some(known), _) if property(&known.annotations, REQUEST) != Some(&request) => {
+            (Some(known), _) if !request.matches(property(&known.annotations, REQUEST)) => {
                 let advice = "repeat that request exactly, or choose another name or key";
                 let message = format!("the job {wanted} was submitted with a different request; {advice}");
                 Ok(Err(Refusal::new("in-use", message)))
@@ -44,7 +45,7 @@ impl Manager {
             })),
             ended_or_missing => Ok(ended_or_missing.map(drop)),
         };
-        self.change_job(name, cancel).await
+        self.ending().change_job(name, cancel).await
     }
 
     /// Runs a command, and answers with the job as that leaves it.
@@ -64,9 +65,13 @@ impl Manager {
     fn prepare_job(&self, name: &str, tenant: &str, spec: JobSpec) -> Result<contract::JobSpec, Refusal> {
         let invalid = |cause| Refusal::new("invalid", cause);
         self.caller.check_priority(spec.priority)?;
-        let job = spec.into_contract(name, tenant, self.job_defaults, self.container_memory).map_err(invalid)?;
+        let folder = spec.folder.as_ref().and_then(|folder| folder.usable_by(&*self.runtime));
+        let output =
+            folder.map_or(Output::Forbidden(Leftovers::default()), |folder| output::in_subfolder(folder, name));
+        let mut job = spec.into_contract(name, tenant, self.job_defaults, self.container_memory).map_err(invalid)?;
         self.caller.check_template(&job.template, &*self.runtime)?;
         self.runtime.check(&job.template).map_err(invalid)?;
+        output::direct(&mut job.template, &output, &*self.runtime).map_err(invalid)?;
         Ok(job)
     }
 }

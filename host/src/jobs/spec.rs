@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::WORKLOAD;
 use crate::contract::{self, to_properties};
-use crate::runs::{APPLICATION, Digest, REQUEST, fresh_name, program_name, request_digest};
+use crate::runs::{APPLICATION, ClientFolder, Fingerprint, REQUEST, fresh_name, program_name};
 use crate::spec::{GroupSpec, LivenessSpec, PlacementSpec, ScratchSpec};
 use crate::units::{Resources, Size, Span};
 
@@ -54,6 +54,8 @@ pub struct JobSpec {
     pub(crate) max_instances: Option<u32>,
     /// Has it recorded in the history under this name.
     pub(crate) workload: Option<String>,
+    /// Beneath which its tasks' files are kept, if they can be. Otherwise a task fails if it leaves any in its container.
+    pub(crate) folder: Option<ClientFolder>,
 }
 
 /// Which of the instances that have room a task gets.
@@ -98,9 +100,16 @@ impl JobSpec {
     }
 
     /// The server's defaults are no part of it, so it stays the same when they change.
-    pub(super) fn digest(&self) -> Digest {
+    pub(super) fn fingerprint(&self) -> Fingerprint {
         let (tasks, retries) = (self.tasks.or(Some(1)), self.retries.or(Some(DEFAULT_RETRIES)));
-        request_digest(serde_json::json!(Self { name: None, tenant: None, tasks, retries, ..self.clone() }))
+        Fingerprint::of(serde_json::json!(Self {
+            name: None,
+            tenant: None,
+            folder: None,
+            tasks,
+            retries,
+            ..self.clone()
+        }))
     }
 
     /// The component checks the rest.
@@ -117,7 +126,7 @@ impl JobSpec {
         {
             return Err(format!("{key} must be above zero; for no limit, leave it out"));
         }
-        let notes = [(REQUEST, self.digest().to_string()), (APPLICATION, self.program().to_owned())];
+        let notes = [(REQUEST, self.fingerprint().stored), (APPLICATION, self.program().to_owned())];
         let notes = notes.into_iter().chain(self.workload.map(|workload| (WORKLOAD, workload)));
         let group = GroupSpec {
             name: "task".to_owned(),
@@ -165,10 +174,13 @@ mod tests {
 
     #[test]
     fn requests_differ_by_what_they_mean_and_not_by_how_they_are_written() {
-        let plain = parse("").digest();
-        assert_eq!(parse(r#", "name": "a", "tasks": 1, "retries": 2, "priority": 0, "env": {}"#).digest(), plain);
+        let plain = parse("").fingerprint().stored;
+        assert_eq!(
+            parse(r#", "name": "a", "tasks": 1, "retries": 2, "priority": 0, "env": {}"#).fingerprint().stored,
+            plain
+        );
         for difference in [r#", "tasks": 2"#, r#", "retries": 0"#, r#", "max_instances": 0"#, r#", "env": {"A": ""}"#] {
-            assert_ne!(parse(difference).digest(), plain, "{difference}");
+            assert_ne!(parse(difference).fingerprint().stored, plain, "{difference}");
         }
     }
 

@@ -6,6 +6,8 @@
 mod guard;
 mod request;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, anyhow};
 use guard::Guard;
 pub use request::{Reply, Request, Session, Ticket, Unanswered};
@@ -13,7 +15,7 @@ pub use request::{Reply, Request, Session, Ticket, Unanswered};
 use crate::contract::{CallResult, Config, Event, Exit, Millis};
 use crate::effect::{Answer, Effect};
 use crate::engine::{Guest, Program, Trap};
-use crate::store::Store;
+use crate::store::{Reserve, Store};
 
 const FIRST_PAUSE: Millis = 250;
 const LONGEST_PAUSE: Millis = 30_000;
@@ -76,6 +78,9 @@ pub struct Kernel {
     program: Program,
     config: Config,
     store: Box<dyn Store>,
+    reserve: Option<Arc<Reserve>>,
+    /// Why only commands that end things are taken.
+    shortage: Option<String>,
     next_nonce: Box<dyn FnMut() -> u64 + Send>,
     running: Option<Running>,
     outage: Option<Outage>,
@@ -90,7 +95,9 @@ impl Kernel {
         next_nonce: Box<dyn FnMut() -> u64 + Send>,
         now: Millis,
     ) -> Result<Self> {
-        let mut kernel = Self { program, config, store, next_nonce, running: None, outage: None };
+        let reserve = store.reserve();
+        let mut kernel =
+            Self { program, config, store, reserve, shortage: None, next_nonce, running: None, outage: None };
         kernel.running = Some(kernel.rebuild(now)?);
         Ok(kernel)
     }
@@ -121,6 +128,14 @@ impl Kernel {
             outage.retry_at = now + pause;
         }
         let mut step = Step::default();
+        self.shortage = self.reserve.as_ref().and_then(|reserve| reserve.shortage());
+        if let Some(refusal) = self.trouble(now).map(Unanswered::paused) {
+            let others = writes.extract_if(.., |request| !request.ends_things);
+            step.replies.extend(others.map(|request| request.failed(refusal.clone())));
+        }
+        if let Some(outage) = self.outage.as_mut().filter(|_| !writes.is_empty()) {
+            outage.retry_at = outage.retry_at.min(now);
+        }
         self.write(now, reports, writes, &mut step);
         for request in reads {
             let reply = self.read(now, request, &mut step);
@@ -134,7 +149,7 @@ impl Kernel {
 
     /// Why writes are being refused, if they are.
     pub fn trouble(&self, now: Millis) -> Option<&str> {
-        self.outage_at(now).map(|outage| outage.cause.as_str())
+        self.shortage.as_deref().or(self.outage_at(now).map(|outage| outage.cause.as_str()))
     }
 
     /// Runs a query outside a step.
@@ -207,7 +222,8 @@ impl Kernel {
     ) -> Result<(), Fault> {
         let mut running = self.take_running(now).map_err(Fault::Other)?;
         let deadline = running.decide(now, reports, requests).inspect_err(log_trap)?;
-        let output = running.guest.take_output();
+        let mut output = running.guest.take_output();
+        output.writes.ends_things = requests.iter().any(|request| request.ends_things);
         if !output.writes.is_empty() {
             self.store.commit(now, &output.writes).context("cannot write to the database").map_err(Fault::Other)?;
         }
@@ -253,7 +269,13 @@ impl Kernel {
     fn rebuild(&mut self, now: Millis) -> Result<Running> {
         let mut guest = Guest::new(&self.program)?;
         self.store.load(&mut |records| guest.restore(records)?.map_err(|refusal| anyhow!(refusal.message)))?;
-        guest.start(now, (self.next_nonce)(), &self.config)?.map_err(|refusal| anyhow!(refusal.message))?;
+        if let Err(refusal) = guest.start(now, (self.next_nonce)(), &self.config)? {
+            if refusal.is_for_an_extension() && self.config.drop_extensions() {
+                tracing::warn!("{}, so it goes without this version's additions", refusal.message);
+                return self.rebuild(now);
+            }
+            return Err(anyhow!(refusal.message));
+        }
         let guard = Guard::new(&self.config, &mut guest)?;
         Ok(Running { guest, guard, refusals: Vec::new() })
     }

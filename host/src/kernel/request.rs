@@ -34,6 +34,7 @@ pub struct Session<'a> {
 
 pub struct Request {
     pub(super) is_write: bool,
+    pub(super) ends_things: bool,
     job: Box<dyn Job>,
 }
 
@@ -41,6 +42,11 @@ impl Request {
     /// A command. It may run more than once, each time on a guest that has not seen it.
     pub fn write<T: Send + 'static>(run: impl Fn(Session) -> Result<T, Trap> + Send + 'static) -> (Self, Ticket<T>) {
         Self::new(true, run)
+    }
+
+    /// For a command that stops work or spending. It is tried even while others are refused.
+    pub fn ending(self, ends_things: bool) -> Self {
+        Self { ends_things, ..self }
     }
 
     /// A query. It sees its whole batch, and only once that is committed.
@@ -53,7 +59,7 @@ impl Request {
         run: impl Fn(Session) -> Result<T, Trap> + Send + 'static,
     ) -> (Self, Ticket<T>) {
         let (sender, ticket) = oneshot::channel();
-        (Self { is_write, job: Box::new(TypedJob { run, value: None, sender }) }, ticket)
+        (Self { is_write, ends_things: false, job: Box::new(TypedJob { run, value: None, sender }) }, ticket)
     }
 
     pub(super) fn run(&mut self, session: Session) -> Result<(), Trap> {

@@ -2,12 +2,12 @@
 
 use super::{Error, Manager, invalid};
 use crate::access::{Caller, Deed};
-use crate::contract::{ClusterStatus, Property, Refusal};
+use crate::contract::{ClusterStatus, Property, Refusal, from_properties};
 use crate::engine::Trap;
 use crate::jobs;
 use crate::kernel::Session;
-use crate::runs::Digest;
-use crate::runs::REQUEST;
+use crate::runs::{Digest, REQUEST, RUN_ALONE};
+use crate::spark::{MASTER, Notes, WORKER};
 use crate::spec::ClusterSpec;
 use crate::views::Cluster;
 
@@ -27,17 +27,29 @@ impl Manager {
     pub async fn apply(&self, name: &str, spec: ClusterSpec, replace: bool) -> Result<Cluster, Error> {
         // With the digest, every change to a cluster shows in its status.
         let request = self.caller.is_audited().then(|| digest_of(&spec)).transpose()?;
-        let mut spec = self.prepare(name, spec).await?;
-        spec.annotations.extend(request.map(|digest| Property { name: REQUEST.to_owned(), value: digest }));
-        self.change(name, Change::Apply, move |session| session.guest.apply(session.now, &spec, replace)).await
+        let attempt = async |spec| {
+            let mut spec = self.prepare(name, spec).await?;
+            spec.annotations.extend(request.clone().map(|digest| Property { name: REQUEST.to_owned(), value: digest }));
+            self.change(name, Change::Apply, move |session| session.guest.apply(session.now, &spec, replace)).await
+        };
+        let repeat = spec.spark.is_some().then(|| spec.clone());
+        match (attempt(spec).await, repeat) {
+            // Another request may just have created it, with a secret that this one must take over.
+            (Err(Error::Refused(refusal)), Some(spec)) if refusal.code == "template-changed" => attempt(spec).await,
+            (outcome, _) => outcome,
+        }
     }
 
     /// Changes one group's count.
     pub async fn resize(&self, name: &str, group: &str, count: u32) -> Result<Cluster, Error> {
+        let known = self.caller.own(name, self.handle.cluster(name).await?).ok();
+        known.iter().try_for_each(|known| check_scalable(known, group, count))?;
+        let shrinks = known.is_some_and(|known| known.groups.iter().any(|own| own.name == group && count < own.count));
+        let manager = if shrinks { &self.ending() } else { self };
         let (cluster, group) = (name.to_owned(), group.to_owned());
         let change =
             Change::Resize { group: group.clone(), count, may_grow: self.caller.check_runtime(&*self.runtime) };
-        self.change(name, change, move |session| session.guest.resize(session.now, &cluster, &group, count)).await
+        manager.change(name, change, move |session| session.guest.resize(session.now, &cluster, &group, count)).await
     }
 
     /// Unplaces a cluster's containers, and keeps the instances.
@@ -46,7 +58,7 @@ impl Manager {
             return Err(invalid(format!("{name} stands for a job, and not a cluster; cancel the job {job} instead")));
         }
         let cluster = name.to_owned();
-        self.change(name, Change::Stop, move |session| session.guest.stop(session.now, &cluster)).await
+        self.ending().change(name, Change::Stop, move |session| session.guest.stop(session.now, &cluster)).await
     }
 
     /// Runs a command, and answers with the cluster as that leaves it.
@@ -103,6 +115,22 @@ impl Change {
         };
         Deed::in_cluster(command, what, name, tenant)
     }
+}
+
+fn check_scalable(cluster: &ClusterStatus, group: &str, count: u32) -> Result<(), Error> {
+    let annotations = from_properties(cluster.annotations.clone());
+    if annotations.contains_key(RUN_ALONE) {
+        return Err(invalid(format!(
+            "cluster {} holds only its run, which is started once; submit another instead",
+            cluster.name
+        )));
+    }
+    if group == MASTER && count != 1 && Notes::of(&annotations).is_some_and(|notes| notes.master.is_none()) {
+        return Err(invalid(format!(
+            "a Spark cluster has one Master; scale the group {WORKER}, or take the cluster down"
+        )));
+    }
+    Ok(())
 }
 
 fn digest_of(spec: &ClusterSpec) -> Result<String, Error> {

@@ -106,7 +106,6 @@ pub struct Manager {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) container_memory: Size,
     pub(crate) job_defaults: JobDefaults,
-    pub(crate) data_dir: Arc<Path>,
     /// Whether any instance type is not a spot one.
     pub(crate) has_steady_types: bool,
     /// Whether every container listens on this machine's loopback.
@@ -131,7 +130,12 @@ impl Manager {
     /// Terminates an instance or an orphan. One that has containers is drained first, or else refused.
     pub async fn release(&self, id: &str, drain: bool) -> Result<(), Error> {
         let (deed, id) = (Deed::on_server("release", format!("released instance {id}")), id.to_owned());
-        self.order(deed, move |session| session.guest.release(session.now, &id, drain)).await
+        self.ending().order(deed, move |session| session.guest.release(session.now, &id, drain)).await
+    }
+
+    /// For commands that stop work or spending, which get through on a full disk.
+    pub(crate) fn ending(&self) -> Self {
+        Self { handle: self.handle.ending(true), ..self.clone() }
     }
 
     /// Runs a command, and unless it is refused, records it in the same commit.

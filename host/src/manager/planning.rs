@@ -19,7 +19,9 @@ impl Manager {
         loop {
             let progress = self.handle.read(move |session| session.guest.continue_plan(ticket)).await?;
             if let Some(plan) = progress.map_err(Error::Refused)? {
-                return Ok(plan.into());
+                let mut plan = Plan::from(plan);
+                plan.hide_victims(|tenant| self.caller.sees(tenant));
+                return Ok(plan);
             }
         }
     }

@@ -6,9 +6,9 @@ use crate::config::ProviderConfig;
 use crate::contract::{self, Refusal, from_properties};
 use crate::http::loopback_address;
 use crate::kernel::Unanswered;
-use crate::sampler;
-use crate::spark::{Notes, Site, SparkSpec, secret_of};
+use crate::spark::{Notes, Site, SparkSpec};
 use crate::spec::ClusterSpec;
+use crate::{random, sampler};
 
 impl Manager {
     /// Also refuses what the caller is not granted, what the runtime could never start, and what could never be measured.
@@ -17,13 +17,14 @@ impl Manager {
         self.caller.check_runtime(&*self.runtime)?;
         self.caller.check_priority(spec.priority.unwrap_or(0))?;
         if let Some(spark) = &mut spec.spark {
-            // Its secret depends on its tenant, so that cannot be left to the component.
-            let tenant = match spec.tenant.take() {
-                Some(tenant) => tenant,
-                None => self.present_tenant(name).await?,
-            };
-            tokio::task::block_in_place(|| self.complete(&tenant, name, spark))?;
-            spec.tenant = Some(tenant);
+            let live = self.handle.cluster(name).await?.filter(|cluster| !cluster.has_ended());
+            // Nobody must get another tenant's secret, so whose it is cannot be left to the component.
+            let tenant =
+                spec.tenant.get_or_insert_with(|| live.as_ref().map_or(DEFAULT_TENANT, |live| &live.tenant).to_owned());
+            let live = live
+                .filter(|live| live.tenant == *tenant)
+                .and_then(|live| Notes::of(&from_properties(live.annotations)));
+            tokio::task::block_in_place(|| self.complete(name, spark, live.as_ref()))?;
         }
         let origin = Some(spec.origin(self.container_memory));
         let spec =
@@ -39,21 +40,16 @@ impl Manager {
         Ok(spec)
     }
 
-    async fn present_tenant(&self, name: &str) -> Result<String, Error> {
-        let live = self.handle.cluster(name).await?.filter(|cluster| !cluster.has_ended());
-        Ok(live.map_or_else(|| DEFAULT_TENANT.to_owned(), |cluster| cluster.tenant))
-    }
-
-    fn complete(&self, tenant: &str, name: &str, spark: &mut SparkSpec) -> Result<(), Error> {
+    fn complete(&self, name: &str, spark: &mut SparkSpec, live: Option<&Notes>) -> Result<(), Error> {
         spark.options = self.runtime.spark_options().into_iter().chain(std::mem::take(&mut spark.options)).collect();
-        if self.runtime.uses_local_programs() {
+        let is_local = self.runtime.uses_local_programs();
+        if is_local {
             spark.locate().map_err(invalid)?;
         }
-        let needs_secret = spark.needs_secret(self.is_on_loopback).map_err(invalid)?;
-        let secret = needs_secret.then(|| secret_of(tenant, name, &self.data_dir)).transpose();
-        let secret = secret.map_err(|error| Unanswered::Unavailable(format!("{error:#}")))?;
-        spark.site = Site { cluster: name.to_owned(), has_steady_types: self.has_steady_types, secret };
-        Ok(())
+        spark.site =
+            Site { cluster: name.to_owned(), has_steady_types: self.has_steady_types, is_local, ..Site::default() };
+        let secret = random::hex::<32>().map_err(|error| Unanswered::Unavailable(format!("{error:#}")))?;
+        spark.secure(live, self.is_on_loopback, secret).map_err(invalid)
     }
 }
 

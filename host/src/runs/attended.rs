@@ -7,11 +7,11 @@ use async_trait::async_trait;
 
 use super::evidence::{Evidence, RUN_OUTPUT_BYTES};
 use super::uploads::Uploads;
-use super::{FILES, Files, GROUP_PREFIX};
+use super::{FILES, Files, GROUP_PREFIX, output};
 use crate::contract::{
-    Amount, CallError, CallResult, CheckResult, ContainerRequest, InstanceRef, ListedContainer, Probe,
+    Amount, CallError, CallResult, CheckResult, ContainerRequest, InstanceRef, ListedContainer, Probe, property,
 };
-use crate::runtimes::{LogChunk, LogStart, Provisions, Runtime};
+use crate::runtimes::{LogChunk, LogStart, Output, Provisions, Runtime};
 
 pub(crate) struct Attended {
     pub runtime: Arc<dyn Runtime>,
@@ -23,17 +23,23 @@ pub(crate) struct Attended {
 #[async_trait]
 impl Runtime for Attended {
     async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
-        if !container.group.starts_with(GROUP_PREFIX) {
-            return self.runtime.place(instance, container).await;
-        }
-        let mut provisions = Provisions { files: Vec::new(), log_bytes: RUN_OUTPUT_BYTES };
-        for option in container.options.extract_if(.., |option| option.name == FILES) {
+        let is_run = container.group.starts_with(GROUP_PREFIX);
+        let mut provisions =
+            Provisions { log_bytes: if is_run { RUN_OUTPUT_BYTES } else { 0 }, ..Provisions::default() };
+        for option in container.options.extract_if(.., |option| is_run && option.name == FILES) {
             let files: Files = serde_json::from_str(&option.value).map_err(CallError::fatal)?;
             provisions.files.extend(files.iter().map(|(name, digest)| (name.to_string(), self.uploads.path(digest))));
         }
-        let id = container.id.clone();
+        for option in container.options.extract_if(.., |option| option.name == output::OPTION) {
+            let mut output = serde_json::from_str(&option.value).map_err(CallError::fatal)?;
+            if let (Output::InSubfolder { name, .. }, false) = (&mut output, is_run) {
+                name.extend(property(&container.env, "BERTH_TASK_INDEX"));
+            }
+            provisions.output = Some(output);
+        }
+        let followed = is_run.then(|| container.id.clone());
         self.runtime.place_with(instance, container, provisions).await?;
-        self.evidence.follow(id);
+        followed.into_iter().for_each(|id| self.evidence.follow(id));
         Ok(())
     }
 

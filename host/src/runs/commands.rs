@@ -2,11 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{APPLICATION, FILES, Files, REQUEST, Run, RunSpec, Runs, SIZING, WORKLOAD, annotation};
+use rustix::fs::{Access, access};
+
+use super::{
+    APPLICATION, Digest, FILES, FileName, Files, REQUEST, RUN_ALONE, Run, RunSpec, Runs, SIZING, WORKLOAD, annotation,
+    output,
+};
 use crate::access::{Caller, DEFAULT_TENANT, Deed};
-use crate::contract::{self, ClusterStatus, Home, Property, Refusal, RunStatus, from_properties, to_properties};
+use crate::contract::{
+    self, ClusterStatus, Extension, Home, Property, Refusal, RunStatus, from_properties, to_properties,
+};
 use crate::manager::{Error, invalid, refused};
-use crate::spark::Notes;
+use crate::runtimes::{FILES_VARIABLE, Leftovers, Output};
+use crate::spark::{DRIVER_FILES, DriverPlace, Notes, WORKER};
 use crate::spec::GroupSpec;
 
 impl Runs {
@@ -16,7 +24,7 @@ impl Runs {
             Some(name) => name,
             None => spec.fresh_name().map_err(|error| invalid(error.to_string()))?,
         };
-        let (request, caller) = (spec.digest().to_string(), &self.manager.caller);
+        let (request, caller) = (spec.fingerprint(), &self.manager.caller);
         // First, because by now its cluster and its files may be gone.
         let (run, home) = (name.clone(), spec.cluster.clone());
         let known = self
@@ -33,7 +41,7 @@ impl Runs {
             None => cluster.as_ref().map(|cluster| cluster.tenant.clone()),
         };
         if status.is_none() {
-            let prepared = self.prepare(&name, &request, spec, cluster).await?;
+            let prepared = self.prepare(&name, &request.stored, spec, cluster).await?;
             self.enqueue(prepared, tenant.clone().unwrap_or_default()).await?;
             status = self.status(&name).await?;
         }
@@ -42,7 +50,7 @@ impl Runs {
             return Err(Caller::taken::<RunStatus>(&name).into());
         }
         let status = caller.own(&name, status)?;
-        if annotation(&status, REQUEST) != Some(&request) {
+        if !request.matches(annotation(&status, REQUEST)) {
             let advice = "repeat that request exactly, files included, or choose another name or key";
             return Err(refused("in-use", format!("the run {name} was submitted with a different request; {advice}")));
         }
@@ -66,7 +74,13 @@ impl Runs {
             if allowed.is_err() {
                 return Ok(allowed);
             }
-            Ok(session.guest.submit_run(session.now, &run)?.inspect(|()| {
+            let mut outcome = session.guest.submit_run(session.now, &run)?;
+            if outcome.as_ref().is_err_and(Refusal::is_for_an_extension) {
+                outcome = session
+                    .guest
+                    .submit_run(session.now, &contract::RunSpec { extensions: Vec::new(), ..run.clone() })?;
+            }
+            Ok(outcome.inspect(|()| {
                 let what = format!("submitted run {} to cluster {home}", run.name);
                 caller.audit(&mut session, Deed::in_cluster("submit", what, home.clone(), tenant.clone()));
             }))
@@ -76,7 +90,8 @@ impl Runs {
 
     pub async fn cancel(&self, name: &str) -> Result<Run, Error> {
         let (caller, wanted) = (self.manager.caller.clone(), name.to_owned());
-        let cancelled = self.manager.handle.write(move |mut session| {
+        let handle = self.manager.handle.ending(true);
+        let cancelled = handle.write(move |mut session| {
             let run = match caller.own(&wanted, session.guest.get_run(&wanted)?) {
                 Ok(run) => run,
                 Err(refusal) => return Ok(Err(refusal)),
@@ -100,6 +115,8 @@ impl Runs {
         shared: Option<ClusterStatus>,
     ) -> Result<contract::RunSpec, Error> {
         let manager = &self.manager;
+        spec.inherit();
+        let output = tokio::task::block_in_place(|| self.output_of(name, &spec));
         let application = spec.application().map_err(invalid)?.to_owned();
         let mut annotations = BTreeMap::from([(REQUEST.into(), request.into()), (APPLICATION.into(), application)]);
         annotations.extend(spec.workload.clone().map(|workload| (WORKLOAD.into(), workload)));
@@ -107,7 +124,13 @@ impl Runs {
         let (home, cluster_notes) = self.home(name, &mut spec, shared).await?;
         let cluster_notes = from_properties(cluster_notes);
         let base = match &spec.spark {
-            Some(spark) => crate::spark::driver(&cluster_notes, &spark.words(), &spec.env, manager.has_steady_types),
+            Some(spark) => {
+                let variable = format!("${{{FILES_VARIABLE}}}");
+                let folder = if matches!(output, Output::InFolder(_)) { &variable } else { "." };
+                let is_local = manager.runtime.uses_local_programs();
+                let place = DriverPlace { folder, is_local, has_steady_types: manager.has_steady_types };
+                crate::spark::driver(&cluster_notes, &spark.words(&spec.files, folder), &spec.env, &place)
+            }
             None => {
                 let Notes { env, options, .. } = Notes::of(&cluster_notes).unwrap_or_default();
                 Ok(GroupSpec { count: Some(1), env, options, ..GroupSpec::default() })
@@ -119,6 +142,7 @@ impl Runs {
         manager.caller.check_template(&template, &*manager.runtime)?;
         manager.runtime.check(&template).map_err(invalid)?;
 
+        output::direct(&mut template, &output, &*manager.runtime).map_err(invalid)?;
         if !spec.files.is_empty() {
             self.check_takes_files()?;
             let stored: Files =
@@ -140,8 +164,29 @@ impl Runs {
             placement,
             timeout,
             annotations,
-            extensions: Vec::new(),
+            // A driver that has taken a Worker's room would wait for it for ever.
+            extensions: Vec::from_iter(spec.spark.is_some().then(|| Extension::text("needs-group", WORKER))),
         })
+    }
+
+    fn output_of(&self, name: &str, spec: &RunSpec) -> Output {
+        let Some(folder) = spec.folder.as_ref().and_then(|folder| folder.usable_by(&*self.manager.runtime)) else {
+            let own = spec.spark.iter().flat_map(|_| DRIVER_FILES.map(str::to_owned));
+            let expected = spec.files.keys().map(ToString::to_string).chain(own).collect();
+            return Output::Forbidden(Leftovers { expected, counts_folders: spec.spark.is_some() });
+        };
+        // A command finds its uploads in its working folder, and can run them.
+        let is_there = |(name, digest): (&FileName, &Digest)| {
+            let path = folder.join(name.to_string());
+            let is_program = spec.command.first() == Some(&format!("./{name}"));
+            Digest::of_file(&path).is_ok_and(|found| found == *digest)
+                && (!is_program || access(&path, Access::EXEC_OK).is_ok())
+        };
+        if spec.spark.is_some() || spec.files.iter().all(is_there) {
+            Output::InFolder(folder.to_owned())
+        } else {
+            output::in_subfolder(folder, name)
+        }
     }
 
     /// With that cluster's annotations.
@@ -155,11 +200,13 @@ impl Runs {
             let status = shared.ok_or_else(|| homeless(name, &spec.cluster))?;
             return Ok((Home::Shared(status.name), status.annotations));
         };
-        if cluster.groups.is_empty() && cluster.spark.is_none() && spec.spark.is_none() {
+        let is_alone = cluster.groups.is_empty() && cluster.spark.is_none() && spec.spark.is_none();
+        if is_alone {
             // The run is all that it holds, but a cluster must have a group.
             cluster.groups.push(spec.container(GroupSpec { count: Some(0), ..GroupSpec::default() }));
         }
-        let cluster = self.manager.prepare(&spec.cluster, cluster).await?;
+        let mut cluster = self.manager.prepare(&spec.cluster, cluster).await?;
+        cluster.annotations.extend(is_alone.then(|| Property { name: RUN_ALONE.to_owned(), value: String::new() }));
         let annotations = cluster.annotations.clone();
         Ok((Home::Ephemeral(cluster), annotations))
     }

@@ -3,7 +3,9 @@
 mod attended;
 mod commands;
 pub mod evidence;
+mod fingerprint;
 mod names;
+pub(crate) mod output;
 mod sizing;
 mod spec;
 pub mod uploads;
@@ -15,9 +17,11 @@ use std::time::Duration;
 
 pub(crate) use attended::Attended;
 use evidence::Evidence;
+pub(crate) use fingerprint::Fingerprint;
 pub use names::{Digest, FileName};
-pub use spec::{RunSpec, SparkApplication};
-pub(crate) use spec::{fresh_name, program_name, request_digest};
+pub use output::ClientFolder;
+pub use spec::{InheritedFiles, RunSpec, SparkApplication};
+pub(crate) use spec::{fresh_name, program_name};
 use uploads::Uploads;
 pub use view::Run;
 pub(crate) use view::is_final;
@@ -41,6 +45,9 @@ const INSTANCE: &str = "instance";
 /// Annotations: what the component records the run under, and what size was chosen for it.
 pub(crate) const WORKLOAD: &str = "workload";
 const SIZING: &str = "sizing";
+
+/// An annotation of a cluster that exists only to hold one run.
+pub(crate) const RUN_ALONE: &str = "run-alone";
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const PAGE: u32 = 1000;

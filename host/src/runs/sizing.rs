@@ -47,7 +47,7 @@ impl Runs {
             }
         };
         let catalog = self.manager.sizing_evidence(tenant.clone()).await?.catalog;
-        let driver = driver_size(&spark.conf, &application.words()).map_err(invalid)?;
+        let driver = driver_size(&spark.conf, &application.words(&spec.files, ".")).map_err(invalid)?;
         spark.resources = filling(&catalog, &instance_type, &driver)
             .ok_or_else(|| mistake(&format!("names {instance_type:?}, which is not one of the instance types")))?;
         spark.placement.require.0.insert("type".to_owned(), vec![instance_type]);

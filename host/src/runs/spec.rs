@@ -2,21 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::{Digest, Files};
+use super::{ClientFolder, Digest, Files, Fingerprint};
 use crate::names::is_valid_name;
 use crate::random;
+use crate::spark::Conf;
 use crate::spec::{ClusterSpec, GroupSpec, PlacementSpec};
 use crate::units::{Resources, Span};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// Of the readable part of a name that is made up.
 const LONGEST_STEM: usize = 32;
-
-/// The switches for which `false` is not the same as unset.
-const MAY_DEFAULT_TO_TRUE: [&str; 2] = ["authenticate", "own_host_names"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +52,19 @@ pub struct RunSpec {
     pub confidence: Option<u8>,
     /// Has each of the ephemeral Spark cluster's Workers fill an instance of this type.
     pub fill: Option<String>,
+    /// Where its output is kept, if it can be. Otherwise it fails if it leaves any in its container.
+    pub folder: Option<ClientFolder>,
+    /// Uploads for the files that its Spark cluster's settings name.
+    pub inherited: Option<InheritedFiles>,
+}
+
+/// No part of what tells one request from another, since a retry may find the cluster gone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InheritedFiles {
+    /// Those settings, as they are to be for this run. Its own options win over them.
+    pub settings: BTreeMap<String, String>,
+    pub files: Files,
 }
 
 /// What `spark-submit` is given.
@@ -71,8 +80,23 @@ pub struct SparkApplication {
 }
 
 impl SparkApplication {
-    pub(super) fn words(&self) -> Vec<String> {
-        self.options.iter().chain([&self.application]).chain(&self.arguments).cloned().collect()
+    /// With `folder` in place of the `.` in each `./NAME` that is one of these files. The arguments stay as they are.
+    pub(super) fn words(&self, files: &Files, folder: &str) -> Vec<String> {
+        const ENDS: [char; 4] = [',', ':', '=', '#'];
+        let relocate = |word: &String| {
+            let piece = |piece: &str| {
+                let is_named = |rest: &&str| files.keys().any(|name| name.to_string() == rest.trim_end_matches(ENDS));
+                piece
+                    .strip_prefix("./")
+                    .filter(is_named)
+                    .map_or_else(|| piece.to_owned(), |rest| format!("{folder}/{rest}"))
+            };
+            match files.keys().find(|name| *word == format!("./{name}")) {
+                Some(name) => format!("{folder}/{name}"),
+                None => word.split_inclusive(ENDS).map(piece).collect(),
+            }
+        };
+        self.options.iter().chain([&self.application]).map(relocate).chain(self.arguments.iter().cloned()).collect()
     }
 }
 
@@ -102,12 +126,19 @@ impl RunSpec {
         format!("{}-{:.16}", stem(key), Digest::of(key.as_bytes()))
     }
 
-    pub(super) fn digest(&self) -> Digest {
-        let mut spec = self.clone();
+    /// Once the fingerprint is taken.
+    pub(super) fn inherit(&mut self) {
+        let InheritedFiles { settings, files } = self.inherited.take().unwrap_or_default();
+        self.files = files.into_iter().chain(std::mem::take(&mut self.files)).collect();
+        self.spark.iter_mut().for_each(|spark| drop(spark.options.splice(..0, Conf(settings.clone()).to_options())));
+    }
+
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        let mut spec = Self { folder: None, inherited: None, ..self.clone() };
         if let Some(spark) = spec.ephemeral.as_mut().and_then(|cluster| cluster.spark.as_mut()) {
             spark.forget_location();
         }
-        request_digest(serde_json::json!([spec, spec.ephemeral.is_some()]))
+        Fingerprint::of(serde_json::json!([spec, spec.ephemeral.is_some()]))
     }
 
     /// Lays the run's own settings over `group`.
@@ -133,31 +164,6 @@ pub(crate) fn program_name(path: &str) -> &str {
 /// For a run or a job of this program.
 pub(crate) fn fresh_name(program: &str) -> anyhow::Result<String> {
     Ok(format!("{}-{}", stem(program.rsplit_once('.').map_or(program, |(stem, _)| stem)), random::hex::<4>()?))
-}
-
-/// Leaves out what is unset, so that it stays the same when a later version adds a field.
-pub(crate) fn request_digest(mut request: Value) -> Digest {
-    fn without_unset(value: &mut Value) -> bool {
-        match value {
-            Value::Object(fields) => {
-                fields.retain(|name, field| {
-                    // In a selector, an empty list stands for any value.
-                    let is_selector = matches!(name.as_str(), "require" | "exclude" | "prefer");
-                    is_selector && field.as_object().is_some_and(|labels| !labels.is_empty())
-                        || field.is_boolean() && MAY_DEFAULT_TO_TRUE.contains(&name.as_str())
-                        || without_unset(field)
-                });
-                !fields.is_empty()
-            }
-            Value::Array(items) => {
-                items.iter_mut().for_each(|item| _ = without_unset(item));
-                !items.is_empty()
-            }
-            other => !matches!(other, Value::Null | Value::Bool(false)),
-        }
-    }
-    without_unset(&mut request);
-    Digest::of(request.to_string().as_bytes())
 }
 
 fn stem(text: &str) -> String {
@@ -196,7 +202,8 @@ mod tests {
         let digest = |rest: &str| {
             serde_json::from_str::<RunSpec>(&format!(r#"{{"cluster": "c", "command": ["x"], {rest}}}"#))
                 .unwrap()
-                .digest()
+                .fingerprint()
+                .stored
         };
         assert_eq!(digest(r#""timeout": "60s", "env": {}"#), digest(r#""timeout": "1m""#));
         assert_ne!(digest(r#""env": {"A": ""}"#), digest(r#""env": {}"#));
@@ -210,6 +217,26 @@ mod tests {
         for difference in [r#", "authenticate": false"#, r#", "own_host_names": false"#, r#", "env": {"A": "b"}"#] {
             assert_ne!(spark(difference), spark(""), "{difference}");
         }
+    }
+
+    #[test]
+    fn a_rotated_secret_makes_no_other_request_but_another_secret_does() {
+        let fingerprint = |name: &str, secret: &str, memory: &str| {
+            let options = ["--conf", &format!("spark.hadoop.fs.s3a.secret.key={secret}"), "--driver-memory", memory];
+            let cluster =
+                serde_json::json!({"spark": {"secret_env": {name: secret}, "conf": {"spark.db.password": secret}}});
+            let spec = serde_json::json!({
+                "cluster": "c", "secret_env": {name: secret}, "ephemeral": cluster,
+                "spark": {"options": options, "application": "a.py"},
+            });
+            serde_json::from_value::<RunSpec>(spec).unwrap().fingerprint()
+        };
+        let first = fingerprint("A", "first", "1g").stored;
+        assert!(fingerprint("A", "second", "1g").matches(Some(&first)));
+        assert!(
+            !fingerprint("B", "first", "1g").matches(Some(&first))
+                && !fingerprint("A", "first", "2g").matches(Some(&first))
+        );
     }
 
     #[test]

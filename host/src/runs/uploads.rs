@@ -72,7 +72,7 @@ impl Uploads {
     }
 
     pub fn begin(&self) -> io::Result<Draft> {
-        fs::create_dir_all(&self.folder)?;
+        crate::files::private_folder(&self.folder)?;
         let (written, most_written) = (self.written.clone(), self.written.load(Ordering::Relaxed) + self.room());
         Ok(Draft {
             file: NamedTempFile::new_in(&self.folder)?,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Output;
 use crate::contract::Millis;
 
 /// What a container gets besides its request.
@@ -11,6 +12,7 @@ pub struct Provisions {
     pub files: Vec<(String, PathBuf)>,
     /// Keep at least this much of its output, whatever the runtime's own setting.
     pub log_bytes: u64,
+    pub output: Option<Output>,
 }
 
 /// A search for the files of some names, wherever they are beneath a folder. It keeps the latest to have changed.

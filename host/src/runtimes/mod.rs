@@ -4,6 +4,7 @@ mod bounds;
 pub mod docker;
 mod files;
 mod meter;
+mod output;
 mod probe;
 pub mod process;
 pub(crate) mod scratch;
@@ -15,11 +16,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use files::{FileSearch, FileTail, Provisions};
+pub use output::{FILES_VARIABLE, Leftovers, Output};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{
-    Amount, CallError, CallResult, CheckResult, ContainerRequest, InstanceRef, ListedContainer, Probe, Template,
+    Amount, CallError, CallResult, CheckResult, ContainerRequest, InstanceRef, ListedContainer, Probe, Property,
+    Template,
 };
 use crate::exec::{ExecSpec, Stream};
 
@@ -113,7 +116,7 @@ pub trait Runtime: Send + Sync {
         Ok(Sequel { follows_gap: next.saturating_sub(offset) > text.len() as u64, text, bookmark: next.to_string() })
     }
 
-    /// Whether `place_with` delivers files.
+    /// Whether `place_with` delivers files, and sees to the container's own.
     #[doc(hidden)]
     fn takes_files(&self) -> bool {
         false
@@ -243,6 +246,20 @@ pub trait Runtime: Send + Sync {
 pub(crate) async fn log_tail(runtime: &dyn Runtime, instance: &InstanceRef, container_id: &str) -> String {
     let chunk = runtime.logs(instance, container_id, LogStart::TailBytes(TAIL_BYTES)).await;
     last_lines(&chunk.unwrap_or_default().text)
+}
+
+/// Completes a sentence that begins with the container.
+fn out_of_memory(code: i32) -> String {
+    format!("ran out of memory, and exited with code {code}; raise its memory, or its memory limit")
+}
+
+/// Sets a variable that only the runtime knows, and fills it in wherever the component has left it.
+fn set_variable(container: &mut ContainerRequest, name: &str, value: &str) {
+    container.env.retain(|variable| variable.name != name);
+    for text in container.command.iter_mut().chain(container.env.iter_mut().map(|variable| &mut variable.value)) {
+        *text = text.replace(&format!("${{{name}}}"), value);
+    }
+    container.env.push(Property { name: name.to_owned(), value: value.to_owned() });
 }
 
 fn last_lines(text: &str) -> String {

@@ -1,6 +1,7 @@
-//! Tells a container where its scratch volume is.
+//! Where a container's scratch volume is, and how much it may hold.
 
-use crate::contract::{ContainerRequest, Property};
+use crate::contract::{ContainerRequest, ExtensionValue};
+use crate::units::Size;
 
 const VARIABLE: &str = "BERTH_SCRATCH";
 
@@ -13,13 +14,21 @@ pub struct Mounted {
     pub path: String,
 }
 
-/// Sets the variable, and fills it in wherever the component has left it.
 pub fn announce(container: &mut ContainerRequest, path: &str) {
-    container.env.retain(|variable| variable.name != VARIABLE);
-    for text in container.command.iter_mut().chain(container.env.iter_mut().map(|variable| &mut variable.value)) {
-        *text = text.replace(&format!("${{{VARIABLE}}}"), path);
-    }
-    container.env.push(Property { name: VARIABLE.to_owned(), value: path.to_owned() });
+    super::set_variable(container, VARIABLE, path);
+}
+
+/// The most that its volume may hold, in MiB.
+pub fn size(container: &ContainerRequest) -> Option<u64> {
+    container.extensions.iter().find_map(|extension| match (&*extension.name, &extension.value) {
+        ("scratch-size", ExtensionValue::Integer(size)) => u64::try_from(*size).ok(),
+        _ => None,
+    })
+}
+
+/// Completes a sentence that begins with the container.
+pub fn overflow(size: u64) -> String {
+    format!("wrote more than its scratch size of {}, and was killed; raise that size", Size(size))
 }
 
 /// Announces the path that the container has asked for, or the usual one.

@@ -14,6 +14,7 @@ use crate::contract::{ContainerStatus, Endpoint};
 use crate::spark::{MASTER, Notes};
 
 const LONGEST_BODY: usize = 32 << 20;
+const LONGEST_READ: std::time::Duration = std::time::Duration::from_secs(300);
 
 /// Straight to the container: no proxy, and no redirect to anywhere else.
 static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
@@ -192,12 +193,18 @@ fn may_call(containers: &[ContainerStatus], url: &Url) -> bool {
 
 async fn get(containers: &[ContainerStatus], url: &str) -> Result<Vec<u8>> {
     ensure!(may_call(containers, &url.parse()?), "{url} is not a port of the tenant's own cluster");
-    let mut response = CLIENT.as_ref()?.get(url).send().await?.error_for_status()?;
+    // In a task of its own, which goes on when the sample stops waiting. A driver that is hung up on logs a long error.
+    tokio::spawn(read(url.to_owned())).await?
+}
+
+async fn read(url: String) -> Result<Vec<u8>> {
+    let mut response = CLIENT.as_ref()?.get(&url).timeout(LONGEST_READ).send().await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
         ensure!(body.len() <= LONGEST_BODY, "the answer of {url} is too long");
     }
+    response.error_for_status()?;
     Ok(body)
 }
 
@@ -205,6 +212,26 @@ async fn get(containers: &[ContainerStatus], url: &str) -> Result<Vec<u8>> {
 mod tests {
     use super::*;
     use crate::contract::Port;
+
+    #[tokio::test]
+    async fn an_answer_is_read_to_its_end_even_when_nobody_waits_for_it() {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let sample = tokio::spawn(async move { get(&[ContainerStatus::example("driver")], &url).await });
+        let mut driver = listener.accept().await.unwrap().0;
+        assert!(driver.read(&mut [0; 4096]).await.unwrap() > 0);
+        sample.abort();
+        assert!(sample.await.is_err());
+        // More than the sockets' buffers hold.
+        let body = vec![b' '; 24 << 20];
+        driver
+            .write_all(format!("HTTP/1.1 500 Oops\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes())
+            .await
+            .unwrap();
+        driver.write_all(&body).await.unwrap();
+    }
 
     #[test]
     fn for_a_tenant_only_its_own_clusters_ports_are_called() {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Mask;
-use crate::files::{if_found, read_stored, replace_durably};
+use crate::files::{if_found, private_folder, read_stored, replace_durably};
 use crate::lock;
 use crate::runs::Digest;
 use crate::service::Handle;
@@ -47,7 +47,7 @@ impl Vault {
     /// Blocks until it would survive a loss of power.
     pub fn keep(&self, container_id: &str, mask: Mask) -> Result<()> {
         if *self.mask(container_id) != mask {
-            fs::create_dir_all(&self.folder)?;
+            private_folder(&self.folder)?;
             replace_durably(&self.path(container_id), &serde_json::to_vec(&(container_id, &mask))?)?;
             lock(&self.masks).insert(container_id.to_owned(), mask.into());
         }

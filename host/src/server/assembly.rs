@@ -114,7 +114,6 @@ impl Assembly {
             Arc::new(Attended { runtime: runtime.clone(), uploads: uploads.clone(), evidence: evidence.clone() });
 
         let service = Service::start(kernel, self.clock, self.backends, self.inbox)?;
-        let data_dir = self.settings.data_dir.as_path().into();
         let has_steady_types = has_steady_types(config.offerings.iter().map(|offering| offering.market.as_deref()));
         let is_on_loopback = self.settings.provider.is_on_loopback();
         let manager = Manager {
@@ -123,7 +122,6 @@ impl Assembly {
             runtime,
             container_memory,
             job_defaults: self.settings.jobs,
-            data_dir,
             has_steady_types,
             is_on_loopback,
         };

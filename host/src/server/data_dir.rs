@@ -12,7 +12,7 @@ use super::identity::OWNER;
 use crate::file_names;
 use crate::files::{open_private, read_stored, replace_durably};
 use crate::store::database::has_content;
-use crate::store::{NewerFormat, SqliteStore};
+use crate::store::{NewerFormat, Reserve, SqliteStore};
 
 /// Of every file here but the databases, which have their own. It is in the file `format`, and in backups.
 pub const FORMAT: u32 = 1;
@@ -79,6 +79,13 @@ impl DataDir {
         created.with_context(|| format!("cannot create the data directory {}", self.0.display()))
     }
 
+    /// On a full disk, even opening the database takes some. A running server sees to that itself.
+    pub fn make_room(&self) {
+        if !self.is_in_use() {
+            Reserve::in_folder(&self.0).make_room();
+        }
+    }
+
     pub fn lock(&self) -> Result<Lock> {
         let lock = self.lock_whatever_its_format()?;
         if !self.check_format()? {
@@ -89,6 +96,7 @@ impl DataDir {
 
     pub(crate) fn lock_whatever_its_format(&self) -> Result<Lock> {
         self.create()?;
+        self.make_room();
         let cannot_use = || self.cannot_use();
         let file = open_private(&self.0.join("lock")).with_context(cannot_use)?;
         let give_up_at = Instant::now() + LOCK_PATIENCE;

@@ -50,7 +50,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     };
 
     let (provider_kind, runtime_kind) = backends::kinds(&settings);
-    let reserve = settings.fleet.reserve.clone();
+    let type_defaults = settings.type_defaults();
     let assembly = Assembly::open(settings, lock).await?;
     let tokens = Tokens::load(&token, assembly.settings.tenants.clone(), &assembly.facts)?.into();
     let clock = assembly.clock;
@@ -65,7 +65,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let api = Api {
         machines: running.machines.clone(),
         config: Mutex::new(running.config.clone()),
-        reserve,
+        type_defaults,
         tokens,
         tickets: Default::default(),
         events: running.events.clone(),

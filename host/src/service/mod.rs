@@ -67,7 +67,7 @@ impl Reporter {
         let notice = notice.as_millis().try_into().unwrap_or(u64::MAX);
         let (request, ticket) = Request::write(move |session| session.guest.interrupt(session.now, &id, notice));
         // If the queue has closed, the ticket says so.
-        let _ = self.requests.send(vec![Input::Request(request)]).await;
+        let _ = self.requests.send(vec![Input::Request(request.ending(true))]).await;
         Ok(redeem(ticket).await?.is_ok())
     }
 
@@ -95,6 +95,7 @@ impl Service {
             news: watch::Sender::default(),
             lookouts: Lookouts::default(),
             trouble: Arc::default(),
+            ends_things: false,
         };
         let (stop, stop_signal) = oneshot::channel();
         let (alive, stopped) = oneshot::channel();
@@ -132,9 +133,14 @@ pub struct Handle {
     news: watch::Sender<()>,
     lookouts: Lookouts,
     trouble: Arc<Mutex<Option<String>>>,
+    ends_things: bool,
 }
 
 impl Handle {
+    /// For commands that stop work or spending, which get through on a full disk.
+    pub(crate) fn ending(&self, ends_things: bool) -> Self {
+        Self { ends_things, ..self.clone() }
+    }
     /// Runs a command. Its answer comes once what it did is durable.
     pub async fn write<T: Send + 'static>(
         &self,
@@ -157,7 +163,7 @@ impl Handle {
         query: impl Fn(Session) -> Result<U, Trap> + Send + 'static,
     ) -> Result<(T, U), Unanswered> {
         let ((command, outcome), (query, answer)) = (Request::write(command), Request::read(query));
-        self.enqueue(vec![Input::Request(command), Input::Request(query)])?;
+        self.enqueue(vec![Input::Request(command.ending(self.ends_things)), Input::Request(query)])?;
         Ok((redeem(outcome).await?, redeem(answer).await?))
     }
 
@@ -244,7 +250,7 @@ impl Handle {
     }
 
     async fn submit<T>(&self, (request, ticket): (Request, Ticket<T>)) -> Result<T, Unanswered> {
-        self.enqueue(vec![Input::Request(request)])?;
+        self.enqueue(vec![Input::Request(request.ending(self.ends_things))])?;
         redeem(ticket).await
     }
 
@@ -277,7 +283,15 @@ mod tests {
         let mut inbox = Inbox::default();
         let (queue, changes) = (inbox.reporter.requests.clone(), broadcast::channel(1).0);
         let (reports, news) = (inbox.reporter.reports.clone(), watch::Sender::default());
-        let handle = Handle { queue, reports, changes, news, lookouts: Lookouts::default(), trouble: Arc::default() };
+        let handle = Handle {
+            queue,
+            reports,
+            changes,
+            news,
+            lookouts: Lookouts::default(),
+            trouble: Arc::default(),
+            ends_things: false,
+        };
         let ask = || handle.read(|_| Ok(())).now_or_never();
         assert!((0..QUEUE_DEPTH).all(|_| ask().is_none()));
         assert!(ask().unwrap().unwrap_err().to_string().contains("16384 requests are waiting"));

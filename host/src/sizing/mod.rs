@@ -14,10 +14,9 @@ pub use file::read_history;
 pub use view::{Advice, Estimate, PastRun, Question, Setup};
 pub use words::time;
 
-use crate::config::{Catalog, to_offerings};
+use crate::config::{Catalog, TypeDefaults};
 use crate::contract::Offering;
-use crate::units::Resources;
 
 pub fn read_catalog(path: &Path) -> Result<Vec<Offering>> {
-    Ok(to_offerings(&Catalog::read(path)?, &Resources::default()))
+    Ok(TypeDefaults::default().offerings(&Catalog::read(path)?).0)
 }

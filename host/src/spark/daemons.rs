@@ -2,8 +2,10 @@
 
 use std::net::Ipv6Addr;
 
+use super::conf::{self, Conf};
 use super::notes::{Notes, Offer};
-use super::sizing;
+use super::preset::NO_KILL_LINKS;
+use super::{private, sizing};
 use crate::spec::{DrainSpec, GroupSpec, LivenessSpec, ProbeSpec};
 use crate::units::{Resources, Size, Span};
 
@@ -13,7 +15,10 @@ const DAEMON_OPTIONS: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:+Exit
     -Dspark.port.maxRetries=0 -Dspark.decommission.enabled=true -Dspark.master.rest.enabled=false";
 
 /// The cluster's settings that start like this are for the daemons too.
-const DAEMON_KEYS: [&str; 4] = ["spark.authenticate", "spark.deploy.", "spark.network.crypto.", "spark.worker."];
+const DAEMON_KEYS: [&str; 5] =
+    ["spark.authenticate", "spark.deploy.", "spark.network.crypto.", "spark.ssl.", "spark.worker."];
+/// Berth reads the daemons' pages over HTTP, and has given them no second port.
+const PAGES_USE_TLS: &str = "spark.ssl.standalone.enabled";
 
 /// A made-up resource that only the group `worker` has. Ordinary executors ask for it, since they would otherwise take
 /// the other profiles' Workers too, and keep the stages that need those waiting.
@@ -45,11 +50,15 @@ impl Notes {
         group.env.entry("SPARK_DAEMON_MEMORY".to_owned()).or_insert_with(|| format!("{}m", heap.0));
 
         let settings = self.conf.0.iter().filter(|(key, _)| DAEMON_KEYS.iter().any(|start| key.starts_with(start)));
-        let mut options: Vec<String> = settings.map(|(key, value)| format!("-D{key}={value}")).collect();
-        if self.secret.is_some() {
-            // The UI asks for no secret.
-            options.push("-Dspark.ui.killEnabled=false".to_owned());
+        let mut settings = Conf::of(settings.map(|(key, value)| (key.as_str(), value.as_str())).chain([NO_KILL_LINKS]));
+        if settings.read(PAGES_USE_TLS, conf::boolean)? == Some(true) {
+            return Err(format!("{PAGES_USE_TLS}: Berth checks the Master and Workers over HTTP, so leave that out"));
         }
+        if settings.has("spark.ssl.enabled") {
+            settings.set(PAGES_USE_TLS, false);
+        }
+        private::pass_in_file(&mut group, &settings.take_private(), 2, ".", None);
+        let options: Vec<String> = settings.0.iter().map(|(key, value)| format!("-D{key}={value}")).collect();
         let options = shlex::try_join(options.iter().map(String::as_str)).map_err(|error| error.to_string())?;
         prepend(&mut group, "SPARK_DAEMON_JAVA_OPTS", format!("{DAEMON_OPTIONS} {options}").trim_end());
         Ok(group)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::WORKER;
 use super::conf::{self, Conf};
 use super::notes::{Notes, Offer};
-use super::preset::{PYTHON, PYTHON_VARIABLE, is_foreign};
+use super::preset::{NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, is_foreign};
+use super::private;
 use super::profile::{Overhead, Profile};
 use super::sizing::{CORES, HEAP};
 use crate::spec::{GroupSpec, ProbeSpec};
@@ -15,12 +16,15 @@ pub const CONNECT: &str = "connect";
 
 const DRIVER_HEAP: &str = "spark.driver.memory";
 const MOST_CORES: &str = "spark.cores.max";
+const EXECUTORS: &str = "spark.executor.instances";
+const IVY: &str = "spark.jars.ivy";
 
 /// The options of `spark-submit` that take no value.
 const SWITCHES: [&str; 7] = ["--load-spark-defaults", "--supervise", "--verbose", "-v", "--version", "--help", "-h"];
 
 /// Those that stand for a setting, and win over `--conf`.
-const SHORTHANDS: [(&str, &str); 5] = [
+const SHORTHANDS: [(&str, &str); 6] = [
+    ("--num-executors", EXECUTORS),
     ("--driver-memory", DRIVER_HEAP),
     ("--driver-cores", "spark.driver.cores"),
     ("--executor-memory", HEAP),
@@ -28,14 +32,24 @@ const SHORTHANDS: [(&str, &str); 5] = [
     ("--total-executor-cores", MOST_CORES),
 ];
 
-const ADDRESSES: [(&str, &str); 6] = [
+/// What a driver makes in its working folder for its own use.
+pub(crate) const DRIVER_FILES: [&str; 2] = ["artifacts", "scratch"];
+
+pub(crate) struct DriverPlace<'a> {
+    /// That of its uploads and its own files: `.`, unless it works in the user's folder.
+    pub folder: &'a str,
+    /// Whether it is a process of the server's machine.
+    pub is_local: bool,
+    pub has_steady_types: bool,
+}
+
+/// There is no `spark.port.maxRetries=0` beside them: executors would get it too, and may share a fixed port's range.
+const ADDRESSES: [(&str, &str); 5] = [
     ("spark.driver.host", "${BERTH_HOST}"),
     ("spark.driver.bindAddress", "${BERTH_HOST}"),
     ("spark.driver.port", "${BERTH_PORT_DRIVER}"),
     ("spark.driver.blockManager.port", "${BERTH_PORT_BLOCKS}"),
     ("spark.ui.port", "${BERTH_PORT_UI}"),
-    // The next port may be another container's.
-    ("spark.port.maxRetries", "0"),
 ];
 
 /// A group of one that runs `spark-submit` with these arguments: its options, the application, and the application's.
@@ -44,10 +58,10 @@ pub(crate) fn driver(
     annotations: &BTreeMap<String, String>,
     submit_arguments: &[String],
     env: &BTreeMap<String, String>,
-    has_steady_types: bool,
+    place: &DriverPlace,
 ) -> Result<GroupSpec, String> {
     let notes = Notes::of(annotations).ok_or("it is not a Spark cluster; start one with `berth up --spark`")?;
-    notes.driver(submit_arguments, env, has_steady_types)
+    notes.driver(submit_arguments, env, place)
 }
 
 /// What that group will request in a cluster with these settings.
@@ -61,13 +75,17 @@ impl Notes {
         &self,
         arguments: &[String],
         env: &BTreeMap<String, String>,
-        has_steady_types: bool,
+        place: &DriverPlace,
     ) -> Result<GroupSpec, String> {
         let is_berths =
             |key: &str| is_foreign(key, self.master.is_none()) || ADDRESSES.iter().any(|address| address.0 == key);
-        let Submission { own, options, rest } = read_options(arguments, is_berths)?;
+        let Submission { own, settings, file, options, rest } = read_options(arguments, is_berths)?;
         let application = rest.first();
-        let mut given = self.conf.clone().with(&Conf::of(ADDRESSES));
+        let mut given = Conf::of([NO_KILL_LINKS, private::REDACTION]).with(&self.conf).with(&Conf::of(ADDRESSES));
+        if !place.is_local && !given.has(IVY) {
+            // The official image's user has no home folder.
+            given.set(IVY, "/tmp/.ivy2");
+        }
         // Spark prefers the setting to either variable.
         let is_named = |variable| env.contains_key(variable) || self.env.contains_key(variable);
         if (is_named(PYTHON_VARIABLE) || is_named("PYSPARK_DRIVER_PYTHON"))
@@ -82,6 +100,14 @@ impl Notes {
         }
         let all = given.clone().with(&own);
         self.check_executor(&all)?;
+        // Standalone Spark knows only a limit on cores.
+        if !all.has(MOST_CORES) && all.read("spark.dynamicAllocation.enabled", conf::boolean)? != Some(true) {
+            let (executors, cores) = (all.read(EXECUTORS, conf::integer)?, all.read(CORES, conf::positive_integer)?);
+            let most = executors.filter(|count| *count > 0).zip(cores).map(|(count, cores)| count as u64 * cores);
+            most.into_iter().for_each(|most| given.set(MOST_CORES, most.min(i32::MAX as u64)));
+        }
+        let mut given = given.with(&settings);
+        let private = given.take_private();
 
         let launcher =
             [&format!("{}/bin/spark-submit", self.home), "--master", self.master_url(), "--deploy-mode", "client"];
@@ -92,9 +118,14 @@ impl Notes {
             command: command.collect(),
             ports: ["driver", "blocks", "ui"].map(str::to_owned).into(),
             after: self.after(),
-            placement: self.steady_placement(has_steady_types),
+            placement: self.steady_placement(place.has_steady_types),
             ..self.group("driver")
         };
+        private::pass_in_file(&mut group, &private, 1, place.folder, file);
+        for variable in ["SPARK_CONF_DIR", "SPARK_LOCAL_DIRS"].into_iter().filter(|name| !self.env.contains_key(*name))
+        {
+            group.env.entry(variable.to_owned()).and_modify(|name| *name = format!("{}/{name}", place.folder));
+        }
         if let Some(python) = &self.python {
             group.env.entry(PYTHON_VARIABLE.to_owned()).or_insert_with(|| python.clone());
         }
@@ -112,7 +143,7 @@ impl Notes {
     }
 
     /// A Spark Connect server: a driver that stays, and takes its work from notebooks.
-    pub(super) fn connect_server(&self, has_steady_types: bool) -> Result<GroupSpec, String> {
+    pub(super) fn connect_server(&self, place: &DriverPlace) -> Result<GroupSpec, String> {
         let mut own = Conf::of([
             ("spark.connect.grpc.binding.address", "${BERTH_HOST}"),
             ("spark.connect.grpc.binding.port", "${BERTH_PORT_CONNECT}"),
@@ -125,7 +156,7 @@ impl Notes {
         let application = ["--class", class, "--name", "Spark Connect", "spark-internal"].map(str::to_owned);
 
         let arguments: Vec<_> = own.to_options().chain(application).collect();
-        let mut group = self.driver(&arguments, &BTreeMap::new(), has_steady_types)?;
+        let mut group = self.driver(&arguments, &BTreeMap::new(), place)?;
         group.name = CONNECT.to_owned();
         group.ports.push(CONNECT.to_owned());
         group.ready = Some(ProbeSpec { url: "tcp://${BERTH_HOST}:${BERTH_PORT_CONNECT}".to_owned(), contains: None });
@@ -136,8 +167,13 @@ impl Notes {
 }
 
 struct Submission<'a> {
-    /// The settings among the options.
+    /// The settings that the options come to.
     own: Conf,
+    /// Those of them that come as `--conf`.
+    settings: Conf,
+    /// `--properties-file`.
+    file: Option<&'a str>,
+    /// The others.
     options: Vec<String>,
     /// The application and its arguments.
     rest: &'a [String],
@@ -146,7 +182,7 @@ struct Submission<'a> {
 /// Leaves out the settings that Berth decides.
 fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Result<Submission<'_>, String> {
     let (mut conf, mut shorthands, mut options) = (Conf::default(), Conf::default(), Vec::new());
-    let mut rest = arguments;
+    let (mut rest, mut file) = (arguments, None);
     while let Some(option) = rest.first().map(String::as_str).filter(|argument| argument.starts_with('-')) {
         let is_switch = SWITCHES.contains(&option);
         let words = rest.split_off(..if is_switch || option.contains('=') { 1 } else { 2 }).unwrap_or_default();
@@ -159,10 +195,14 @@ fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Resul
             ("--conf" | "-c", setting) => {
                 let (key, value) =
                     setting.split_once('=').ok_or_else(|| format!("--conf {setting}: write KEY=VALUE"))?;
-                if is_berths(key) {
-                    continue;
+                if !is_berths(key) {
+                    conf.set(key, value);
                 }
-                conf.set(key, value);
+                continue;
+            }
+            ("--properties-file", path) => {
+                file = Some(path);
+                continue;
             }
             ("--deploy-mode", "client") => {}
             (name @ ("--master" | "--deploy-mode" | "--remote"), _) => {
@@ -174,7 +214,7 @@ fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Resul
         }
         options.extend_from_slice(words);
     }
-    Ok(Submission { own: conf.with(&shorthands), options, rest })
+    Ok(Submission { own: conf.clone().with(&shorthands), settings: conf, file, options, rest })
 }
 
 fn resources(mut conf: Conf, application: Option<&String>) -> Result<Resources, String> {

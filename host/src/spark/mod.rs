@@ -9,9 +9,9 @@ mod fuzzing;
 mod locate;
 mod notes;
 mod preset;
+mod private;
 mod profile;
 mod properties;
-mod secret;
 mod sizing;
 #[cfg(test)]
 mod tests;
@@ -21,13 +21,13 @@ use std::collections::BTreeMap;
 
 pub use conf::Conf;
 pub(crate) use daemons::address_of;
-pub(crate) use driver::{CONNECT, driver, driver_size};
+pub(crate) use driver::{CONNECT, DRIVER_FILES, DriverPlace, driver, driver_size};
 pub(crate) use locate::find_java;
 pub(crate) use notes::{Notes, Offer, SECRET_VARIABLE};
+pub(crate) use private::looks_secret;
 pub(crate) use profile::Profile;
 pub(crate) use properties::read_properties;
 use schemars::JsonSchema;
-pub(crate) use secret::{check_key, secret_of};
 use serde::{Deserialize, Serialize};
 pub use view::SparkView;
 
@@ -71,7 +71,7 @@ pub struct SparkSpec {
     pub master_memory: Option<Size>,
     /// Adds a Spark Connect server.
     pub connect: bool,
-    /// Spark's RPC authentication. By default it is on beyond loopback.
+    /// Spark's RPC authentication. It is on by default.
     pub authenticate: Option<bool>,
     /// The folder or URL where applications write their event logs.
     pub event_log: Option<String>,
@@ -109,4 +109,8 @@ pub struct Site {
     pub cluster: String,
     pub has_steady_types: bool,
     pub secret: Option<String>,
+    /// Whether RPC is encrypted, if there is a secret.
+    pub encrypts: bool,
+    /// Whether containers are processes of the server's machine.
+    pub is_local: bool,
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::conf::{self, Conf};
 use super::daemons::ORDINARY;
 use super::notes::{Notes, SECRET_VARIABLE};
+use super::private::PLACEHOLDER;
 use super::sizing::{self, Wishes};
-use super::{BACKLOG, MASTER, SparkSpec, WORKER, WorkersSpec};
+use super::{BACKLOG, DriverPlace, MASTER, Site, SparkSpec, WORKER, WorkersSpec};
 use crate::secrets;
 use crate::spec::{Arch, AutoscaleSpec, GroupSpec, PlacementSpec, Selectors};
 use crate::units::{Size, Span};
@@ -17,7 +18,10 @@ const DEFAULT_HOME: &str = "/opt/spark";
 const DEFAULT_GRACE: Span = Span::seconds(10 * 60);
 
 const AUTHENTICATE: &str = "spark.authenticate";
-const SECRET: &str = "spark.authenticate.secret";
+const SECRET: &str = PLACEHOLDER.0;
+const ENCRYPT: &str = "spark.network.crypto.enabled";
+/// Spark's pages ask for no secret, so whoever may look at them must not be able to end work there.
+pub(super) const NO_KILL_LINKS: (&str, &str) = ("spark.ui.killEnabled", "false");
 pub(super) const PYTHON: &str = "spark.pyspark.python";
 pub(super) const PYTHON_VARIABLE: &str = "PYSPARK_PYTHON";
 
@@ -78,15 +82,28 @@ impl SparkSpec {
             groups.push(made.map_err(|cause| format!("profile {name}: {cause}"))?.0);
         }
         if self.connect {
-            groups.push(notes.connect_server(self.site.has_steady_types)?);
+            let Site { is_local, has_steady_types, .. } = self.site;
+            groups.push(notes.connect_server(&DriverPlace { folder: ".", is_local, has_steady_types })?);
         }
         Ok(Preset { groups, annotations: notes.to_annotations()? })
     }
 
-    /// Whether the cluster is to have a secret that the user has not given.
-    pub(crate) fn needs_secret(&self, is_on_loopback: bool) -> Result<bool, String> {
-        let is_default = self.master.is_none() && !is_on_loopback;
-        Ok(self.authenticates()?.unwrap_or(is_default) && self.master.is_none() && self.given_secret().is_none())
+    /// Fills in the site's secret, and whether to encrypt. A cluster that is `live` keeps what it has, or its request would
+    /// seem to have changed. Any other gets a new secret, so that nobody who read an earlier one of its name can get in.
+    pub(crate) fn secure(
+        &mut self,
+        live: Option<&Notes>,
+        is_on_loopback: bool,
+        fresh_secret: String,
+    ) -> Result<(), String> {
+        let is_default = live.is_none_or(|live| live.secret.is_some());
+        let is_needed =
+            self.authenticates()?.unwrap_or(is_default) && self.master.is_none() && self.given_secret().is_none();
+        self.site.secret = is_needed.then(|| live.and_then(|live| live.secret.clone()).unwrap_or(fresh_secret));
+        let secured = live.filter(|live| live.secret.is_some());
+        self.site.encrypts =
+            self.master.is_none() && !is_on_loopback && secured.is_none_or(|live| live.conf.has(ENCRYPT));
+        Ok(())
     }
 
     fn authenticates(&self) -> Result<Option<bool>, String> {
@@ -141,13 +158,22 @@ impl SparkSpec {
             conf.set("spark.dynamicAllocation.enabled", true);
         }
         self.python().iter().for_each(|python| conf.set(PYTHON, python));
+        conf.set(NO_KILL_LINKS.0, NO_KILL_LINKS.1);
+        if has_secret && self.site.encrypts && !self.conf.has(ENCRYPT) {
+            // The older cipher and key exchange, which are Spark's defaults, do not notice tampering.
+            let crypto = [
+                (ENCRYPT, "true"),
+                ("spark.network.crypto.cipher", "AES/GCM/NoPadding"),
+                ("spark.network.crypto.authEngineVersion", "2"),
+            ];
+            conf = conf.with(&Conf::of(crypto));
+        }
         conf = conf.with(&self.conf);
 
         conf.0.retain(|key, _| key.starts_with("spark.") && !is_foreign(key, self.master.is_none()));
         if has_secret {
             conf.set(AUTHENTICATE, true);
-            // A driver insists on this setting, but then uses the variable.
-            conf.set(SECRET, "from-environment");
+            conf.set(SECRET, PLACEHOLDER.1);
         }
         if let Some(folder) = &self.event_log {
             if !folder.starts_with('/') && !folder.contains(":/") {

@@ -17,7 +17,7 @@ fn is_comment(line: &str) -> bool {
     line.trim_start_matches(BLANKS).starts_with(['#', '!'])
 }
 
-fn parse(text: &str) -> Result<BTreeMap<String, String>> {
+pub(super) fn parse(text: &str) -> Result<BTreeMap<String, String>> {
     let mut lines = text.split('\n').map(|line| line.trim_start_matches(BLANKS)).zip(1..);
     let mut settings = BTreeMap::new();
     while let Some((first, number)) = lines.next() {

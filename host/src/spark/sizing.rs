@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::conf::Conf;
+use super::conf::{self, Conf};
 use super::notes::Offer;
 use super::profile::Profile;
 use crate::units::{Resources, Size};
@@ -81,12 +81,15 @@ impl Wishes<'_> {
         let for_daemons = DAEMON.0 * if self.hosts_master { 2 } else { 1 };
         let room = memory.map(|memory| memory.0.saturating_sub(for_daemons));
         let cpus = self.resources.0.get("cpus").map(|milli_cpus| (milli_cpus / 1000).max(1));
-        let least_cores = if cpus.is_some() { 1 } else { self.least_cores };
+        // What is wrong with it, the profile says.
+        let task_cores =
+            self.conf.read("spark.task.cpus", conf::real).ok().flatten().map_or(1, |cpus| cpus.ceil() as u64).max(1);
+        let least_cores = cpus.map_or(self.least_cores.max(task_cores), |cpus| task_cores.min(cpus));
         let usual_cores = cpus.or(memory.map(|memory| memory.0 / MEMORY_PER_CORE)).unwrap_or(0).max(least_cores);
 
         let mut executor = Conf::of([(CORES, usual_cores.to_string().as_str())]).with(self.conf);
         let asked = Profile::of(&executor, self.is_python)?;
-        let count = self.executors(&asked, room, cpus)?;
+        let count = self.executors(&asked, room, cpus.map(|cpus| (cpus, least_cores)))?;
         let heap = match room.filter(|_| !self.conf.has(HEAP)) {
             Some(room) => largest_heap(&asked, room / count),
             None if asked.heap_mib < LEAST_HEAP => return Err(format!("{HEAP} must be at least {LEAST_HEAP}m")),
@@ -128,11 +131,12 @@ impl Wishes<'_> {
         Ok(WorkerSize { resources, offer, executor })
     }
 
-    /// How many executors a Worker holds: as many as fit of whatever is given for both.
-    fn executors(&self, asked: &Profile, room: Option<u64>, cpus: Option<u64>) -> Result<u64, String> {
+    /// How many executors a Worker holds: as many as fit of whatever is given for both. `cpus` come with the least that
+    /// one needs of them.
+    fn executors(&self, asked: &Profile, room: Option<u64>, cpus: Option<(u64, u64)>) -> Result<u64, String> {
         let by_memory = room.filter(|_| self.conf.has(HEAP)).map(|room| (room / asked.total_mib.max(1)).max(1));
-        let mut limits = Vec::from_iter(by_memory.map(|count| count.min(cpus.unwrap_or(count))));
-        let devices = devices(self.resources);
+        let mut limits = Vec::from_iter(by_memory.map(|count| count.min(cpus.map_or(count, |(has, each)| has / each))));
+        let (devices, cpus) = (devices(self.resources), cpus.map(|(has, _)| has));
         let given_devices =
             asked.devices().into_iter().filter_map(|(name, each)| Some((*devices.get(&name)?, each, name)));
         let given_cores = cpus.filter(|_| self.conf.has(CORES)).map(|cpus| (cpus, asked.cores, "cores".to_owned()));

@@ -3,10 +3,16 @@ use super::*;
 use crate::spec::GroupSpec;
 use crate::views::{Endpoint, Group};
 
+pub(super) const PLACE: DriverPlace = DriverPlace { folder: ".", is_local: true, has_steady_types: true };
+
 fn expand(toml: &str) -> Result<Preset, String> {
+    expand_at(toml, None, true)
+}
+
+fn expand_at(toml: &str, live: Option<&Notes>, is_on_loopback: bool) -> Result<Preset, String> {
     let mut spec: SparkSpec = toml::from_str(toml).unwrap();
-    let secret = spec.needs_secret(true)?.then(|| "derived".to_owned());
-    spec.site = Site { cluster: "etl".to_owned(), has_steady_types: true, secret };
+    spec.site = Site { cluster: "etl".to_owned(), has_steady_types: true, is_local: true, ..Site::default() };
+    spec.secure(live, is_on_loopback, if live.is_some() { "another" } else { "random" }.to_owned())?;
     spec.expand(Size(30_720))
 }
 
@@ -20,7 +26,7 @@ fn submit(toml: &str, arguments: &str) -> Result<GroupSpec, String> {
 
 fn submit_with_env(toml: &str, arguments: &str, env: &[(&str, &str)]) -> Result<GroupSpec, String> {
     let arguments: Vec<_> = arguments.split(' ').map(str::to_owned).collect();
-    driver(&expand(toml)?.annotations, &arguments, &Conf::of(env.iter().copied()).0, true)
+    driver(&expand(toml)?.annotations, &arguments, &Conf::of(env.iter().copied()).0, &PLACE)
 }
 
 fn view(preset: &Preset) -> SparkView {
@@ -67,15 +73,14 @@ fn what_cannot_work_is_refused() {
 #[test]
 fn a_users_java_options_add_to_ours() {
     let preset = expand("workers = 1\nenv.SPARK_DAEMON_JAVA_OPTS = '-Dx=1'").unwrap();
-    assert!(preset.groups[0].env["SPARK_DAEMON_JAVA_OPTS"].ends_with("-Dspark.master.rest.enabled=false -Dx=1"));
+    let options = &preset.groups[0].env["SPARK_DAEMON_JAVA_OPTS"];
+    assert!(options.contains("-Dspark.master.rest.enabled=false") && options.ends_with(" -Dx=1"));
 }
 
 #[test]
 fn a_daemons_setting_is_one_option_whatever_it_holds() {
     let preset = expand("workers = 1\nconf.spark.worker.a = 'x -Dy=1'\nconf.spark.worker.b = 'C:\\dir'").unwrap();
-    // Unlike a shell, Spark's launcher takes a backslash for an escape within single quotes too.
-    let expected = r#" '-Dspark.worker.a=x -Dy=1' "-Dspark.worker.b=C:\\dir""#;
-    assert!(preset.groups[0].env["SPARK_DAEMON_JAVA_OPTS"].ends_with(expected), "{:?}", preset.groups[0].env);
+    assert_eq!(preset.groups[0].env["BERTH_SPARK_SETTINGS"], "spark.worker.a=x -Dy=1\nspark.worker.b=C:\\\\dir\n");
 }
 
 #[test]
@@ -84,7 +89,7 @@ fn the_submit_line_fits_the_workers_and_survives_a_shell() {
     assert_eq!(SparkView::of(&preset.annotations, &[]), None);
     let view = view(&preset);
     assert_eq!(view.ui_url.unwrap(), "http://127.0.0.1:2");
-    let start = "'/my spark/bin/spark-submit' --master spark://127.0.0.1:1 --executor-memory 1024m --executor-cores 2 ";
+    let start = "_SPARK_AUTH_SECRET=$(berth secret etl) '/my spark/bin/spark-submit' --master spark://127.0.0.1:1 --executor-memory 1024m --executor-cores 2 ";
     assert!(view.submit.starts_with(start) && view.submit.contains(" spark.driver.host=127.0.0.1"), "{}", view.submit);
 }
 
@@ -112,7 +117,7 @@ fn a_profile_inherits_sizes_but_no_devices() {
 #[test]
 fn a_secret_is_in_environments_only() {
     for (toml, secret) in [
-        ("authenticate = true", "derived"),
+        ("", "random"),
         ("conf = { 'spark.authenticate.secret' = 'hunter2', 'spark.hadoop.fs.s3a.secret.key' = 'sesame' }", "hunter2"),
     ] {
         let toml = format!("workers = 1\nconnect = true\n{toml}");
@@ -131,12 +136,45 @@ fn a_secret_is_in_environments_only() {
 }
 
 #[test]
-fn authentication_is_on_beyond_loopback_unless_it_is_switched_off() {
-    let needs_secret = |toml, is_on_loopback| toml::from_str::<SparkSpec>(toml).unwrap().needs_secret(is_on_loopback);
-    assert_eq!((needs_secret("", false), needs_secret("", true)), (Ok(true), Ok(false)));
+fn rpc_is_authenticated_everywhere_and_encrypted_beyond_loopback_unless_that_is_switched_off() {
+    let security = |toml, is_on_loopback| {
+        let preset = expand_at(&format!("workers = 1\n{toml}"), None, is_on_loopback).unwrap();
+        let notes = Notes::of(&preset.annotations).unwrap();
+        let is_encrypted = preset.groups[0].env["SPARK_DAEMON_JAVA_OPTS"].contains("crypto.enabled=true");
+        assert_eq!(is_encrypted, notes.conf.0.get("spark.network.crypto.enabled").is_some_and(|value| value == "true"));
+        (notes.secret.is_some(), is_encrypted)
+    };
+    assert_eq!([security("", true), security("", false)], [(true, false), (true, true)]);
+    assert_eq!(security("conf.spark.network.crypto.enabled = false", false), (true, false));
     for toml in ["authenticate = false", "conf.spark.authenticate = false", "master = 'spark://a:1'"] {
-        assert_eq!(needs_secret(toml, false), Ok(false));
+        assert_eq!(security(toml, false), (false, false));
     }
+}
+
+#[test]
+fn a_live_cluster_keeps_its_security_when_it_is_asked_for_again() {
+    for (first, is_on_loopback) in
+        [("workers = 1", true), ("workers = 1", false), ("workers = 1\nauthenticate = false", true)]
+    {
+        let first = expand_at(first, None, is_on_loopback).unwrap().annotations;
+        assert_eq!(expand_at("workers = 1", Notes::of(&first).as_ref(), false).unwrap().annotations, first);
+    }
+}
+
+#[test]
+fn tls_settings_reach_the_daemons_and_their_passwords_stay_off_the_command_line() {
+    let toml = "workers = 1\nconf.spark.ssl = { rpc.enabled = true, keyStorePassword = 'sesame' }";
+    for mut daemon in expand(toml).unwrap().groups {
+        assert!(daemon.env["SPARK_DAEMON_JAVA_OPTS"].contains("-Dspark.ssl.rpc.enabled=true"));
+        assert_eq!(daemon.env.remove("BERTH_SPARK_SETTINGS").unwrap(), "spark.ssl.keyStorePassword=sesame\n");
+        assert!(daemon.command.contains(&"--properties-file".to_owned()) && !format!("{daemon:?}").contains("sesame"));
+    }
+}
+
+#[test]
+fn a_tasks_cpus_size_the_worker() {
+    let preset = expand("workers = 1\nresources.memory = '4g'\nconf.spark.task.cpus = 4").unwrap();
+    assert_eq!(Notes::of(&preset.annotations).unwrap().offers[WORKER].cores, 4);
 }
 
 #[test]
@@ -156,11 +194,16 @@ fn a_driver_is_sized_by_the_strongest_setting() {
 fn a_driver_gets_the_clusters_settings_and_then_its_own() {
     let cluster = "workers = 1\nevent_log = '/logs'\n\
         conf.spark = { master = 'yarn', a = 1, executor.cores = 4, shuffle.service.enabled = true }";
-    let line = submit(cluster, "--total-executor-cores 2 --conf spark.a=2 a.py").unwrap().command.join(" ");
-    for part in [" spark.a=1 ", " spark.executor.cores=2 ", " spark.eventLog.dir=/logs ", "decommission.enabled=true"] {
+    let driver = submit(cluster, "--total-executor-cores 2 --conf spark.b=3 a.py").unwrap();
+    let line = driver.command.join(" ");
+    for part in [" spark.executor.cores=2 ", " spark.eventLog.dir=/logs ", "decommission.enabled=true"] {
         assert!(line.contains(part), "{part} is not in {line}");
     }
-    assert!(line.ends_with(" spark.a=2 a.py") && !line.contains("yarn") && !line.contains("shuffle.service"), "{line}");
+    for part in ["yarn", "shuffle.service", "maxRetries"] {
+        assert!(!line.contains(part), "{part} is in {line}");
+    }
+    assert_eq!(driver.env["BERTH_SPARK_SETTINGS"], "spark.a=1\nspark.b=3\n");
+    assert_eq!(submit(cluster, "-c spark.a=2 a.py").unwrap().env["BERTH_SPARK_SETTINGS"], "spark.a=2\n");
 }
 
 #[test]
@@ -183,13 +226,13 @@ fn a_runs_secret_and_its_settings_for_another_cluster_never_reach_the_driver() {
     let cluster = "workers = 1\nauthenticate = true";
     let foreign = "--conf spark.authenticate.secret=hunter2 --conf=spark.authenticate=false -c spark.ui.port=4040 \
         -c spark.shuffle.service.enabled=true -c spark.driver.host=edge -c spark.driver.port=7078";
-    let rest = "-v -c spark.a=1 --name=x a.py -c spark.ui.port=1";
+    let rest = "-v --name=x a.py -c spark.ui.port=1";
     let command = submit(cluster, &format!("{foreign} {rest}")).unwrap().command;
     assert_eq!(command, submit(cluster, rest).unwrap().command);
     assert!(command.join(" ").ends_with(rest), "{command:?}");
 
     let joined = submit("workers = 1\nmaster = 'spark://a:1'", &format!("{foreign} a.py")).unwrap();
-    assert!(joined.command.join(" ").ends_with(" -c spark.shuffle.service.enabled=true a.py"));
+    assert!(joined.command.join(" ").contains(" spark.shuffle.service.enabled=true "));
 }
 
 #[test]

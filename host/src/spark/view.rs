@@ -12,9 +12,6 @@ use super::notes::{Notes, SECRET_VARIABLE};
 use super::sizing::{CORES, HEAP};
 use crate::views::Group;
 
-/// What Spark itself hides, in its UI, among the keys and values of settings.
-const SENSITIVE_WORDS: [&str; 5] = ["secret", "password", "token", "access.key", "accesskey"];
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Spark")]
 #[non_exhaustive]
@@ -27,11 +24,20 @@ pub struct SparkView {
     /// Whether clients need the cluster's secret.
     #[serde(default)]
     pub authenticates: bool,
-    /// A shell command that lacks only the application, and asks for executors that fit the Workers.
+    /// A shell command that lacks only the application, and asks for executors that fit the Workers. It shows only the
+    /// settings that are known to be harmless, and has `berth secret` fetch the others.
     pub submit: String,
 }
 
 impl SparkView {
+    fn secret_command(cluster: &str) -> String {
+        format!("berth secret {cluster}")
+    }
+
+    /// `submit`, with the command that reaches this server from the client's shell in place of `berth secret CLUSTER`.
+    pub(crate) fn submit_with(&self, cluster: &str, secret_command: &str) -> String {
+        self.submit.replace(&format!("$({}", Self::secret_command(cluster)), &format!("$({secret_command}"))
+    }
     /// `None` unless it is a Spark cluster whose Master is up.
     pub(crate) fn of(annotations: &BTreeMap<String, String>, groups: &[Group]) -> Option<Self> {
         let notes = Notes::of(annotations)?;
@@ -56,11 +62,7 @@ impl SparkView {
 
 fn submit_line(notes: &Notes, master_url: &str, driver_host: Option<&str>) -> String {
     let mut conf = notes.conf.clone();
-    conf.0.retain(|key, value| {
-        let setting = format!("{key}={value}").to_lowercase();
-        // That one holds only a placeholder.
-        key == "spark.authenticate.secret" || !SENSITIVE_WORDS.iter().any(|word| setting.contains(word))
-    });
+    let has_private = !conf.take_private().0.is_empty();
     driver_host.iter().for_each(|host| conf.set("spark.driver.host", host));
 
     let mut words = vec![format!("{}/bin/spark-submit", notes.home), "--master".to_owned(), master_url.to_owned()];
@@ -68,6 +70,8 @@ fn submit_line(notes: &Notes, master_url: &str, driver_host: Option<&str>) -> St
         words.extend(conf.0.remove(key).into_iter().flat_map(|value| [option.to_owned(), value]));
     }
     words.extend(conf.to_options());
-    let secret = notes.secret.as_ref().map(|_| format!("{SECRET_VARIABLE}=$(berth secret {}) ", notes.cluster));
-    secret.unwrap_or_default() + &crate::shell::line(words)
+    let command = SparkView::secret_command(&notes.cluster);
+    let secret = notes.secret.as_ref().map(|_| format!("{SECRET_VARIABLE}=$({command}) "));
+    let file = has_private.then(|| format!(" --properties-file \"$({command} --properties-file)\""));
+    secret.unwrap_or_default() + &crate::shell::line(words) + &file.unwrap_or_default()
 }

@@ -119,7 +119,7 @@ pub struct ProbeSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScratchSpec {
-    /// Added to the `disk` that the container requests. It is counted, and not enforced.
+    /// Added to the `disk` that the container requests. A container that writes more is killed.
     pub size: Option<Size>,
     /// Where a runtime that has mounts puts it. By default `/scratch`.
     pub path: Option<String>,

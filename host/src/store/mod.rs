@@ -5,13 +5,17 @@ mod damage;
 pub(crate) mod database;
 mod newer;
 mod reader;
+mod reserve;
 mod sqlite;
 pub(crate) mod watermark;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 pub(crate) use damage::Damaged;
 pub(crate) use newer::NewerFormat;
 pub(crate) use reader::EventReader;
+pub use reserve::Reserve;
 pub use sqlite::SqliteStore;
 
 use crate::contract::{Event, Millis, StoredRecord};
@@ -24,6 +28,8 @@ pub struct Writes {
     pub events: Vec<Event>,
     /// The host's own, which the component never sees. `None` deletes one.
     pub facts: Vec<(String, Option<String>)>,
+    /// A command among them ends something, so they may use the last of the disk.
+    pub ends_things: bool,
 }
 
 impl Writes {
@@ -35,6 +41,7 @@ impl Writes {
         self.records.extend(later.records);
         self.events.extend(later.events);
         self.facts.extend(later.facts);
+        self.ends_things |= later.ends_things;
     }
 }
 
@@ -55,4 +62,8 @@ pub trait Store: Send {
 
     /// Stores all of the writes or none, and returns only once they would survive a loss of power.
     fn commit(&mut self, now: Millis, writes: &Writes) -> Result<()>;
+
+    fn reserve(&self) -> Option<Arc<Reserve>> {
+        None
+    }
 }

@@ -1,15 +1,16 @@
 //! The store as one SQLite file.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OptionalExtension, ToSql, params, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, ToSql, params, params_from_iter};
 
 use super::checks::{checksum, verify_rows};
 use super::damage::{damaged, diagnose};
 use super::database::{self, Schema};
 use super::watermark::Watermark;
-use super::{EventQuery, Store, Writes};
+use super::{EventQuery, Reserve, Store, Writes};
 use crate::access::{actor_of, done_by};
 use crate::contract::{Event, Millis, StoredRecord};
 use crate::views::timestamp;
@@ -43,6 +44,7 @@ const RECORDS_PER_CHUNK: usize = 2048;
 pub struct SqliteStore {
     connection: Connection,
     watermark: Option<Watermark>,
+    reserve: Option<Arc<Reserve>>,
 }
 
 impl SqliteStore {
@@ -81,14 +83,15 @@ impl SqliteStore {
     pub fn in_memory() -> Result<Self> {
         let mut connection = Connection::open_in_memory()?;
         SCHEMA.migrate(&mut connection, 0)?;
-        Ok(Self { connection, watermark: None })
+        Ok(Self { connection, watermark: None, reserve: None })
     }
 
-    /// Another connection to a file that [`Self::open`] has passed.
+    /// The manager's connection to a file that [`Self::open`] has passed. It keeps a reserve beside that.
     pub(crate) fn reopen(path: &Path) -> Result<Self> {
         let mut connection = database::connect(path)?;
         SCHEMA.migrate(&mut connection, SCHEMA.steps.len())?;
-        Ok(Self { connection, watermark: Some(Watermark::of(path)) })
+        let reserve = path.parent().map(|folder| Reserve::in_folder(folder).into());
+        Ok(Self { connection, watermark: Some(Watermark::of(path)), reserve })
     }
 
     fn existing(path: &Path, watermark: Option<Watermark>) -> Result<Self> {
@@ -106,7 +109,7 @@ impl SqliteStore {
         // First, since a server may be writing.
         let acknowledged = watermark.as_ref().and_then(Watermark::read);
         refuse_if_gone(path, acknowledged)?;
-        let store = Self { connection: database::connect(path)?, watermark };
+        let store = Self { connection: database::connect(path)?, watermark, reserve: None };
         let format = SCHEMA.format_of(&store.connection)?;
         let mut last_commit = 0;
         if format > 0 {
@@ -202,6 +205,28 @@ impl Store for SqliteStore {
     }
 
     fn commit(&mut self, now: Millis, writes: &Writes) -> Result<()> {
+        let Some(reserve) = self.reserve.clone() else { return self.write(now, writes) };
+        if writes.ends_things {
+            reserve.make_room();
+        }
+        loop {
+            match self.write(now, writes) {
+                Err(error) if is_out_of_space(&error) && reserve.give_up_some() => {
+                    // The log is then written over from its start, and need not grow.
+                    let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(RESTART)");
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn reserve(&self) -> Option<Arc<Reserve>> {
+        self.reserve.clone()
+    }
+}
+
+impl SqliteStore {
+    fn write(&mut self, now: Millis, writes: &Writes) -> Result<()> {
         let transaction = self.connection.transaction()?;
         {
             write_records(&transaction, &writes.records)?;
@@ -226,6 +251,12 @@ impl Store for SqliteStore {
         self.watermark.iter_mut().for_each(|watermark| watermark.raise(now));
         Ok(())
     }
+}
+
+/// SQLite reports it as an I/O error if it is the log's index that cannot grow, or a quota that is used up.
+fn is_out_of_space(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
 }
 
 fn cannot_open(path: &Path) -> String {
@@ -353,7 +384,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("berth.db");
         let records = (0..150).map(|number| (format!("row/{number}"), Some(vec![b'0'; number]))).collect();
-        let writes = Writes { records, events: vec![event("a"); 9], facts: vec![("owner".into(), Some("us".into()))] };
+        let writes = Writes {
+            records,
+            events: vec![event("a"); 9],
+            facts: vec![("owner".into(), Some("us".into()))],
+            ends_things: false,
+        };
         SqliteStore::open(&path).unwrap().commit(7, &writes).unwrap();
         let content = || {
             let (mut store, mut records) = (SqliteStore::examine(&path)?, Vec::new());

@@ -139,6 +139,13 @@ impl Row {
 
     /// A finite number, or `None` for an empty cell.
     pub fn number(&self, column: &Column) -> Result<Option<f64>> {
+        if let Some(text) = self.text(column).filter(|text| number::without_currency(text) != *text) {
+            ensure!(
+                column.name.contains("price"),
+                "{}: {text:?} is an amount of money, and this is no price",
+                column.name
+            );
+        }
         let read =
             |text| number::parse(text, column.mark).map_err(|cause| anyhow!("{}: {text:?} {cause}", column.name));
         self.text(column).map(read).transpose()
@@ -201,10 +208,22 @@ fn clean(cell: &str) -> String {
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).trim().to_owned()
 }
 
+/// Names that other programs write as one word, such as SkyPilot's `InstanceType`.
+const COMPOUND_NAMES: [&str; 7] = [
+    "accelerator_count",
+    "accelerator_name",
+    "availability_zone",
+    "instance_type",
+    "memory_gib",
+    "memory_mib",
+    "spot_price",
+];
+
 /// `Memory (MiB)` as `memory_mib`.
 pub fn column_name(cell: &str) -> String {
     let words = cell.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
+    let name = words.collect::<Vec<_>>().join("_").to_lowercase();
+    COMPOUND_NAMES.iter().find(|known| known.replace('_', "") == name).map_or(name, |known| (*known).to_owned())
 }
 
 fn any_of(names: &[&str]) -> String {

@@ -28,8 +28,14 @@ pub fn parse(text: &str, mark: Option<Mark>) -> Result<f64, &'static str> {
     }
 }
 
+/// A spreadsheet saves a price as it shows it: `$0.384`, or `0,384 €`.
+pub fn without_currency(text: &str) -> &str {
+    text.trim_matches(['$', '€', '£', '¥', '₹']).trim()
+}
+
 /// With a decimal point, and with a decimal comma.
 fn readings(text: &str) -> (Option<f64>, Option<f64>) {
+    let text = without_currency(text);
     (read(text, '.', ','), read(text, ',', '.'))
 }
 

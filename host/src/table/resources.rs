@@ -1,6 +1,6 @@
 //! The columns that give a size, which are the same in catalogues and traces.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Column, Row, Table};
 use crate::units::Resources;
@@ -11,7 +11,18 @@ type Unit = (&'static str, f64);
 const MEMORY: &[Unit] = &[("memory_mib", 1.0), ("memory_gib", 1024.0)];
 const OTHERS: [(&str, &[Unit]); 3] = [
     ("cpus", &[("vcpus", 1000.0), ("vcpu", 1000.0), ("cpus", 1000.0), ("cpu", 1000.0), ("cpu_milli", 1.0)]),
-    ("gpus", &[("gpus", 1000.0), ("gpu", 1000.0), ("gpu_milli", 1.0)]),
+    (
+        "gpus",
+        &[
+            ("gpus", 1000.0),
+            ("gpu", 1000.0),
+            ("gpu_milli", 1.0),
+            ("gpu_count", 1000.0),
+            ("num_gpu", 1000.0),
+            ("num_gpus", 1000.0),
+            ("accelerator_count", 1000.0),
+        ],
+    ),
     ("disk", &[("disk_mib", 1.0), ("disk_gib", 1024.0)]),
 ];
 
@@ -33,6 +44,9 @@ impl ResourceColumns {
                 found.push((resource, column, scale));
             }
         }
+        if found.iter().all(|(resource, ..)| *resource != "gpus") {
+            refuse_unknown_gpus(table)?;
+        }
         Ok(Self(found))
     }
 
@@ -53,4 +67,19 @@ impl ResourceColumns {
         }
         Ok(resources)
     }
+}
+
+/// As a label, such a column would leave machines without their GPUs, or work without its need for them.
+fn refuse_unknown_gpus(table: &Table) -> Result<()> {
+    for column in table.other_columns(&[]) {
+        let is_about_gpus = ["gpu", "accelerator"].iter().any(|word| column.name.contains(word));
+        let has_numbers = || table.rows.iter().any(|row| matches!(row.number(&column), Ok(Some(_))));
+        ensure!(
+            !(is_about_gpus && has_numbers()),
+            "{}: the column {} may count GPUs; if it does, name it gpus, and if not, add a column gpus",
+            table.source,
+            column.name
+        );
+    }
+    Ok(())
 }

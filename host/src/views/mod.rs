@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 pub use cost::{Bill, Spend};
-pub use planning::{Explanation, Launch, Plan, Tally};
+pub use planning::{Explanation, Launch, Plan, Tally, Victim};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tenants::Tenant;

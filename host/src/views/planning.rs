@@ -21,6 +21,9 @@ pub struct Plan {
     pub launches: Vec<Launch>,
     /// Of the new instances. `None` if any has no price.
     pub price_per_hour: Option<f64>,
+    /// The work that would be preempted for it. The room that this leaves counts as reused.
+    #[serde(default)]
+    pub victims: Vec<Victim>,
     /// Those that would find no room. `reason` says why.
     pub waiting_containers: u32,
     pub reason: Option<String>,
@@ -45,6 +48,37 @@ pub struct Launch {
     pub price_per_hour: Option<f64>,
     /// On each, by group.
     pub containers: BTreeMap<String, u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Victim {
+    /// Both are `None` for the sum of what the caller may not see.
+    pub tenant: Option<String>,
+    pub cluster: Option<String>,
+    pub containers: u32,
+}
+
+impl Plan {
+    pub(crate) fn hide_victims(&mut self, sees: impl Fn(&str) -> bool) {
+        let hidden = self.victims.extract_if(.., |victim| !victim.tenant.as_deref().is_some_and(&sees));
+        let containers = hidden.map(|victim| victim.containers).sum();
+        self.victims.extend((containers > 0).then_some(Victim { tenant: None, cluster: None, containers }));
+    }
+}
+
+fn victims(extensions: &[contract::Extension]) -> Vec<Victim> {
+    let found = extensions.iter().find(|extension| extension.name == "victims").map(|extension| &extension.value);
+    let Some(contract::ExtensionValue::Properties(victims)) = found else { return Vec::new() };
+    let victim = |contract::Property { name, value }: &contract::Property| {
+        let (tenant, cluster) = name.split_once('/')?;
+        Some(Victim {
+            tenant: Some(tenant.to_owned()),
+            cluster: Some(cluster.to_owned()),
+            containers: value.parse().ok()?,
+        })
+    };
+    victims.iter().filter_map(victim).collect()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -91,6 +125,7 @@ impl From<contract::Plan> for Plan {
             new_instances: plan.launches.iter().map(|launch| launch.count).sum(),
             price_per_hour: prices.sum::<Option<u64>>().map(money),
             launches: plan.launches.into_iter().map(Launch::from).collect(),
+            victims: victims(&plan.extensions),
             waiting_containers: plan.waiting_containers,
             reason,
             reason_code,

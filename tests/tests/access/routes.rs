@@ -56,6 +56,7 @@ const ROWS: &[(&str, &str, &str, [u16; 6])] = &[
     ("POST",   "/v1/containers/{id}/exec",             r#"{"command": ["true"]}"#, [400, 400, HID, NO, NO, NO]),
     // This cluster has none; `isolation` reads one that has.
     ("GET",    "/v1/clusters/{name}/secret",           "",                [404, 404, HID, NO, NO, NO]),
+    ("GET",    "/v1/clusters/{name}/settings",         "",                [404, 404, HID, NO, NO, NO]),
     ("GET",    "/v1/uploads/{sha256}",                 "",                [HID, OK, HID, NO, NO, NO]),
     ("PUT",    "/v1/uploads/{sha256}",                 "hello",           [OK, OK, OK, NO, NO, NO]),
     ("POST",   "/v1/plan",                             "NAMED",           [OK, OK, TAKEN, NO, NO, NO]),

@@ -58,3 +58,91 @@ fn a_secret_that_could_not_be_kept_is_refused() {
         assert!(refusal.contains(cause) && !refusal.contains("hunter"), "{refusal}");
     }
 }
+
+#[test]
+fn no_other_user_can_read_one_in_a_data_directory_that_is_open() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::{Path, PathBuf};
+
+    fn open_files(path: &Path) -> Vec<PathBuf> {
+        match path.metadata().unwrap() {
+            about if about.permissions().mode() & 0o077 == 0 => Vec::new(),
+            about if about.is_dir() => {
+                path.read_dir().unwrap().flat_map(|entry| open_files(&entry.unwrap().path())).collect()
+            }
+            _ => vec![path.to_owned()],
+        }
+    }
+    let mut sandbox = sandbox!(CONFIG);
+    for folder in ["state", "state/containers"] {
+        std::fs::create_dir(sandbox.path(folder)).unwrap();
+        std::fs::set_permissions(sandbox.path(folder), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    sandbox.set_env("KEY", "hunter-one");
+    sandbox.serve().run(&["up", "app", "--secret-env", "KEY", "--", "sh", "-c", "echo is $KEY; exec sleep 600"]);
+    eventually("its output", || sandbox.run(&["logs", "app"]).contains("is [secret]").then_some(()));
+    for file in open_files(&sandbox.path("state")) {
+        assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("hunter"), "{file:?}");
+    }
+}
+
+#[test]
+fn a_retry_finds_its_run_or_job_after_a_secret_was_rotated() {
+    let mut sandbox = serve(CONFIG);
+    for value in ["hunter-one", "hunter-two"] {
+        sandbox.set_env("KEY", value);
+        let flags = ["--secret-env", "KEY", "--", "sh", "-c", "echo $KEY >> ~/seen"];
+        sandbox.run(&[&["run", "--key", "job", "--wait"][..], &flags].concat());
+        sandbox.run(&[&["submit", "etl", "--ephemeral", "--command", "--key", "run"][..], &flags].concat());
+    }
+    assert_eq!(std::fs::read_to_string(sandbox.path("seen")).unwrap(), "hunter-one\nhunter-one\n");
+    assert_contains(&sandbox.fail(1, &["run", "--key", "job", "--", "sh", "-c", "echo $KEY >> ~/seen"]), "different");
+}
+
+#[test]
+fn a_reader_sees_only_harmless_settings_and_each_cluster_has_a_secret_of_its_own() {
+    let sandbox = serve(GRANTS);
+    let key = "spark.hadoop.fs.azure.account.key.lake.dfs.core.windows.net=c2VzYW1l";
+    let up = [
+        "up",
+        "etl",
+        "--spark",
+        "--conf",
+        key,
+        "--conf",
+        "spark.acme.pin=24681357",
+        "--conf",
+        "spark.jars=/opt/tokenizer.jar",
+    ];
+    assert_contains(&sandbox.run(&up), "spark.jars=/opt/tokenizer.jar");
+    let secret = sandbox.run(&["secret", "etl"]);
+    sandbox.run(&["submit", "etl", "--no-wait", "--conf", "spark.other=c2VzYW1l", "local:/app.py"]);
+    let reader = User::new(&sandbox, "viewer", &["--role", "read-only"]);
+    let shown = json!(
+        ["clusters", "clusters/etl", "containers", "runs", "events"].map(|path| reader.get(&format!("/v1/{path}")))
+    );
+    for hidden in ["c2VzYW1l", "24681357", secret.trim()] {
+        assert!(!shown.to_string().contains(hidden), "{shown}");
+    }
+    assert_eq!(reader.http("GET", "/v1/clusters/etl/settings", "").0, 403);
+
+    sandbox.run(&up);
+    assert_eq!(sandbox.run(&["secret", "etl"]), secret);
+    sandbox.run(&["down", "etl"]);
+    sandbox.run(&up);
+    assert_ne!(sandbox.run(&["secret", "etl"]), secret);
+}
+
+#[test]
+fn the_admins_token_goes_to_no_other_server() {
+    let sandbox = serve(SIM);
+    sandbox.run(&["status", "--server", &sandbox.url().replace("http://127.0.0.1", "localhost")]);
+    let stranger = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    stranger.set_nonblocking(true).unwrap();
+    let address = format!("localhost:{}", stranger.local_addr().unwrap().port());
+    for own_url in [sandbox.url(), format!("http://berth.{address}")] {
+        sandbox.write("state/url", &own_url);
+        assert_contains(&sandbox.fail(1, &["status", "--server", &address]), "set BERTH_TOKEN");
+    }
+    assert!(stranger.accept().is_err());
+}

@@ -35,8 +35,9 @@ fn without_a_token_a_body_can_have_one_kibibyte() {
 }
 
 #[test]
-fn the_browser_gets_the_link_and_not_the_token() {
-    let sandbox = serve(SIM);
+fn the_browser_gets_the_link_in_a_private_file_and_not_the_token() {
+    let mut sandbox = serve(SIM);
+    sandbox.set_env("TMPDIR", sandbox.path(""));
     let rita = User::of(&sandbox, "rita", "red");
     sandbox.write("my browser", r#"echo "$@" "$BERTH_TOKEN" > opening; mv opening opened"#);
     let ui = |flags: &[&str], browser: &str| {
@@ -44,7 +45,8 @@ fn the_browser_gets_the_link_and_not_the_token() {
     };
     let link = ui(&[], "sh 'my browser'").stdout;
     let opened = eventually("the browser", || std::fs::read_to_string(sandbox.path("opened")).ok());
-    assert_eq!(opened.trim(), link.trim());
+    assert_contains(&std::fs::read_to_string(opened.trim()).unwrap(), &format!("url={}\"", link.trim()));
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&std::fs::metadata(opened.trim()).unwrap()) & 0o077, 0);
     assert!(!link.contains(&rita.token));
 
     assert!(!ui(&["--no-open"], "./missing").stderr.contains("missing"));

@@ -7,18 +7,74 @@ use super::*;
 
 const INSIDE: &str = "BERTH_TEST_IN_NAMESPACE";
 
-#[test]
-fn a_full_disk_refuses_changes_loses_nothing_and_is_recovered_from() {
+/// Runs the test of that name again, in the namespace.
+fn in_namespace(name: &str, test: fn()) {
     if std::env::var_os(INSIDE).is_some() {
-        return fill_and_free();
+        return test();
     }
     let mut again = Command::new("unshare");
     again.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
-    let finished = Finished::from(again.arg("full_disk::").output().expect("unshare is installed")).expect(0);
+    let finished = Finished::from(again.arg(name).output().expect("unshare is installed")).expect(0);
     assert_contains(&finished.stdout, "1 passed");
 }
 
+#[test]
+fn a_full_disk_refuses_changes_loses_nothing_and_is_recovered_from() {
+    in_namespace("a_full_disk_refuses_changes", fill_and_free);
+}
+
+#[test]
+fn the_bill_can_be_stopped_on_a_full_disk() {
+    in_namespace("the_bill_can_be_stopped", || {
+        let (mut sandbox, cloud) = with_cloud("");
+        let _state = Mount::of(&sandbox);
+        sandbox.serve();
+        ["a", "b", "c"].into_iter().for_each(|name| up(&sandbox, name, 50));
+        fill(&sandbox);
+        let is_refused = |number| sandbox.http("PUT", &format!("/v1/clusters/new{number}"), &workers(0)).0 == 503;
+        assert!((0..5000).any(is_refused));
+
+        fill(&sandbox);
+        sandbox.run(&["down", "a"]);
+        assert_eq!(cloud.running("a").len(), 0);
+        let empty = sandbox.json(&["instances"])["items"][0]["id"].take();
+        fill(&sandbox);
+        sandbox.run(&["instances", "release", empty.as_str().unwrap()]);
+        eventually("its end", || (cloud.census().0.len() == 74).then_some(()));
+
+        fill(sandbox.kill_server());
+        sandbox.serve().run(&["down", "b"]);
+        fill(sandbox.kill_server());
+        sandbox.run(&["destroy", "--yes", "--settle", "0s"]);
+        assert_eq!(cloud.census().0.len(), 0);
+    });
+}
+
+/// Returns the file that has taken all the room that there was.
+fn fill(sandbox: &Sandbox) -> fs::File {
+    let mut file = fs::File::options().create(true).append(true).open(sandbox.path("state/ballast")).unwrap();
+    let error = io::copy(&mut io::repeat(1).take(41 << 20), &mut file).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::StorageFull);
+    file
+}
+
 struct Mount(PathBuf);
+
+impl Mount {
+    fn of(sandbox: &Sandbox) -> Self {
+        let path = sandbox.path("state");
+        fs::create_dir(&path).unwrap();
+        assert!(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", "size=40m", "none"])
+                .arg(&path)
+                .status()
+                .unwrap()
+                .success()
+        );
+        Self(path)
+    }
+}
 
 impl Drop for Mount {
     fn drop(&mut self) {
@@ -28,18 +84,12 @@ impl Drop for Mount {
 
 fn fill_and_free() {
     let (mut sandbox, cloud) = with_cloud("");
-    let (state, ballast) = (Mount(sandbox.path("state")), sandbox.path("state/ballast"));
-    fs::create_dir(&state.0).unwrap();
-    assert!(
-        Command::new("mount").args(["-t", "tmpfs", "-o", "size=16m", "none"]).arg(&state.0).status().unwrap().success()
-    );
+    let (_state, ballast) = (Mount::of(&sandbox), sandbox.path("state/ballast"));
     up(sandbox.serve(), "steady", 3);
     let (steady, mut accepted, mut refused) = (cloud.running("steady"), Vec::new(), Vec::new());
 
     for (round, is_killed) in [false, true].into_iter().enumerate() {
-        let mut file = fs::File::create(&ballast).unwrap();
-        let error = io::copy(&mut io::repeat(1).take(17 << 20), &mut file).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::StorageFull);
+        let file = fill(&sandbox);
         // So that some requests still fit, and one is cut off in the middle.
         file.set_len(file.metadata().unwrap().len() - (300 << 10)).unwrap();
         drop(file);

@@ -43,3 +43,19 @@ fn only_the_end_is_kept_and_apart_from_the_logs_of_runs() {
     assert_contains(&remains.stderr, "no longer kept");
     assert!(remains.stdout.ends_with("attempt 2\n") && remains.stdout.lines().count() == 20, "{}", remains.stdout);
 }
+
+#[test]
+fn the_files_that_tasks_write_are_kept_apart_or_else_the_tasks_fail() {
+    let sandbox = serve("");
+    let script = "test $BERTH_TASK_INDEX = 1 || echo $BERTH_TASK_INDEX > result";
+    assert_contains(
+        &finish(&sandbox, &run("--name etl --tasks 3 --wait", script)).expect(0).stderr,
+        "berth-output/etl",
+    );
+    let result = |index| fs::read_to_string(sandbox.path(&format!("berth-output/etl/{index}/result"))).ok();
+    assert_eq!([0, 1, 2].map(result), [Some("0\n".to_owned()), None, Some("2\n".to_owned())]);
+
+    let request = json!({"name": "remote", "tasks": 1, "retries": 0, "command": ["sh", "-c", script]});
+    assert_eq!(sandbox.http("POST", "/v1/jobs", &request.to_string()).0, 200);
+    assert_contains(&sandbox.fail(1, &["wait", "remote"]), "wrote result, which is removed with it");
+}

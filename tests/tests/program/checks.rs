@@ -50,7 +50,7 @@ fn a_check_shows_what_is_in_force_and_starts_and_stores_nothing() {
     let shown = sandbox.json(&["config", "check"]);
     assert_eq!(
         ["provider", "runtime", "container_memory", "max_instances"].map(|key| &shown[key]),
-        [&json!("exec"), &json!("exec"), &json!("2GiB"), &Value::Null]
+        [&json!("exec"), &json!("exec"), &json!("2GiB"), &json!(100)]
     );
     assert_eq!(shown["instance_types"][0]["resources"]["memory"], "60GiB");
     assert!(!sandbox.path("state").exists() && !sandbox.path("calls").exists());
@@ -177,10 +177,10 @@ fn a_damaged_file_is_named_by_the_doctor_kept_out_of_a_backup_and_replaced_by_a_
     sandbox.serve().run(&["up", "a"]);
     sandbox.run(&["stop"]);
     fs::create_dir(sandbox.path("state/secrets")).unwrap();
-    let (key, mask) = ("a".repeat(64), r#"["a-1", ["hunter2"]]"#);
+    let mask = r#"["a-1", ["hunter2"]]"#;
     let inventory = r#"{"added": {}, "removed": [], "serial": 0, "leases": {}, "refused": {}}"#;
     let books = fs::read_to_string(sandbox.path("state/sim.jsonl")).unwrap();
-    let sound = [("sim.jsonl", &*books), ("machines.json", inventory), ("spark.key", &key), ("secrets/a", mask)];
+    let sound = [("sim.jsonl", &*books), ("machines.json", inventory), ("secrets/a", mask)];
     sound.iter().for_each(|(name, text)| drop(sandbox.write(&format!("state/{name}"), text)));
     sandbox.run(&["backup", "good.tar"]);
     let good = fs::read(sandbox.path("good.tar")).unwrap();

@@ -102,3 +102,11 @@ fn tenants_priorities_and_classes_show_only_once_they_are_used() {
         assert_contains(&printed(&sandbox, line), part);
     }
 }
+
+#[test]
+fn a_plan_shows_its_victims() {
+    let mut sandbox = sandbox!("provider.kind = 'sim'\nfleet.max_instances = 3\ncontainer.memory = '30g'");
+    sandbox.serve().run(&["up", "low", "--count", "6", "--min-count", "1"]);
+    let plan = sandbox.run(&["plan", "high", "--count", "4", "--priority", "9"]);
+    assert!(plan.contains("Preempt: 4 containers of low") && !plan.contains("Wait"), "{plan}");
+}

@@ -30,6 +30,7 @@ mod scratch;
 mod serve;
 mod simulate;
 mod sizing;
+mod spark_habits;
 mod terminal;
 mod tunnels;
 #[cfg(target_os = "linux")]

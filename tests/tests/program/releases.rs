@@ -64,6 +64,13 @@ fn a_released_component_runs_in_this_host() {
     for release in releases::all() {
         let component = format!("component.path = {}", json!(release.join("manager.wasm")));
         grows_and_shrinks(&take_over(&release.join("exec"), &component));
+        // Each of these makes the host use an extension.
+        let types =
+            "[{ name = 'free', resources.memory = '8g' }, { name = 'paid', resources.memory = '8g', price = 1 }]";
+        let mut sandbox =
+            sandbox!(format!("{component}\ncomponent.memory = '1g'\nprovider.kind = 'sim'\ninstance_types = {types}"));
+        sandbox.serve().run(&["submit", "etl", "--ephemeral", "--no-wait", "--key", "a", "local:/app.py"]);
+        assert_eq!(sandbox.http("GET", "/v1/runs/a?wait=running", "").1["state"], "running");
     }
 }
 

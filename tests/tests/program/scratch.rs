@@ -44,3 +44,13 @@ fn a_task_gets_an_empty_one_and_what_cannot_be_had_is_refused() {
     assert_eq!(status, 422);
     assert_contains(problem["detail"].as_str().unwrap(), "scratch.path");
 }
+
+#[test]
+fn a_container_that_writes_past_its_size_is_ended_with_that_reason() {
+    let mut sandbox = sandbox!(format!("container.memory = '64m'\n{WITH_DISK}"));
+    let script = |megabytes| format!("head -c {megabytes}000000 /dev/zero > $BERTH_SCRATCH/data; exec sleep 600");
+    sandbox.serve().run(&["up", "modest", "--scratch=4m", "--", "sh", "-c", &script(3)]);
+    let greedy = ["run", "--wait", "--retries", "0", "--timeout", "60s", "--scratch=4m", "--", "sh", "-c", &script(9)];
+    assert_contains(&sandbox.fail(137, &greedy), "wrote more than its scratch size of 4MiB");
+    assert_eq!(sandbox.json(&["status", "modest"])["last_death"], json!(null));
+}

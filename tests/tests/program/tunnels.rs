@@ -38,5 +38,5 @@ fn a_tunnel_carries_bytes_both_ways_to_a_named_port_and_nowhere_else() {
     let path = |port| format!("/v1/containers/{}/ports/{port}", id.as_str().unwrap());
     assert_eq!(http("GET", &(sandbox.url() + &path("sql")), "wrong", "").0, 401);
     assert_eq!(sandbox.http("GET", &path(&inside_port), "").0, 404, "a port goes by its name alone");
-    assert_contains(&sandbox.fail(1, &["secret", "shop"]), "does not use Spark's authentication");
+    assert_contains(&sandbox.fail(1, &["secret", "shop"]), "is not a Spark cluster");
 }

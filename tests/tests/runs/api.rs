@@ -67,3 +67,22 @@ fn a_bad_request_is_refused_with_its_cause() {
     assert_eq!(sandbox.json(&["runs"])["items"].as_array().unwrap().len(), 1);
     assert_eq!(fs::read_dir(sandbox.path("state/uploads")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_run_cannot_be_repeated_by_scaling() {
+    let sandbox = with_cluster("");
+    sandbox.run(&submit(&["--no-wait", "--key", "shared"], GATE));
+    sandbox.run(&["submit", "own", "--ephemeral", "--command", "--no-wait", "--key", "alone", "sh", "-c", GATE]);
+    for (cluster, run) in [("etl", "shared"), ("own", "alone")] {
+        await_state(&sandbox, run, "running");
+        let groups = sandbox.json(&["status", cluster])["groups"].take();
+        let own =
+            groups.as_array().unwrap().iter().filter(|_| cluster == "own").map(|group| group["name"].as_str().unwrap());
+        for group in own.chain([&*format!("run.{run}")]) {
+            let (status, answer) =
+                sandbox.http("PATCH", &format!("/v1/clusters/{cluster}/groups/{group}"), r#"{"count": 2}"#);
+            assert!((400..500).contains(&status), "{group}: {answer}");
+        }
+    }
+    assert_eq!(sandbox.json(&["status"])["containers"], 2);
+}

@@ -3,6 +3,7 @@
 mod api;
 mod evidence;
 mod files;
+mod output;
 mod processes;
 mod waiting;
 

@@ -27,7 +27,7 @@ fn a_shuffle_job_survives_a_kill_of_berth_and_down_leaves_no_process() {
 
 #[test]
 fn workers_find_a_replaced_master_and_others_can_join_it() {
-    let sandbox = with_spark("");
+    let mut sandbox = with_spark("");
     let output = up(&sandbox, "--memory 1536m");
     let (url, ui_url) = (printed(&output, "Spark Master:"), printed(&output, "Spark UI:"));
 
@@ -37,7 +37,9 @@ fn workers_find_a_replaced_master_and_others_can_join_it() {
     }
     assert_eq!(master_page(ui_url)["aliveworkers"], 1);
 
-    assert_eq!(printed(&sandbox.run(&["up", "more", "--master", url]), "Spark Master:"), url);
+    sandbox.set_env("_SPARK_AUTH_SECRET", sandbox.run(&["secret", "etl"]).trim());
+    let join = ["up", "more", "--master", url, "--secret-env", "_SPARK_AUTH_SECRET", "--timeout", "3m"];
+    assert_eq!(printed(&sandbox.run(&join), "Spark Master:"), url);
     assert_eq!(master_page(ui_url)["aliveworkers"], 2);
     let job = Job::submit(&sandbox, &output, "", include_str!("../../../examples/word_count.py"));
     assert_contains(&job.result(), "('instances', 2000), ('it', 1000), ('room', 2000), ('the', 2000)]");

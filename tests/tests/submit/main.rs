@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use berth_tests::ports::own_fleet_ports;
-use berth_tests::sandbox::{Sandbox, assert_contains};
+use berth_tests::ports::{own_fleet_ports, own_port};
+use berth_tests::sandbox::{Finished, Sandbox, assert_contains};
 use berth_tests::{sandbox, within};
 
 /// JVMs start slowly on a busy machine.
@@ -78,4 +78,31 @@ fn a_failing_job_leaves_the_drivers_and_the_executors_evidence_and_its_cluster_r
     assert_contains(&evidence, "/stderr | only the executor says this");
     assert_contains(&sandbox.run(&["logs", "etl", "--group", "worker"]), "Asked to launch executor");
     assert_eq!(sandbox.processes(), []);
+}
+
+#[test]
+fn a_job_that_was_written_for_spark_submit_finds_its_files_and_keeps_its_output() {
+    let sandbox = with_spark();
+    sandbox.write("habits.py", include_str!("habits.py"));
+    sandbox.write("own.conf", &format!("{SMALL_JVMS}spark.acme.key sesame"));
+    std::fs::create_dir(sandbox.path("lib")).unwrap();
+    for name in ["driver", "common"] {
+        sandbox.write(&format!("{name}.txt"), "");
+        let mut zip = sandbox.command(std::env::var_os("PYSPARK_PYTHON").unwrap_or("python3".into()));
+        zip.args(words(&format!("-m zipfile -c lib/{name}.jar {name}.txt")));
+        Finished::from(zip.output().unwrap()).expect(0);
+        std::fs::remove_file(sandbox.path(&format!("{name}.txt"))).unwrap();
+    }
+    // Both executors are on this machine, so the second must take the port after this one.
+    let port = own_port();
+    let line = "up etl --spark --workers 2 --memory 1536m --conf spark.jars=lib/common.jar";
+    sandbox.run(&words(&format!("{line} --conf spark.blockManager.port={port}")));
+
+    let line = "submit etl --timeout 5m --properties-file own.conf --driver-class-path lib/driver.jar habits.py";
+    let output = sandbox.run(&words(line));
+    for finding in ["ROWS 100", "CLASS PATH True", "JARS ['common.jar']", "KEY True False", "PAGES false False"] {
+        assert_contains(&output, finding);
+    }
+    assert!(!output.contains("ERROR"), "{output}");
+    assert!(["out", "spark-warehouse/five"].iter().all(|folder| sandbox.path(folder).join("_SUCCESS").exists()));
 }

@@ -10,7 +10,7 @@ pub struct Fittings {
     /// Give each a port of this name; ${BERTH_PORT_NAME} is its number
     #[arg(long = "port", value_name = "NAME")]
     pub ports: Vec<String>,
-    /// Give each an empty folder, ${BERTH_SCRATCH}; a size counts as disk, and is not enforced
+    /// Give each an empty folder, ${BERTH_SCRATCH}; a size counts as disk, and one that passes it is killed
     #[arg(long, value_name = "SIZE")]
     scratch: Option<Option<Size>>,
     /// Replace one that stops answering here, as in 'http://${BERTH_HOST}:${BERTH_PORT_HTTP}/'

@@ -50,10 +50,10 @@ pub async fn run(command: Command, global: &Global) -> Result<ExitCode> {
 }
 
 async fn submit(arguments: Run, global: &Global) -> Result<ExitCode> {
-    let spec = arguments.to_spec()?;
+    let mut spec = arguments.to_spec()?;
     let (client, is_new_server) = discover::connect_or_start(global).await?;
     // A server that has never answered is not waited for.
-    client.get::<Status>(&["status"], &[]).await?;
+    spec.folder = runs::folder_for(&client.get::<Status>(&["status"], &[]).await?);
     let mut link = Link::new(client, global);
     let post = async |client: &Client| client.call(Method::POST, &["jobs"], |request| request.json(&spec)).await;
     let submitted = link.persist(post).await;

@@ -14,7 +14,7 @@ const CLUSTER_HEADING: &str = "The cluster, with --ephemeral; or the container, 
 const WITHIN_HELP: &str = "Choose the cheapest ephemeral cluster that is predicted to finish the workload in this time";
 
 /// Each with the name of its value, if it takes one.
-const SPARK_OPTIONS: [(&str, &str, &str); 24] = [
+const SPARK_OPTIONS: [(&str, &str, &str); 26] = [
     ("class", "CLASS", "The main class of a Java or Scala application"),
     ("name", "NAME", "The application's name in Spark"),
     ("py-files", "FILES", "Python modules, as .py, .zip or .egg files, separated by commas"),
@@ -32,12 +32,14 @@ const SPARK_OPTIONS: [(&str, &str, &str); 24] = [
     ("executor-memory", "SIZE", "Each executor's heap [default: what fits a Worker]"),
     ("executor-cores", "N", "Each executor's cores [default: what fits a Worker]"),
     ("total-executor-cores", "N", "The most cores that the application takes [default: all]"),
-    ("num-executors", "N", "Standalone Spark ignores it; use --total-executor-cores"),
+    ("num-executors", "N", "The most executors that it takes; with --ephemeral, also how many Workers there are"),
     ("deploy-mode", "MODE", "Makes no difference: the driver always runs in the cluster"),
     ("proxy-user", "NAME", "The user to impersonate"),
     ("principal", "NAME", "The Kerberos principal"),
     ("keytab", "FILE", "That principal's keytab"),
-    ("load-spark-defaults", "", "Also read the installation's spark-defaults.conf"),
+    ("queue", "NAME", "Makes no difference: Berth has tenants and priorities instead"),
+    ("supervise", "", "Makes no difference: a run is started once"),
+    ("load-spark-defaults", "", "Also read this machine's spark-defaults.conf, from SPARK_CONF_DIR or its Spark"),
     ("verbose", "", "Have spark-submit print its settings"),
 ];
 
@@ -103,7 +105,11 @@ fn description_flags() -> Vec<(String, String)> {
 impl Args for Flags {
     fn augment_args(mut command: Command) -> Command {
         for (name, value, help) in SPARK_OPTIONS {
-            let option = Arg::new(name).long(name).help(help).help_heading(SPARK_HEADING);
+            let option = Arg::new(name)
+                .long(name)
+                .short((name == "verbose").then_some('v'))
+                .help(help)
+                .help_heading(SPARK_HEADING);
             command = command.arg(match value {
                 "" => option.action(ArgAction::SetTrue),
                 // As with spark-submit, the last one counts.

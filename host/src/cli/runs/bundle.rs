@@ -60,6 +60,42 @@ impl Bundle {
         Ok(entries.join(","))
     }
 
+    /// Takes paths separated by colons, where `FOLDER/*` stands for its jars. Returns the driver's path. An absolute entry
+    /// may be the instances' own, so it is changed only if it is uploaded anyway.
+    pub fn add_class_path(&mut self, class_path: &str) -> Result<String> {
+        let mut entries = Vec::new();
+        for entry in class_path.split(':') {
+            let paths: Vec<PathBuf> =
+                match entry.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/')) {
+                    Some(folder) => glob::glob(&format!("{}*.jar", glob::Pattern::escape(folder)))?.flatten().collect(),
+                    None => vec![entry.into()],
+                };
+            let is_ours = |path: &PathBuf| path.is_file() && (path.is_relative() || self.has(path));
+            if paths.is_empty() || !paths.iter().all(is_ours) {
+                entries.push(entry.to_owned());
+                continue;
+            }
+            for path in paths {
+                entries.push(for_spark(self.add(&path)?)?);
+            }
+        }
+        Ok(entries.join(":"))
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        path.canonicalize()
+            .is_ok_and(|path| self.0.values().any(|file| file.path.canonicalize().is_ok_and(|own| own == path)))
+    }
+
+    /// The same as [`Self::add_list`], but only for relative paths. An absolute one is the instances' own.
+    pub fn add_relative(&mut self, list: &str) -> Result<String> {
+        let add = |entry: &str| match local_path(entry.trim())? {
+            Some(path) if Path::new(&path).is_relative() => self.add_list(entry),
+            _ => Ok(entry.to_owned()),
+        };
+        Ok(list.split(',').map(add).collect::<Result<Vec<_>>>()?.join(","))
+    }
+
     pub fn add_matches(&mut self, pattern: &str) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         if !Path::new(pattern).exists() {
@@ -112,11 +148,7 @@ impl LocalFile {
             about.len() <= LARGEST_BYTES,
             "it is larger than {limit} GiB; put it in object storage, and name it by URL"
         );
-        let mut digest = Digest::begin();
-        for piece in pieces(File::open(path)?) {
-            digest.update(&piece?);
-        }
-        Ok(Self { path: path.to_owned(), digest: digest.into(), bytes: about.len() })
+        Ok(Self { path: path.to_owned(), digest: Digest::of_file(path)?, bytes: about.len() })
     }
 
     async fn upload(&self, client: &Client) -> Result<(), ClientError> {

@@ -1,5 +1,6 @@
 //! Says how a run or a job went, and gives the exit status that stands for that.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use crate::cli::client::Client;
 use crate::cli::work::Work;
 use crate::cli::{EXIT_UNFINISHED, print};
 use crate::jobs::Task;
+use crate::runs::output::SUBFOLDERS;
 use crate::views::Page;
 
 pub struct Ending<'a> {
@@ -37,6 +39,10 @@ impl Ending<'_> {
             return Ok(ExitCode::from(EXIT_UNFINISHED));
         }
         print::note(&format!("berth: {}", work.outcome()));
+        let kept = Path::new(SUBFOLDERS).join(name);
+        if kept.exists() {
+            print::note(&format!("berth: the files that it wrote are in {}", kept.display()));
+        }
         let code = match work {
             _ if work.state() == "succeeded" => return Ok(ExitCode::SUCCESS),
             Work::Run(run) => {

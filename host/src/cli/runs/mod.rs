@@ -6,6 +6,7 @@ mod ending;
 mod link;
 mod request;
 pub(super) mod show;
+mod spark_files;
 mod watch;
 
 use std::process::ExitCode;
@@ -14,17 +15,18 @@ use std::time::Duration;
 use anyhow::Result;
 use args::Submit;
 pub(super) use args::name;
+use bundle::Bundle;
 use clap::builder::NonEmptyStringValueParser;
 pub(super) use link::Link;
 use reqwest::Method;
 use watch::{OnSignal, Watch};
 
 use super::args::{Global, Wait};
-use super::client::Client;
+use super::client::{Client, ClientError};
 use super::progress::Interrupt;
 use super::work::Work;
-use super::{EXIT_UNFINISHED, block_on, change, discover, print};
-use crate::runs::{Run, RunSpec};
+use super::{EXIT_UNFINISHED, block_on, change, discover, print, spark};
+use crate::runs::{ClientFolder, Run, RunSpec};
 use crate::units::Span;
 use crate::views::Status;
 
@@ -95,14 +97,14 @@ async fn submit(arguments: Submit, global: &Global) -> Result<ExitCode> {
     // A scheduler sends SIGTERM also when it moves a task, whose retry should then find the run going on.
     let on_signal = if arguments.key.is_some() { OnSignal::CancelAtCtrlC } else { OnSignal::Cancel };
     let no_wait = arguments.no_wait;
-    let (mut spec, bundle) = request::build(arguments)?;
+    let (mut spec, mut bundle) = request::build(arguments)?;
     let (client, is_new_server) = match spec.ephemeral {
         Some(_) => discover::connect_or_start(global).await?,
         None => (discover::connect(global).await?, false),
     };
     let mut link = Link::new(client, global);
     let submitted = async {
-        prepare(link.client(), &mut spec).await?;
+        prepare(link.client(), &mut spec, &mut bundle).await?;
         bundle.upload(&mut link).await?;
         // From here on there may be a run to cancel.
         let mut interrupt = Interrupt::listen()?;
@@ -136,13 +138,27 @@ async fn submit(arguments: Submit, global: &Global) -> Result<ExitCode> {
     Watch::new(link, Work::Run(run), true).until_ended(None, interrupt, on_signal).await?.pass_on().await
 }
 
-async fn prepare(client: &Client, spec: &mut RunSpec) -> Result<()> {
+async fn prepare(client: &Client, spec: &mut RunSpec, bundle: &mut Bundle) -> Result<()> {
     // A server that has never answered is not waited for.
-    client.get::<Status>(&["status"], &[]).await?;
-    match &mut spec.ephemeral {
-        Some(cluster) => change::locate_spark(client, cluster).await,
-        None => Ok(()),
-    }
+    spec.folder = folder_for(&client.get(&["status"], &[]).await?);
+    let settings = match &mut spec.ephemeral {
+        Some(cluster) => {
+            change::locate_spark(client, cluster).await?;
+            cluster.spark.as_ref().map(|spark| spark.conf.clone())
+        }
+        None if spec.spark.is_none() => None,
+        None => match spark::cluster_settings(client, &spec.cluster).await {
+            // The request itself gets the better message, or finds its earlier run.
+            Err(error @ ClientError::Refused { .. }) if !error.is_passing() => None,
+            settings => Some(settings?),
+        },
+    };
+    settings.filter(|_| spec.spark.is_some()).map_or(Ok(()), |settings| spark_files::inherit(spec, bundle, &settings))
+}
+
+/// The folder that this command runs in, for a server that may be able to keep output there.
+pub(super) fn folder_for(server: &Status) -> Option<ClientFolder> {
+    ClientFolder::current().filter(|_| server.runtime == "process")
 }
 
 async fn wait(key: &str, prints_output: bool, timeout: Option<Span>, global: &Global) -> Result<ExitCode> {

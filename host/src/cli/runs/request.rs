@@ -5,22 +5,17 @@ use clap::error::ErrorKind;
 
 use super::args::{CONTAINER_FLAGS, Flags, SPARK_SETTINGS, Submit};
 use super::bundle::Bundle;
+use super::spark_files;
+use crate::cli::print;
 use crate::config::read_toml;
 use crate::runs::{RunSpec, SparkApplication};
+use crate::spark::Conf;
 use crate::spec::{ClusterSpec, GroupSpec};
 
-/// Options and settings that name files, separated by commas.
-const FILE_LISTS: [&str; 10] = [
-    "py-files",
-    "files",
-    "archives",
-    "jars",
-    "keytab",
-    "spark.submit.pyFiles",
-    "spark.files",
-    "spark.archives",
-    "spark.jars",
-    "spark.kerberos.keytab",
+/// Those that mean nothing here, each with what to tell its user.
+const IDLE_OPTIONS: [(&str, &str); 2] = [
+    ("queue", "a run has the tenant and the priority of its cluster"),
+    ("supervise", "a run is started once, so let your scheduler repeat it"),
 ];
 
 /// The options that an ephemeral cluster's Workers are sized for.
@@ -146,37 +141,49 @@ fn add_application(
     flags: Flags,
     ephemeral: bool,
 ) -> Result<()> {
-    let Flags { mut description, spark_options, .. } = flags;
+    let Flags { mut description, mut spark_options, described } = flags;
     let (application, arguments) = words.split_first().context("the application is missing")?;
     let application = bundle.add_application(application)?;
 
-    // The cluster's settings come as --conf, which would win over a file that was passed on as one.
-    let settings = description.settings.read()?.0;
-    let mut sent = |name: &str, value: &str| {
-        if FILE_LISTS.contains(&name) {
-            bundle.add_list(value).with_context(|| name.to_owned())
-        } else {
-            Ok(value.to_owned())
-        }
+    let mut take = |option: &str| spark_options.extract_if(.., |(name, _)| *name == option).count() > 0;
+    take("deploy-mode");
+    for (option, advice) in IDLE_OPTIONS.into_iter().filter(|(option, _)| take(option)) {
+        print::note(&format!("berth: --{option} makes no difference: {advice}"));
+    }
+    let defaults = if take("load-spark-defaults") {
+        spark_files::installed_defaults().context("--load-spark-defaults")?
+    } else {
+        Conf::default()
     };
-    let mut options = Vec::new();
-    for (key, value) in &settings {
-        options.extend(["--conf".to_owned(), format!("{key}={}", sent(key, value)?)]);
-    }
-    for (name, value) in spark_options.iter().filter(|(name, _)| *name != "deploy-mode") {
-        options.push(format!("--{name}"));
-        options.extend(value.as_deref().map(|value| sent(name, value)).transpose()?);
-    }
-
+    // The cluster's settings come as --conf, which would win over a file that was passed on as one.
+    let settings = defaults.with(&description.settings.read()?);
+    let (mut sent_settings, mut sent_options) = (settings.clone(), spark_options.clone());
+    let named = sent_settings.0.iter_mut().map(|(key, value)| (key.as_str(), value));
+    let named = named.chain(sent_options.iter_mut().filter_map(|(name, value)| Some((*name, value.as_mut()?))));
+    spark_files::upload(bundle, named.collect())?;
+    let others = sent_options.into_iter().flat_map(|(name, value)| [format!("--{name}")].into_iter().chain(value));
+    let options = sent_settings.to_options().chain(others).collect();
     if ephemeral {
+        let value_of =
+            |option: &str| spark_options.iter().find(|(name, _)| *name == option).and_then(|(_, value)| value.clone());
+        let executors = value_of("num-executors").or(settings.0.get("spark.executor.instances").cloned());
+        description.settings.conf = settings.0.into_iter().collect();
         for (option, key) in EXECUTOR_SIZES {
-            let value = spark_options.iter().find(|(name, _)| *name == option).and_then(|(_, value)| value.clone());
-            description.settings.conf.extend(value.map(|value| (key.to_owned(), value)));
+            description.settings.conf.extend(value_of(option).map(|value| (key.to_owned(), value)));
         }
         description.settings.python |= application.ends_with(".py");
         // Any setting makes it a Spark cluster.
         description.settings.conf.push(("spark.submit.deployMode".to_owned(), "client".to_owned()));
-        spec.ephemeral = Some(description.to_spec(&[])?);
+        let cluster = spec.ephemeral.insert(description.to_spec(&[])?);
+        let has_count =
+            described.iter().any(|flag| matches!(flag.as_str(), "count" | "min-count" | "max-count" | "file"));
+        if let (Some(spark), Some(executors), false) = (&mut cluster.spark, executors, has_count) {
+            let count = executors
+                .trim()
+                .parse::<u32>()
+                .with_context(|| format!("{executors:?} is not a number of executors"))?;
+            spark.workers = Some(count.max(1));
+        }
     }
     spec.spark = Some(SparkApplication { options, application, arguments: arguments.to_vec() });
     Ok(())

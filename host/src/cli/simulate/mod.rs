@@ -153,6 +153,8 @@ fn scenarios(arguments: &Simulate, settings: &Settings) -> Vec<Scenario> {
     });
     let all = vary(all, &arguments.release_idle_after, |scenario, SpanOrNever(time)| {
         scenario.config.release_idle_after = time.map(Span::millis);
+        // It then holds for every type, priced or not.
+        scenario.config.offerings.iter_mut().for_each(|offering| offering.extensions.clear());
     });
     vary(all, &arguments.warm_instances, |scenario, count| scenario.config.warm_instances = *count)
 }

@@ -61,7 +61,7 @@ pub struct SparkFlags {
     /// Add a Spark Connect server, for notebooks
     #[arg(long, group = "flags", help_heading = "Spark")]
     pub connect: bool,
-    /// Switch Spark's RPC authentication on, or with =false off [default: on beyond loopback]
+    /// With =false, switch Spark's RPC authentication and encryption off
     #[arg(long, group = "flags", help_heading = "Spark", value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub authenticate: Option<bool>,

@@ -3,15 +3,19 @@
 mod flags;
 mod forward;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 pub use flags::{SparkFlags, SparkSettings};
 use serde::{Deserialize, Serialize};
 
 use super::args::{Format, Global};
+use super::client::{Client, ClientError};
 use super::{block_on, discover, print};
-use crate::spark::Profile;
+use crate::files::{private_folder, replace_durably};
+use crate::runs::Digest;
+use crate::spark::{Conf, Profile};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,6 +33,9 @@ pub enum Command {
     Secret {
         /// The cluster's name
         cluster: String,
+        /// Save the cluster's settings that may hold credentials to a private file, and print its path instead
+        #[arg(long)]
+        properties_file: bool,
     },
 }
 
@@ -36,7 +43,8 @@ pub fn run(command: Command, global: &Global) -> Result<ExitCode> {
     match command {
         Command::Profile(settings) => profile(&settings, global),
         Command::Forward(arguments) => block_on(forward::forward(arguments, global)),
-        Command::Secret { cluster } => block_on(secret(&cluster, global)),
+        Command::Secret { cluster, properties_file: false } => block_on(secret(&cluster, global)),
+        Command::Secret { cluster, properties_file: true } => block_on(save_private_settings(&cluster, global)),
     }
     .map(|()| ExitCode::SUCCESS)
 }
@@ -61,5 +69,29 @@ async fn secret(cluster: &str, global: &Global) -> Result<()> {
     match global.output {
         Format::Json => print::json(&answer),
         Format::Text => print::line(&answer.secret),
+    }
+}
+
+pub(super) async fn cluster_settings(client: &Client, cluster: &str) -> Result<Conf, ClientError> {
+    #[derive(Deserialize)]
+    struct Answer {
+        settings: Conf,
+    }
+    Ok(client.get::<Answer>(&["clusters", cluster, "settings"], &[]).await?.settings)
+}
+
+/// For `spark-submit`, which reads them only from a regular file.
+async fn save_private_settings(cluster: &str, global: &Global) -> Result<()> {
+    let client = discover::connect(global).await?;
+    let text = cluster_settings(&client, cluster).await?.take_private().to_properties();
+    let folder =
+        std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let folder = folder.context("there is no home folder to save the settings in")?.join("berth-settings");
+    let path = folder.join(format!("{cluster}-{:.8}.properties", Digest::of(client.url().as_bytes())));
+    let saved = private_folder(&folder).and_then(|()| replace_durably(&path, text.as_bytes()));
+    saved.with_context(|| format!("cannot write {}", path.display()))?;
+    match global.output {
+        Format::Json => print::json(&serde_json::json!({"path": path.to_string_lossy()})),
+        Format::Text => print::line(&path.to_string_lossy()),
     }
 }

@@ -141,7 +141,9 @@ impl Provider for Plugin {
 #[async_trait]
 impl Runtime for Plugin {
     async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
-        let scratch = scratch::mount(&mut container).map(|volume| json!({"id": volume.id, "path": volume.path}));
+        let size = scratch::size(&container);
+        let scratch =
+            scratch::mount(&mut container).map(|volume| json!({"id": volume.id, "path": volume.path, "size": size}));
         let devices: BTreeMap<_, _> =
             container.devices.into_iter().map(|devices| (devices.name, devices.numbers)).collect();
         let container = json!({

@@ -21,7 +21,8 @@ pub fn container(mut container: ContainerRequest) -> runtime::ContainerRequest {
         devices: devices.collect(),
         scratch,
         options: properties(container.options),
-        extensions: extensions(container.extensions),
+        // The manager's are not the plugin's, which would refuse them. It has a scratch volume's size as `disk`.
+        extensions: Vec::new(),
     }
 }
 

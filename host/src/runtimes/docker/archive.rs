@@ -20,11 +20,13 @@ use crate::runtimes::{FileSearch, FileTail};
 const BLOCK_BYTES: u64 = 512;
 const PIECE_BYTES: usize = 256 << 10;
 
+pub fn working_folder(details: &Value) -> &str {
+    details["Config"]["WorkingDir"].as_str().filter(|folder| !folder.is_empty()).unwrap_or("/")
+}
+
 impl Client {
-    async fn working_folder(&self, engine_id: &str) -> CallResult<String> {
-        let reply = self.send(Request::new(Method::GET, &path(engine_id, "/json"))).await?;
-        let details: Value = reply.successful("describe the container").await?.json().await?;
-        Ok(details["Config"]["WorkingDir"].as_str().filter(|folder| !folder.is_empty()).unwrap_or("/").to_owned())
+    pub async fn working_folder(&self, engine_id: &str) -> CallResult<String> {
+        Ok(working_folder(&self.details(engine_id).await?).to_owned())
     }
 
     pub async fn copy_in(&self, engine_id: &str, files: &[(String, PathBuf)]) -> CallResult<()> {
@@ -47,20 +49,51 @@ impl Client {
 
     /// Lets any user write to a folder. A new volume is root's, and an image may run as anybody.
     pub async fn open_to_all(&self, engine_id: &str, folder: &Path) -> CallResult<()> {
+        self.put(engine_id, folder, tar::EntryType::Directory, 0o777, &[]).await
+    }
+
+    /// Writes one entry, as root's.
+    pub async fn put(
+        &self,
+        engine_id: &str,
+        target: &Path,
+        kind: tar::EntryType,
+        mode: u32,
+        content: &[u8],
+    ) -> CallResult<()> {
         let pack = || {
             let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
-            header.set_entry_type(tar::EntryType::Directory);
-            header.set_mode(0o777);
-            header.set_size(0);
+            header.set_entry_type(kind);
+            header.set_mode(mode);
+            header.set_size(content.len() as u64);
             header.set_uid(0);
             header.set_gid(0);
-            archive.append_data(&mut header, folder.file_name().unwrap_or_default(), io::empty())?;
+            archive.append_data(&mut header, target.file_name().unwrap_or_default(), content)?;
             archive.into_inner()
         };
         let request = Request::new(Method::PUT, &path(engine_id, "/archive"));
-        let request = request.query("path", folder.parent().unwrap_or(folder).display());
+        let request = request.query("path", target.parent().unwrap_or(target).display());
         let reply = self.send(request.tar(Full::from(pack().map_err(CallError::fatal)?).boxed())).await?;
-        reply.successful("make the scratch volume writable").await.map(drop)
+        reply.successful(&format!("write {} in the container", target.display())).await.map(drop)
+    }
+
+    /// The header of a file or folder, with up to `most_bytes` of a file. `None` if there is none.
+    pub async fn get(
+        &self,
+        engine_id: &str,
+        target: &str,
+        most_bytes: u64,
+    ) -> CallResult<Option<(tar::Header, Vec<u8>)>> {
+        let reply = self.send(Request::new(Method::GET, &path(engine_id, "/archive")).query("path", target)).await?;
+        if reply.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let mut reply = reply.successful("read the container's files").await?;
+        let block = reply.next_bytes(BLOCK_BYTES as usize).await?.ok_or_else(broken_off)?;
+        let header = tar::Header::from_byte_slice(block).clone();
+        let size = header.entry_size().unwrap_or(0).min(most_bytes);
+        let content = reply.next_bytes(size as usize).await?.ok_or_else(broken_off)?.to_vec();
+        Ok(Some((header, content)))
     }
 
     /// The API cannot list a folder or read part of a file, so all of the folder comes by.

@@ -10,9 +10,9 @@ use super::gpus::to_list;
 use super::options::Options;
 use super::volumes;
 use crate::contract::{CallError, CallResult, ContainerRequest, from_properties};
-use crate::runtimes::Provisions;
 use crate::runtimes::bounds::Bounds;
 use crate::runtimes::scratch::{self, Mounted};
+use crate::runtimes::{Output, Provisions};
 
 /// Earlier versions accept a request for devices, and ignore it.
 const PODMAN_WITH_GPUS: Version = Version(5, 4);
@@ -22,6 +22,9 @@ const LEAST_MILLI_CPUS: u64 = 10;
 
 /// Docker refuses a smaller reservation, and takes 0 for none at all.
 const LEAST_RESERVED_MIB: u64 = 6;
+
+/// A container may have a process or thread for each MiB of its memory, within this range.
+const PROCESSES: (u64, u64) = (4096, 65_536);
 
 pub struct Blueprint {
     pub request: ContainerRequest,
@@ -71,7 +74,12 @@ impl Blueprint {
         env.iter().map(|(name, value)| format!("{name}={value}")).collect()
     }
 
-    pub fn body(&self, config: &Config, dialect: Dialect, gpus: &[u32]) -> CallResult<Value> {
+    pub fn limits_cpus(&self) -> bool {
+        Bounds::new(&self.request.resources, &self.request.limits).cpu_limit.is_some()
+    }
+
+    /// `cores` are the machine's, in thousandths. Docker refuses a limit above them.
+    pub fn body(&self, config: &Config, dialect: Dialect, gpus: &[u32], cores: Option<u64>) -> CallResult<Value> {
         let Self { request, options, provisions, scratch, instance_id } = self;
         let gpus: Vec<String> = gpus.iter().map(u32::to_string).collect();
         let bounds = Bounds::new(&request.resources, &request.limits);
@@ -84,6 +92,11 @@ impl Blueprint {
         let mounts = mounts.chain(scratch.iter().map(|scratch| {
             json!({"Type": "volume", "Source": volume, "Target": scratch.path, "VolumeOptions": {"NoCopy": true}})
         }));
+        let leftovers = match &provisions.output {
+            Some(Output::Forbidden(leftovers)) => serde_json::to_string(leftovers).map_err(CallError::fatal)?,
+            _ => String::new(),
+        };
+        let cpu_limit = bounds.cpu_limit.map(|limit| limit.min(cores.unwrap_or(limit)).max(LEAST_MILLI_CPUS));
         Ok(without_nulls(json!({
             "Image": options.image.as_str(),
             "Cmd": Some(&request.command).filter(|command| !command.is_empty()),
@@ -99,15 +112,23 @@ impl Blueprint {
                 label::GROUP: request.group,
                 label::TENANT: request.tenant,
                 label::SCRATCH: volume.as_deref().unwrap_or_default(),
+                label::SCRATCH_SIZE: scratch::size(request).map(|size| size.to_string()).unwrap_or_default(),
+                label::LEFTOVERS: leftovers,
                 label::GPUS: gpus.join(","),
                 label::ASKED_GPUS: to_list(self.asked_gpus().iter().copied()),
             },
             "HostConfig": without_nulls(json!({
                 "NetworkMode": "host",
+                // On the machine's own network, raw sockets would show it its neighbours' traffic.
+                "CapDrop": ["NET_RAW", "MKNOD"],
+                "SecurityOpt": ["no-new-privileges"],
+                "PidsLimit": bounds.memory_limit.clamp(PROCESSES.0, PROCESSES.1),
+                // It counts towards the memory limit, so it needs no lower one of its own.
+                "ShmSize": memory,
                 "Memory": memory,
                 "MemorySwap": memory,
                 "MemoryReservation": reserved,
-                "NanoCpus": bounds.cpu_limit.map(|limit| limit.max(LEAST_MILLI_CPUS).saturating_mul(1_000_000)),
+                "NanoCpus": cpu_limit.map(|limit| limit.saturating_mul(1_000_000)),
                 "CpuShares": bounds.cpu_shares(),
                 "OomScoreAdj": bounds.oom_score_adjustment(),
                 "DeviceRequests": device_requests(dialect, &gpus)?,

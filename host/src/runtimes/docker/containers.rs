@@ -19,6 +19,10 @@ pub mod label {
     pub const TENANT: &str = "berth.tenant";
     /// The name of its scratch volume, or empty.
     pub const SCRATCH: &str = "berth.scratch";
+    /// The most that it may hold, in MiB, or empty.
+    pub const SCRATCH_SIZE: &str = "berth.scratch-size";
+    /// What it may leave behind, as JSON, or empty if that is not checked.
+    pub const LEFTOVERS: &str = "berth.leftovers";
     pub const GPUS: &str = "berth.gpus";
     /// The manager's numbers for those.
     pub const ASKED_GPUS: &str = "berth.asked-gpus";
@@ -47,6 +51,13 @@ pub struct Summary {
     #[serde(default)]
     status: String,
     labels: Option<HashMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Created {
+    pub id: String,
+    pub warnings: Option<Vec<String>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -97,19 +108,19 @@ impl Client {
         Ok(self.list(&[(label::OWNER, owner), (label::CONTAINER, container_id)]).await?.pop())
     }
 
-    /// Returns the engine's id, or `None` if it lacks the image.
-    pub async fn create(&self, name: &str, body: &Value) -> CallResult<Option<String>> {
-        #[derive(Deserialize)]
-        struct Created {
-            #[serde(rename = "Id")]
-            id: String,
-        }
+    /// `None` if the engine lacks the image.
+    pub async fn create(&self, name: &str, body: &Value) -> CallResult<Option<Created>> {
         let reply = self.send(Request::new(Method::POST, "/containers/create").query("name", name).json(body)).await?;
         match reply.status() {
             StatusCode::NOT_FOUND => Ok(None),
-            status if status.is_success() => Ok(Some(reply.json::<Created>().await?.id)),
+            status if status.is_success() => reply.json().await.map(Some),
             _ => Err(refusal(reply, "create the container").await),
         }
+    }
+
+    pub async fn details(&self, engine_id: &str) -> CallResult<Value> {
+        let reply = self.send(Request::new(Method::GET, &path(engine_id, "/json"))).await?;
+        reply.successful("describe the container").await?.json().await
     }
 
     pub async fn start(&self, engine_id: &str) -> CallResult<()> {

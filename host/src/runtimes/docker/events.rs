@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::causes;
 use super::client::{Client, Request};
 use super::containers::label;
 use super::engine::{Context, Engine};
@@ -16,9 +17,11 @@ use super::task::Task;
 use crate::contract::{CallResult, Exit};
 use crate::lock;
 use crate::runtimes::{LOG_PATIENCE, LogStart, TAIL_BYTES, last_lines};
+use crate::service::within;
 
 /// A connection that died without a sign looks just like a quiet one.
 const RECONNECT_EVERY: Duration = Duration::from_secs(600);
+const CAUSE_TIMEOUT: Duration = Duration::from_secs(30);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -87,13 +90,11 @@ async fn report_exits(context: &Context, client: &Client) -> CallResult<()> {
         let code = attribute("exitCode").and_then(|code| code.parse().ok()).filter(|code| *code >= 0);
         let tail = context.bookmarks.read(client, &actor.id, LogStart::TailBytes(TAIL_BYTES));
         let tail = timeout(LOG_PATIENCE, tail).await.ok().and_then(Result::ok).unwrap_or_default();
-        context
-            .reporter
-            .container_exited(
-                container_id.clone(),
-                Exit { code, log_tail: last_lines(&tail.text), extensions: Vec::new() },
-            )
-            .await;
+        let leftovers = attribute(label::LEFTOVERS).map_or("", String::as_str);
+        let cause = within(CAUSE_TIMEOUT, causes::of_exit(context, client, &actor.id, code, leftovers));
+        // Without it the exit could pass for a success, so that is left to a listing.
+        let Ok(cause) = cause.await else { continue };
+        context.reporter.container_exited(container_id.clone(), Exit::new(code, last_lines(&tail.text), cause)).await;
     }
     Ok(())
 }

@@ -10,12 +10,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::blueprint::Blueprint;
-use super::containers::{Phase, Summary, label};
+use super::containers::{Phase, label};
 use super::directory::Site;
+use super::engine::Engine;
 use super::gates::Visit;
-use super::gpus;
 use super::task::detached;
-use crate::contract::{CallError, CallResult, ContainerRequest, Exit, ListedContainer};
+use super::{causes, gpus};
+use crate::contract::{CallError, CallResult, ContainerRequest, Exit, ListedContainer, amount_of};
+use crate::lock;
 use crate::runtimes::Provisions;
 use crate::service::within;
 
@@ -79,6 +81,9 @@ impl Site {
         if let Some(scratch) = &blueprint.scratch {
             client.open_to_all(&engine_id, Path::new(&scratch.path)).await?;
         }
+        if let Some(user) = &blueprint.options.user {
+            client.admit_user(&engine_id, user, &blueprint.options).await?;
+        }
         if !blueprint.provisions.files.is_empty() {
             let given_up = async {
                 while !is_unwanted() {
@@ -105,8 +110,11 @@ impl Site {
             let others = client.list(&[(label::OWNER, &blueprint.request.owner)]).await?;
             gpus = gpus::choose(&self.instance_id, blueprint.asked_gpus(), blueprint.options.gpus, &others);
         }
-        let body = blueprint.body(&self.engine.context.config, client.dialect().await?, &gpus)?;
-        client.create(&blueprint.name(), &body).await
+        let cores = if blueprint.limits_cpus() { amount_of(&client.machine_size().await?, "cpus") } else { None };
+        let body = blueprint.body(&self.engine.context.config, client.dialect().await?, &gpus, cores)?;
+        let Some(created) = client.create(&blueprint.name(), &body).await? else { return Ok(None) };
+        self.engine.context.note_warnings(created.warnings.unwrap_or_default());
+        Ok(Some(created.id))
     }
 
     pub async fn unplace(&self, container_id: &str) -> CallResult<()> {
@@ -124,6 +132,7 @@ impl Site {
                     client.stop(&container.id, grace).await?;
                 }
                 client.remove(&container.id).await?;
+                lock(&engine.context.overflows).remove(&container.id);
                 if container.label(label::SCRATCH).is_empty() {
                     return Ok(());
                 }
@@ -135,19 +144,35 @@ impl Site {
 
     pub async fn list(&self, owner: &str) -> CallResult<Vec<ListedContainer>> {
         let found = self.engine.client.list(&[(label::OWNER, owner), (label::INSTANCE, &self.instance_id)]).await?;
-        let listed = |container: Summary| {
+        let Engine { context, client, .. } = &*self.engine;
+        if found
+            .iter()
+            .any(|container| container.phase() == Phase::Running && !container.label(label::SCRATCH_SIZE).is_empty())
+        {
+            self.engine.clone().check_volumes();
+        }
+        let mut listed = Vec::new();
+        for container in found {
             let id = container.label(label::CONTAINER).to_owned();
             let exit = match container.phase() {
                 Phase::Running => None,
-                Phase::Exited(code) => Some(Exit { code, log_tail: String::new(), extensions: Vec::new() }),
+                // Its outcome is settled, and its files may be going.
+                Phase::Exited(code) if context.gates.visit(&id).is_unplaced() => {
+                    Some(Exit::new(code, String::new(), None))
+                }
+                Phase::Exited(code) => {
+                    let cause =
+                        causes::of_exit(context, client, &container.id, code, container.label(label::LEFTOVERS));
+                    Some(Exit::new(code, String::new(), cause.await?))
+                }
                 Phase::NeverStarted => {
                     self.discard_if_abandoned(id);
-                    return None;
+                    continue;
                 }
             };
-            Some(ListedContainer { id, exit, extensions: Vec::new() })
-        };
-        Ok(found.into_iter().filter_map(listed).collect())
+            listed.push(ListedContainer { id, exit, extensions: Vec::new() });
+        }
+        Ok(listed)
     }
 
     /// A container that was never started neither runs nor has exited, so the manager never hears of it. If it is

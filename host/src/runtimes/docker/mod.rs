@@ -4,6 +4,7 @@
 
 mod archive;
 mod blueprint;
+mod causes;
 mod client;
 mod config;
 mod containers;
@@ -30,6 +31,7 @@ mod tests;
 mod tls;
 mod transport;
 mod tunnel;
+mod users;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -110,6 +112,8 @@ impl Docker {
             reporter,
             gates: Default::default(),
             bookmarks: Default::default(),
+            overflows: Default::default(),
+            warnings: Default::default(),
             connections: Arc::new(Semaphore::new(config.keep_connected.into())),
         });
         Ok(Self { directory: Directory::new(context.clone(), provider), context, meter: Meter::default() })
@@ -275,6 +279,13 @@ impl Runtime for Docker {
         }
         self.directory.forget(instance_id);
         Ok(())
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        crate::lock(&self.context.warnings)
+            .iter()
+            .map(|warning| format!("a container engine warns: {warning}"))
+            .collect()
     }
 
     fn check(&self, template: &Template) -> Result<(), String> {

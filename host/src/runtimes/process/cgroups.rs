@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::files::if_found;
 use crate::runtimes::bounds::Bounds;
 
-/// The `DelegateSubgroup` of our systemd unit.
+/// The unit beside the server's that is delegated to us for containers.
+const CONTAINERS_UNIT: &str = "berth-containers.service";
+/// In a unit that has them beside the server, its `DelegateSubgroup`.
 const SERVER_SUBGROUP: &str = "berth-server";
 
 const CPU_PERIOD_US: u64 = 100_000;
@@ -168,6 +170,11 @@ fn find_parent(root: &Path, memberships: &str, controller: &str) -> Option<Paren
         let enabled = fs::read_to_string(path.join("cgroup.subtree_control")).unwrap_or_default();
         enabled.split_whitespace().any(|name| name == controller)
     };
+    let unit = own.with_file_name(CONTAINERS_UNIT);
+    // A process moves there only for whoever may write to the nearest cgroup above both.
+    if hands_down(&unit) && may_use(&unit) && is_writable(&own.with_file_name("cgroup.procs")) {
+        return Some(Parent { path: unit, version: Version::V2 });
+    }
     if let Some(unit) = own.parent().filter(|_| own.ends_with(SERVER_SUBGROUP)) {
         // systemd leaves it to the service to hand its controllers down.
         let _ = File::options().append(true).open(unit.join("cgroup.subtree_control")).and_then(|mut file| {
@@ -180,8 +187,11 @@ fn find_parent(root: &Path, memberships: &str, controller: &str) -> Option<Paren
 }
 
 fn may_use(cgroup: &Path) -> bool {
-    let writable = |path: &Path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
-    writable(cgroup) && writable(&cgroup.join("cgroup.procs"))
+    is_writable(cgroup) && is_writable(&cgroup.join("cgroup.procs"))
+}
+
+fn is_writable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
 #[cfg(test)]

@@ -135,8 +135,8 @@ impl Container {
         let exit = match self.folder.condition()? {
             Condition::Untouched | Condition::Refused(_) => return Ok(None),
             Condition::Starting | Condition::Running { .. } => None,
-            Condition::Exited(code) => Some(Exit { code: Some(code), log_tail: log_tail(), extensions: Vec::new() }),
-            Condition::Abandoned => Some(Exit { code: None, log_tail: log_tail(), extensions: Vec::new() }),
+            Condition::Exited(code) => Some(Exit::new(Some(code), log_tail(), self.folder.cause()?)),
+            Condition::Abandoned => Some(Exit::new(None, log_tail(), self.folder.cause()?)),
         };
         Ok(Some(ListedContainer { id: self.id.clone(), exit, extensions: Vec::new() }))
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::cgroups::Cgroup;
 use super::scratch::Volume;
 use crate::files::if_found;
+use crate::runtimes::Output;
 
 /// What to run. The server writes it before it starts the supervisor.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,11 @@ pub struct Launch {
     pub stop_grace: Duration,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scratch: Option<Volume>,
+    /// In MiB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scratch_size: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
 }
 
 /// How far the supervisor has got.
@@ -63,7 +69,7 @@ pub enum Condition {
 pub struct Folder(pub PathBuf);
 
 impl Folder {
-    /// The container's working directory.
+    /// Has its uploads. It works there, unless its output is to be kept.
     pub fn work(&self) -> PathBuf {
         self.0.join("work")
     }
@@ -100,6 +106,16 @@ impl Folder {
 
     pub fn record(&self, progress: &Progress) -> io::Result<()> {
         self.replace("progress.json", progress)
+    }
+
+    /// Before its exit is recorded.
+    pub fn record_cause(&self, cause: &str) -> io::Result<()> {
+        self.replace("cause.json", &cause)
+    }
+
+    /// What the container did wrong, if its supervisor knows.
+    pub fn cause(&self) -> io::Result<Option<String>> {
+        Ok(if_found(fs::read(self.0.join("cause.json")))?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub fn condition(&self) -> io::Result<Condition> {
@@ -174,6 +190,8 @@ mod tests {
             log_bytes: 1,
             stop_grace: Duration::ZERO,
             scratch: None,
+            scratch_size: None,
+            output: None,
         };
         let lock = folder.create(&launch).unwrap();
         assert_eq!(folder.condition().unwrap(), Condition::Starting);

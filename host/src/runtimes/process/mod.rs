@@ -10,6 +10,7 @@ mod platform;
 mod scratch;
 mod search;
 mod supervisor;
+mod workplace;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -29,11 +30,12 @@ pub use supervisor::supervise;
 
 use super::bounds::Bounds;
 use super::meter::Meter;
-use super::{FileSearch, LogChunk, LogStart, Provisions, Runtime, Usage, signals};
+use super::{FILES_VARIABLE, FileSearch, LogChunk, LogStart, Output, Provisions, Runtime, Usage, signals};
 use crate::contract::{
     CallError, CallResult, ContainerRequest, InstanceRef, ListedContainer, Template, from_properties,
 };
 use crate::exec::{CONTAINER_ENDED, ExecSpec, Stream};
+use crate::files::private_folder;
 use crate::lock;
 use crate::service::Reporter;
 
@@ -45,6 +47,8 @@ pub const EXEC_COMMAND: &str = "exec-in-container";
 
 /// All that containers get of the server's environment, which may hold its token and cloud credentials.
 const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "JAVA_HOME"];
+
+const SCRATCH: &str = "scratch";
 
 /// A late place can only come from this process, so only recent unplaces need remembering.
 const UNPLACES_REMEMBERED: usize = 10_000;
@@ -78,7 +82,10 @@ impl ProcessRuntime {
     /// [`SUPERVISE_COMMAND`].
     pub fn open(root: &Path, settings: Settings, reporter: Reporter) -> Result<Self> {
         let adopt_all = || -> io::Result<Registry> {
-            fs::create_dir_all(root)?;
+            // Launches hold secrets, and so can logs and files.
+            private_folder(root)?;
+            let scratch = root.with_file_name(SCRATCH);
+            scratch.exists().then(|| private_folder(&scratch)).transpose()?;
             let mut registry = Registry::default();
             for entry in fs::read_dir(root)? {
                 let entry = entry?;
@@ -106,7 +113,7 @@ impl ProcessRuntime {
 
     /// Beside the containers' folders, and named after one of them.
     fn volume(&self, id: &str) -> CallResult<Volume> {
-        self.folder(id).map(|_| Volume(self.root.with_file_name("scratch").join(id)))
+        self.folder(id).map(|_| Volume(self.root.with_file_name(SCRATCH).join(id)))
     }
 
     fn entry(&self, registry: &mut Registry, instance_id: &str, container_id: &str) -> CallResult<Arc<Container>> {
@@ -166,7 +173,11 @@ impl Runtime for ProcessRuntime {
         if let Some(volume) = &scratch {
             super::scratch::announce(&mut request, &volume.files().to_string_lossy());
         }
-        let bounds = Bounds::new(&request.resources, &request.limits);
+        if matches!(with.output, Some(Output::InFolder(_))) {
+            let files = self.folder(&request.id)?.work();
+            super::set_variable(&mut request, FILES_VARIABLE, &files.to_string_lossy());
+        }
+        let (bounds, scratch_size) = (Bounds::new(&request.resources, &request.limits), super::scratch::size(&request));
         let inherited = INHERITED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)));
         let launch = Launch {
             instance: instance.id.clone(),
@@ -178,6 +189,8 @@ impl Runtime for ProcessRuntime {
             log_bytes: self.settings.log_bytes.max(2 * with.log_bytes),
             stop_grace: self.settings.stop_grace,
             scratch,
+            scratch_size,
+            output: with.output,
         };
         container.receive(with.files).await?;
         let limit = || self.cgroups.create(&request.id, &bounds);

@@ -1,12 +1,17 @@
 //! A scratch volume: a folder that the containers of a pod share, with a file for each of them that says so.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::folder::remove_tree;
-use crate::files::if_found;
+use crate::files::{if_found, private_folder};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Volume(pub PathBuf);
@@ -22,9 +27,25 @@ impl Volume {
     }
 
     pub fn join(&self, container_id: &str) -> io::Result<()> {
+        private_folder(&self.0)?;
         fs::create_dir_all(self.users())?;
         fs::write(self.users().join(container_id), "")?;
         fs::create_dir_all(self.files())
+    }
+
+    /// Returns once it holds more than this many MiB. It spends a twentieth of its time on looking, at most.
+    pub fn await_overflow(&self, size: u64) {
+        loop {
+            let began = Instant::now();
+            let entries = WalkDir::new(self.files()).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+            // A file with several names counts once.
+            let bytes: u64 =
+                entries.filter(|about| about.is_file()).map(|about| about.blocks() * 512 / about.nlink().max(1)).sum();
+            if bytes > size.saturating_mul(1 << 20) {
+                return;
+            }
+            std::thread::sleep(SHORTEST_PAUSE.max(20 * began.elapsed()));
+        }
     }
 
     /// The last to leave removes it. Repeating it finishes what a crash has cut short.

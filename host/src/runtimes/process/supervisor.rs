@@ -14,8 +14,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::folder::{Folder, Launch, Progress};
 use super::log::LogWriter;
+use super::workplace::Workplace;
 use super::{platform, send_signal};
 use crate::lock;
+use crate::runtimes::{Output, out_of_memory, scratch};
 
 /// Supervises the container in `folder`, whose lock this process must have been given as its stdin.
 pub fn supervise(folder: &Path) -> io::Result<()> {
@@ -29,10 +31,21 @@ async fn run(folder: Folder) -> io::Result<()> {
     let launch = folder.launch()?;
     let (mut stop, mut child_ended) = (signal(SignalKind::terminate())?, signal(SignalKind::child())?);
     folder.record(&Progress::Starting)?;
+    let workplace = match Workplace::prepare(&launch, &folder) {
+        Ok(workplace) => workplace,
+        Err(error) => {
+            let cause = format!("cannot work in {}: {error}", launch.working_folder(&folder).display());
+            return folder.record(&Progress::Refused(cause));
+        }
+    };
     let (leader, output) = match start(&launch, &folder) {
         Ok(started) => started,
-        Err(error) => return folder.record(&Progress::Refused(explain(&launch, &error))),
+        Err(error) => {
+            workplace.clear();
+            return folder.record(&Progress::Refused(explain(&launch, &error)));
+        }
     };
+    let (mut overflow, mut cause) = (watch_scratch(&launch), None);
     let log = Arc::new(Mutex::new(LogWriter::new(folder.logs(), launch.log_bytes)));
     let drained = pump(output, log.clone());
 
@@ -48,6 +61,7 @@ async fn run(folder: Folder) -> io::Result<()> {
         }
         tokio::select! {
             _ = child_ended.recv() => {}
+            Some(size) = overflow.recv() => (cause, kill_at) = (Some(scratch::overflow(size)), Some(Instant::now())),
             _ = stop.recv(), if kill_at.is_none() => {
                 let _ = kill_process_group(leader, Signal::TERM);
                 // One that has been stopped would not hear it.
@@ -67,8 +81,26 @@ async fn run(folder: Folder) -> io::Result<()> {
     let _ = drained.recv_timeout(Duration::from_secs(1));
     if launch.cgroups.iter().any(|cgroup| cgroup.has_killed_for_memory()) {
         let _ = writeln!(lock(&log), "berth: a process was killed for passing the container's memory limit");
+        cause = cause.or((code != 0).then(|| out_of_memory(code)));
+    }
+    workplace.clear();
+    if let Some(cause) = cause.or_else(|| workplace.loss().filter(|_| code == 0)) {
+        // On a full disk the code must still be tried, unless it would pass for success.
+        folder.record_cause(&cause).or_else(|error| if code == 0 { Err(error) } else { Ok(()) })?;
     }
     folder.record(&Progress::Exited(code))
+}
+
+/// Gives the volume's size once that is passed.
+fn watch_scratch(launch: &Launch) -> tokio::sync::mpsc::Receiver<u64> {
+    let (alarm, overflow) = tokio::sync::mpsc::channel(1);
+    if let Some((volume, size)) = launch.scratch.clone().zip(launch.scratch_size) {
+        std::thread::spawn(move || {
+            volume.await_overflow(size);
+            alarm.blocking_send(size)
+        });
+    }
+    overflow
 }
 
 /// Kills and reaps every descendant of this process.
@@ -94,7 +126,7 @@ pub fn confined(words: &[String], launch: &Launch, folder: &Folder) -> io::Resul
     let doors = launch.cgroups.iter().map(|cgroup| cgroup.door()).collect::<io::Result<Vec<_>>>();
     let doors = doors.map_err(|error| io::Error::other(format!("cannot join its cgroup: {error}")))?;
     let mut command = Command::new(program);
-    command.args(arguments).env_clear().envs(&launch.env).current_dir(folder.work());
+    command.args(arguments).env_clear().envs(&launch.env).current_dir(launch.working_folder(folder));
     let oom_score = launch.oom_score_adjustment.map(|adjustment| adjustment.to_string());
     // The supervisor stays outside the cgroup, so that the memory limit cannot kill it.
     let confine = move || {
@@ -113,7 +145,7 @@ pub fn confined(words: &[String], launch: &Launch, folder: &Folder) -> io::Resul
 fn explain(launch: &Launch, error: &io::Error) -> String {
     let program = launch.command.first().map_or("", String::as_str);
     let hint = match error.kind() {
-        io::ErrorKind::NotFound => {
+        io::ErrorKind::NotFound if !matches!(launch.output, Some(Output::InFolder(_))) => {
             "; a container starts in an empty folder, so give a program in PATH or an absolute path"
         }
         _ => "",
