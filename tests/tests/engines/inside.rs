@@ -43,7 +43,7 @@ fn a_pod_shares_a_volume_that_any_user_can_write_and_that_goes_with_it() {
     // As if the server had crashed between removing the containers and removing their volume.
     machine.run(&["volume", "create", "another"]);
     sandbox.kill_server();
-    machine.run(&["rm", "--all", "--force", "--time", "0"]);
+    machine.remove_all();
     sandbox.serve().run(&["down", "app"]);
     assert_eq!(machine.run(&["volume", "ls", "-q"]).trim(), "another");
 

@@ -1,9 +1,11 @@
-//! The `docker` runtime against real Podman services, which these tests start themselves.
+//! The `docker` runtime against real Podman or Docker services, which these tests start themselves.
 //!
-//! Run it as root: `PYSPARK_PYTHON=/path/to/python cargo test --test podman`. See `docs/docker.md`.
+//! Run it as root: `PYSPARK_PYTHON=/path/to/python cargo test --test engines`. For Docker, set `BERTH_TEST_DOCKER` to the
+//! folder where its packages are unpacked, or to `/`.
 
 mod classes;
 mod commands;
+mod confinement;
 mod inside;
 mod lifecycle;
 mod logs;

@@ -1,4 +1,4 @@
-//! Podman behind a proxy of the test's own that demands a client's certificate.
+//! An engine behind a proxy of the test's own that demands a client's certificate.
 
 use berth_tests::ports::own_port;
 use berth_tests::sandbox::assert_contains;

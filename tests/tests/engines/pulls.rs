@@ -1,4 +1,4 @@
-//! Podman pulls from a registry of the test's own, which wants a password.
+//! The engine pulls from a registry of the test's own, which wants a password.
 
 use std::collections::HashMap;
 use std::fs;

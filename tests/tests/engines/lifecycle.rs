@@ -51,7 +51,9 @@ fn an_exit_is_pushed_with_its_code_and_last_words() {
     sandbox.run(&["down", "fails"]);
 
     up(&sandbox, "greedy", &[], "sleep 2; exec dd if=/dev/zero of=/dev/null bs=200M count=1");
-    assert_eq!(await_death(&sandbox, "greedy")["exit_code"], 137);
+    let death = await_death(&sandbox, "greedy");
+    assert_eq!(death["exit_code"], 137);
+    assert_contains(&text(&death["cause"]), "memory");
 }
 
 #[test]

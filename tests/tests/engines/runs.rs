@@ -24,7 +24,7 @@ fn a_run_gets_its_files_and_leaves_all_its_output_across_a_restart() {
     let mut client = sandbox.start(&line);
     client.await_output("\n30000\n");
     sandbox.kill_server();
-    machine.run(&["kill", "--signal=USR1", "--all"]);
+    machine.run_on_all(&["kill", "--signal=USR1"]);
     sandbox.serve();
 
     let numbers: String = (1..=60_000).map(|number| format!("{number}\n")).collect();
@@ -126,4 +126,16 @@ fn an_instance_is_no_larger_than_its_engine_says() {
     let kib: u64 = meminfo.split_whitespace().nth(1).unwrap().parse().unwrap();
     assert_eq!(text(&capacity["memory"]).parse::<Size>().unwrap(), Size(kib >> 10));
     assert!(capacity["cpus"].as_f64().is_some_and(|cpus| (1.0..9999.0).contains(&cpus)), "{capacity}");
+}
+
+#[test]
+fn a_run_or_task_that_leaves_output_in_its_container_fails_and_names_it() {
+    let machine = Machine::start();
+    let sandbox = serve(&config(&machine, &machine.endpoint(), ""));
+    sandbox.write("in.txt", "rows");
+    let submit = |name, script| ["submit", name, "--ephemeral", "--command", "--files", "in.txt", "sh", "-c", script];
+    sandbox.run(&submit("tidy", "cp in.txt /tmp/copy && mkdir empty"));
+    let complaint = sandbox.fail(1, &submit("writes", "mkdir out && cp in.txt out/part-0"));
+    assert!(complaint.contains("wrote out/part-0") && complaint.contains("s3a://"), "{complaint}");
+    assert_contains(&sandbox.fail(1, &["run", "--wait", "--retries", "0", "--", "touch", "result"]), "wrote result");
 }

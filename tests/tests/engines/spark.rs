@@ -1,4 +1,4 @@
-//! Spark on two Podman services, as two `static` machines.
+//! Spark on two engines, as two `static` machines.
 
 use std::fs;
 use std::path::PathBuf;
@@ -121,8 +121,8 @@ fn print_executor_logs(machine: &Machine) {
     }
 }
 
-fn pids(machines: &[Machine; 2]) -> [String; 2] {
-    machines.each_ref().map(|machine| machine.run(&["ps", "--sort=names", "--format={{.Names}} {{.Pid}}"]))
+fn pids(machines: &[Machine; 2]) -> [Vec<i32>; 2] {
+    machines.each_ref().map(Machine::pids)
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_submitted_job_gets_its_modules_and_its_failure_leaves_the_executors_logs() 
     sandbox.write("steps.py", include_str!("../submit/steps.py"));
     let line = format!(
         "submit etl --ephemeral --memory 1536m --key broken --timeout 5m --option {} -e JAVA_HOME={} \
-         --conf spark.pyspark.python={} --conf spark.task.maxFailures=1 --driver-memory 512m --py-files steps.py",
+         --option user=4321 --conf spark.pyspark.python={} --conf spark.task.maxFailures=1 --driver-memory 512m --py-files steps.py",
         spark.mounts_option(),
         spark.java_home.display(),
         spark.python,
@@ -179,6 +179,7 @@ fn a_job_spans_two_machines_which_survive_a_kill_and_cover_for_each_other() {
     first_workers.sort();
 
     let cluster = sandbox.json(&["status", "etl"]);
+    assert_contains(&text(&cluster["spark"]["submit"]), "spark.network.crypto.enabled=true");
     let job = spark.submit(&sandbox, &cluster);
     machines.iter().for_each(print_executor_logs);
     let printed = job.expect(0).stdout;

@@ -1,4 +1,4 @@
-//! Podman behind an `sshd` of the test's own.
+//! An engine behind an `sshd` of the test's own.
 
 use std::fs;
 
