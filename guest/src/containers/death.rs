@@ -126,6 +126,11 @@ impl Manager {
         let outcome = Outcome::of_death(cause.clone(), exit.code, blame == Blame::Container, log_tail.clone());
         let death = Death { container: name, at: self.now, cause, exit_code: exit.code, log_tail };
         if let Some(run) = run_of(&group) {
+            if outcome.verdict == Verdict::Succeeded {
+                self.note_success(id)
+            } else {
+                self.note_run_failure(id, blame)
+            }
             return self.conclude_run(&run.into(), outcome);
         }
         if container.task.is_some() {

@@ -73,6 +73,9 @@ pub struct Instance {
     /// How many clusters are trying elsewhere what has failed here. Meanwhile it takes only replacements.
     #[serde(skip)]
     pub suspicions: u32,
+    /// When it was last found unhealthy, and left open since other work ran well there.
+    #[serde(skip)]
+    pub spared_at: Option<Millis>,
     /// Its place in the configuration, unless it has been removed.
     #[serde(skip)]
     pub offering: Option<usize>,
@@ -119,6 +122,7 @@ impl Instance {
             unreachable: None,
             unhealthy: None,
             suspicions: 0,
+            spared_at: None,
             confirmed: 0,
             last_unplace: 0,
             is_unresponsive: false,

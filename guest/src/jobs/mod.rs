@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ranking::Ranking;
 use serde::{Deserialize, Serialize};
-pub use tasks::{Attempt, Ending, Task};
+pub use tasks::{Attempt, Ending, Task, TaskRecord};
 
 use crate::clusters::Phase;
 use crate::clusters::internal::{cluster_of_job, job_of};

@@ -30,6 +30,14 @@ pub struct Attempt {
     pub of: u32,
 }
 
+/// How a task has done before its present attempt.
+#[derive(Clone, Copy)]
+pub struct TaskRecord {
+    pub index: u32,
+    pub failures: u32,
+    pub retries_left: u32,
+}
+
 /// Whose fault the end of an attempt was.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -67,7 +75,12 @@ impl Manager {
         let container = &self.records.containers[&id];
         let (cluster, name) = (container.cluster.clone(), Name::from(job_of(&container.cluster)?));
         let job = self.records.jobs.edit(&name);
-        let index = if job.begun < job.tasks { job.begun } else { job.again.pop_front()? };
+        let on_trial = self.rosters[&cluster].probation.task_on_trial();
+        let index = match on_trial.and_then(|index| job.again.iter().rposition(|waiting| *waiting == index)) {
+            Some(place) => job.again.remove(place)?,
+            None if job.begun < job.tasks => job.begun,
+            None => job.again.pop_front()?,
+        };
         if index == job.begun {
             job.begun += 1;
             self.records.tasks.insert(key(&name, index), Task::default());
@@ -134,12 +147,11 @@ impl Manager {
         None
     }
 
-    /// Whether one more failure would leave the container's task its last try, and how often it has failed so far.
-    pub fn task_failures(&self, id: ContainerId) -> Option<(bool, u32)> {
+    pub fn task_record(&self, id: ContainerId) -> Option<TaskRecord> {
         let container = &self.records.containers[&id];
-        let job = job_of(&container.cluster)?;
-        let failures = self.records.tasks.get(&key(job, container.task?.index))?.failures;
-        Some((failures + 1 == self.records.jobs.get(job)?.retries, failures))
+        let (job, index) = (job_of(&container.cluster)?, container.task?.index);
+        let failures = self.records.tasks.get(&key(job, index))?.failures;
+        Some(TaskRecord { index, failures, retries_left: self.records.jobs.get(job)?.retries.saturating_sub(failures) })
     }
 
     pub fn note_task_ready(&mut self, cluster: &str) {

@@ -66,6 +66,7 @@ impl Manager {
             self.unannounced.insert(home.name.clone());
             self.roster_mut(&home.name).gauges.values_mut().for_each(|gauge| gauge.idle_since = None);
             self.weigh(&home.name);
+            self.spare_run_a_bad_instance(&home.name);
             self.note_shortfall(&home.name);
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! One bad machine costs no cluster and no task, and one bad command costs no fleet.
 
-use berth_host::internals::contract::{CallError, JobSpec};
+use berth_host::internals::contract::{CallError, Home, JobSpec};
 use berth_host::internals::effect::Action;
 use berth_tests::sandbox::assert_contains;
-use berth_tests::world::{Fate, MINUTE, SECOND, World, job_spec, sized, workers};
+use berth_tests::world::{Fate, MINUTE, SECOND, World, job_spec, run_spec, sized, workers};
 use serde_json::json;
 
 fn with_broken(settings: &str, names: &[&str]) -> World {
@@ -116,14 +116,57 @@ fn a_job_that_is_broken_everywhere_buys_one_more_instance_at_most() {
 }
 
 #[test]
-fn an_operator_can_clear_an_instance() {
+fn tasks_with_bad_input_condemn_no_instance() {
+    let mut world = World::new("fleet.max_instances = 2");
+    world.submit_job(job_spec("j", 12, json!({"resources": {"memory": "60g"}}))).unwrap();
+    for _ in 0..100 {
+        world.run_for(SECOND);
+        for id in world.running("job.j") {
+            let env = &world.network.started[&id].1.env;
+            let index = &env.iter().find(|variable| variable.name == "BERTH_TASK_INDEX").unwrap().value;
+            let is_bad = ["1", "2", "3"].contains(&index.as_str());
+            if is_bad || world.now.is_multiple_of(10 * SECOND) {
+                world.kill(&id, is_bad.into(), true);
+            }
+        }
+    }
+    assert_eq!((world.job("j").failed, world.count_events("instance-suspect")), (3, 1));
+    assert_eq!(world.alive(), ["vm-1", "vm-2"]);
+}
+
+#[test]
+fn after_five_runs_have_failed_on_one_instance_the_next_goes_elsewhere() {
+    for (broken, settings, succeeded, launched) in
+        [("vm-1", "", 7, 2), ("a", "", 0, 2), ("a", "fleet.max_instances = 1", 0, 1)]
+    {
+        let mut world = with_broken(settings, &[broken]);
+        world.up_and_running("a", 0);
+        for number in 0..12 {
+            let name = format!("r{number}");
+            world.submit(run_spec(&name, Home::Shared("a".into()), None, json!({}))).unwrap();
+            world.run_for(10 * SECOND);
+            world.running("a").iter().for_each(|id| world.kill(id, 0, true));
+            world.run_for(SECOND);
+            assert!(world.run(&name).ended_at.is_some());
+        }
+        let successes = (0..12).filter(|number| world.run(&format!("r{number}")).state == "succeeded").count();
+        assert_eq!((successes, world.cloud.launched()), (succeeded, launched));
+        assert_eq!(world.alive().contains(&"vm-1".to_owned()), broken != "vm-1");
+    }
+}
+
+#[test]
+fn where_other_work_runs_well_it_takes_a_second_verdict_which_an_operator_can_undo() {
     let mut world = World::default();
     world.put("other", sized(1, "10g"));
-    world.wait("other", "running");
+    world.run_for(MINUTE);
     world.network.broken.insert("vm-1".to_owned());
-    world.fates.insert("unplace", Fate::taking(SECOND));
-    world.up("a", 1);
-    world.run_until("a verdict", |world| world.count_events("instance-unhealthy") == 1);
+    for (name, verdicts) in [("a", 0), ("b", 1)] {
+        world.put(name, sized(1, "40g"));
+        world.run_for(2 * MINUTE);
+        assert_eq!((state(&mut world, name).1, world.count_events("instance-unhealthy")), (1, verdicts));
+    }
+    assert_eq!(world.running("other").len(), 1);
     world.write(|session| session.guest.undrain(session.now, "vm-1")).unwrap().unwrap();
     assert_eq!(world.instances()[0].reason, None);
 }

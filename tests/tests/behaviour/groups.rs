@@ -88,8 +88,7 @@ fn workers_follow_a_master_that_moves_even_across_a_crash() {
 #[test]
 fn ports_stay_distinct_across_a_restart_and_running_out_is_a_reason() {
     let mut world = World::new("fleet = { ports = '5000-5002', max_instances = 1 }");
-    let servers =
-        |count| json!({"groups": [{"name": "web", "count": count, "resources": {"memory": "1g"}, "ports": ["http"]}]});
+    let servers = |count| json!({"groups": [{"name": "web", "count": count, "min_count": 2, "resources": {"memory": "1g"}, "ports": ["http"]}]});
     world.put("etl", servers(2));
     world.wait("etl", "running");
     world.restart();

@@ -4,13 +4,18 @@
 //! well there, the instance is unhealthy, and is replaced. If not, the instance is opened again. A cluster has one such
 //! trial at a time, so a command that fails everywhere buys one instance at most. Only the verdict is stored.
 
+mod runs;
+
 use std::collections::BTreeMap;
 
+use runs::{RUNS, kind_of};
+
 use super::death::SETTLED_AFTER;
-use super::{Blame, ContainerState, Death};
+use super::{Blame, Container, ContainerState, Death};
 use crate::clusters::internal::job_of;
 use crate::contract::Millis;
 use crate::ids::{ContainerId, InstanceId, Name};
+use crate::jobs::TaskRecord;
 use crate::ledger::Obstacle;
 use crate::manager::Manager;
 use crate::work::Work;
@@ -23,6 +28,9 @@ const MOST_EXTRA_STRIKES: u32 = 7;
 const SHORTEST_PROOF: Millis = 5000;
 /// After a trial that has shown nothing, the next must wait for this long.
 const PAUSE: Millis = 600_000;
+
+/// Where other work runs well, the cause may have been a brief outage of something else. It takes two verdicts within this long.
+const SPARED_FOR: Millis = 3_600_000;
 
 #[derive(Default)]
 pub struct Probation {
@@ -39,14 +47,27 @@ struct Trial {
     group: Name,
     /// Only containers after this one can give the verdict.
     latest: ContainerId,
-    proof: Millis,
+    /// Only this task can, since the others may have better input.
+    task: Option<u32>,
+    /// How long one must last to do well, if it need not succeed.
+    proof: Option<Millis>,
     ends_at: Millis,
     has_launched: bool,
     /// Of the failure that began it.
     cause: String,
 }
 
+impl Trial {
+    fn new(suspect: InstanceId, group: Name, proof: Option<Millis>, cause: String) -> Self {
+        Self { suspect, group, latest: ContainerId(0), task: None, proof, ends_at: 0, has_launched: false, cause }
+    }
+}
+
 impl Probation {
+    /// Its retry comes before all other tasks.
+    pub fn task_on_trial(&self) -> Option<u32> {
+        self.trial.as_ref()?.task
+    }
     /// For a job, all of whose tasks leave the suspect.
     pub fn launches_left(&self) -> Option<usize> {
         self.trial.as_ref().map(|trial| usize::from(!trial.has_launched))
@@ -70,13 +91,15 @@ impl Manager {
     pub(super) fn note_failure(&mut self, id: ContainerId, death: &Death, blame: Blame, is_hopeless: bool) -> bool {
         let container = &self.records.containers[&id];
         let (cluster, group, instance) = (container.cluster.clone(), container.group.clone(), container.instance);
-        let is_closed = self.records.instances[&instance].unhealthy.is_some();
-        // Best-effort work is not worth a launch, nor does it prove much.
-        if !matches!(blame, Blame::Unknown | Blame::Refusal) || is_closed || container.is_best_effort() {
+        let (lifetime, is_series) = (self.now - container.since, container.failures + 1 >= STRIKES);
+        if !self.may_blame_instance(id, blame) {
             return false;
         }
-        let (lifetime, is_series) = (self.now - container.since, container.failures + 1 >= STRIKES);
-        let (task, is_on_trial) = (self.task_failures(id), self.trial_of(id).is_some());
+        // A trial for runs must not keep a cluster from saving itself.
+        if self.rosters[&cluster].probation.trial.as_ref().is_some_and(|trial| *trial.group == *RUNS) {
+            self.end_trial(&cluster, false, false);
+        }
+        let (task, is_on_trial) = (self.task_record(id), self.trial_of(id).is_some());
         let instances = &self.records.instances;
         let probation = &mut self.rosters.entry(cluster.clone()).or_default().probation;
         if probation.strikes.len() > 2 * instances.len() {
@@ -95,8 +118,9 @@ impl Manager {
         let recent = probation.last_trial.filter(|(at, _)| self.now < at + PAUSE).map(|(_, did_well)| did_well);
         let is_suspect = match task {
             // A task's last try is never where all the others have failed.
-            Some((has_one_left, failures)) => {
-                probation.is_enough(strikes) || has_one_left && strikes > failures && probation.extra_strikes < STRIKES
+            Some(TaskRecord { failures, retries_left, .. }) => {
+                probation.is_enough(strikes)
+                    || retries_left == 1 && strikes > failures && probation.extra_strikes < STRIKES
             }
             None => probation.is_enough(strikes) && (is_series || blame == Blame::Refusal),
         };
@@ -104,26 +128,34 @@ impl Manager {
         let begins = is_suspect && recent != Some(false) || is_hopeless && recent.is_none() && is_only_here();
         if begins {
             let longest = if task.is_some() { Millis::MAX } else { SETTLED_AFTER };
-            self.begin_trial(id, (2 * lifetime).clamp(SHORTEST_PROOF, longest), death);
+            let proof = (2 * lifetime).clamp(SHORTEST_PROOF, longest);
+            let task = task.filter(|task| task.retries_left > 0).map(|task| task.index);
+            self.begin_trial(&cluster, Trial { task, ..Trial::new(instance, group, Some(proof), death.cause.clone()) });
         }
         begins
     }
 
-    fn begin_trial(&mut self, id: ContainerId, proof: Millis, death: &Death) {
+    fn may_blame_instance(&self, id: ContainerId, blame: Blame) -> bool {
         let container = &self.records.containers[&id];
-        let (cluster, group, suspect) = (container.cluster.clone(), container.group.clone(), container.instance);
+        let is_closed = self.records.instances[&container.instance].unhealthy.is_some();
+        // Best-effort work is not worth a launch, nor does it prove much.
+        matches!(blame, Blame::Unknown | Blame::Refusal) && !is_closed && !container.is_best_effort()
+    }
+
+    fn begin_trial(&mut self, cluster: &Name, trial: Trial) {
+        let (suspect, group) = (trial.suspect, &trial.group);
         // Time for an instance to boot, and for a container to start.
-        let ends_at = self.now + 2 * (self.config.boot_timeout + self.config.reconcile_every) + proof;
-        let latest = self.rosters[&cluster].all.last().copied().unwrap_or(id);
+        let ends_at =
+            self.now + 2 * (self.config.boot_timeout + self.config.reconcile_every) + trial.proof.unwrap_or(0);
+        let latest = self.rosters[cluster].all.last().copied().unwrap_or(trial.latest);
         let label = self.records.instances[&suspect].label(suspect);
         let message = format!("group {group} keeps failing on instance {label}, so it is tried elsewhere");
-        self.log_event("instance-suspect", Some(&cluster), message);
-        let trial = Trial { suspect, group, latest, proof, ends_at, has_launched: false, cause: death.cause.clone() };
-        self.roster_mut(&cluster).probation.trial = Some(trial.into());
+        self.log_event("instance-suspect", Some(cluster), message);
+        self.roster_mut(cluster).probation.trial = Some(Trial { latest, ends_at, ..trial }.into());
         self.edit_instance(suspect, |instance| instance.suspicions += 1);
         self.agenda.push_at(Work::Trial(cluster.clone()), ends_at);
-        if job_of(&cluster).is_some() {
-            self.reservations_of(&cluster, suspect).into_iter().for_each(|id| self.evict(id));
+        if job_of(cluster).is_some() {
+            self.reservations_of(cluster, suspect).into_iter().for_each(|id| self.evict(id));
         }
     }
 
@@ -135,13 +167,19 @@ impl Manager {
     fn trial_of(&self, id: ContainerId) -> Option<&Trial> {
         let container = &self.records.containers[&id];
         let trial = self.rosters[&container.cluster].probation.trial.as_deref()?;
-        (id > trial.latest && container.group == trial.group).then_some(trial)
+        let decides = match trial.task {
+            Some(index) => {
+                container.instance != trial.suspect && container.task.is_some_and(|task| task.index == index)
+            }
+            None => id > trial.latest && kind_of(&container.group) == trial.group,
+        };
+        decides.then_some(trial)
     }
 
     /// The container is known to have run until now.
     pub(super) fn note_lifetime(&mut self, id: ContainerId) {
         let container = &self.records.containers[&id];
-        let has_lasted = |trial: &Trial| self.now >= container.since + trial.proof;
+        let has_lasted = |trial: &Trial| trial.proof.is_some_and(|proof| self.now >= container.since + proof);
         if container.state == ContainerState::Running && self.trial_of(id).is_some_and(has_lasted) {
             self.note_success(id);
         }
@@ -150,7 +188,7 @@ impl Manager {
     pub(super) fn note_success(&mut self, id: ContainerId) {
         let container = &self.records.containers[&id];
         let (cluster, instance) = (container.cluster.clone(), container.instance);
-        let (key, is_task) = ((instance, container.group.clone()), container.task.is_some());
+        let (key, is_task) = ((instance, kind_of(&container.group)), container.task.is_some());
         let is_decisive = self.trial_of(id).is_some();
         let probation = &mut self.roster_mut(&cluster).probation;
         let forgiven = probation.strikes.remove(&key).unwrap_or(0);
@@ -220,19 +258,35 @@ impl Manager {
         self.roster_mut(cluster).probation = Probation::default();
     }
 
+    fn spare_once(&mut self, id: InstanceId) -> bool {
+        let runs_well = |container: &Container| {
+            container.state == ContainerState::Running
+                && container.failures == 0
+                && self.now >= container.since + SHORTEST_PROOF
+        };
+        let is_spared = self.ledger.claims_on(id).any(|(other, _)| runs_well(&self.records.containers[&other]))
+            && self.records.instances[&id].spared_at.is_none_or(|at| self.now >= at + SPARED_FOR);
+        self.records.instances.edit_unstored(&id).spared_at = is_spared.then_some(self.now);
+        is_spared
+    }
+
     fn end_trial(&mut self, cluster: &Name, did_well: bool, is_unhealthy: bool) {
         let (now, probation) = (self.now, &mut self.rosters.entry(cluster.clone()).or_default().probation);
         let Some(trial) = probation.trial.take() else { return };
         let Trial { suspect, group, cause, .. } = *trial;
-        probation.last_trial = Some((now, did_well));
         let strikes = probation.strikes_on(suspect, &group);
+        if *group == *RUNS {
+            probation.strikes.remove(&(suspect, group.clone()));
+        } else {
+            probation.last_trial = Some((now, did_well));
+        }
         self.agenda.cancel_deadline(&Work::Trial(cluster.clone()));
         self.note_shortfall(cluster);
         if !self.records.instances.contains(&suspect) {
             return;
         }
         self.edit_instance(suspect, |instance| instance.suspicions -= 1);
-        if !is_unhealthy || strikes == 0 {
+        if !is_unhealthy || strikes == 0 || self.spare_once(suspect) {
             return;
         }
         // It was not their fault, so they start elsewhere at once.
