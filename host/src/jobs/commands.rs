@@ -67,7 +67,7 @@ impl Manager {
         self.caller.check_priority(spec.priority)?;
         let folder = spec.folder.as_ref().and_then(|folder| folder.usable_by(&*self.runtime));
         let output =
-            folder.map_or(Output::Forbidden(Leftovers::default()), |folder| output::in_subfolder(folder, name));
+            folder.map_or(Output::Forbidden(Leftovers::default()), |folder| output::in_subfolder(folder, name, false));
         let mut job = spec.into_contract(name, tenant, self.job_defaults, self.container_memory).map_err(invalid)?;
         self.caller.check_template(&job.template, &*self.runtime)?;
         self.runtime.check(&job.template).map_err(invalid)?;

@@ -2,19 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rustix::fs::{Access, access};
-
-use super::{
-    APPLICATION, Digest, FILES, FileName, Files, REQUEST, RUN_ALONE, Run, RunSpec, Runs, SIZING, WORKLOAD, annotation,
-    output,
-};
+use super::{APPLICATION, FILES, Files, REQUEST, RUN_ALONE, Run, RunSpec, Runs, SIZING, WORKLOAD, annotation, output};
 use crate::access::{Caller, DEFAULT_TENANT, Deed};
 use crate::contract::{
     self, ClusterStatus, Extension, Home, Property, Refusal, RunStatus, from_properties, to_properties,
 };
 use crate::manager::{Error, invalid, refused};
 use crate::runtimes::{FILES_VARIABLE, Leftovers, Output};
-use crate::spark::{DRIVER_FILES, DriverPlace, Notes, WORKER};
+use crate::spark::{DriverPlace, Notes, WORKER};
 use crate::spec::GroupSpec;
 
 impl Runs {
@@ -170,22 +165,14 @@ impl Runs {
     }
 
     fn output_of(&self, name: &str, spec: &RunSpec) -> Output {
-        let Some(folder) = spec.folder.as_ref().and_then(|folder| folder.usable_by(&*self.manager.runtime)) else {
-            let own = spec.spark.iter().flat_map(|_| DRIVER_FILES.map(str::to_owned));
-            let expected = spec.files.keys().map(ToString::to_string).chain(own).collect();
-            return Output::Forbidden(Leftovers { expected, counts_folders: spec.spark.is_some() });
-        };
-        // A command finds its uploads in its working folder, and can run them.
-        let is_there = |(name, digest): (&FileName, &Digest)| {
-            let path = folder.join(name.to_string());
-            let is_program = spec.command.first() == Some(&format!("./{name}"));
-            Digest::of_file(&path).is_ok_and(|found| found == *digest)
-                && (!is_program || access(&path, Access::EXEC_OK).is_ok())
-        };
-        if spec.spark.is_some() || spec.files.iter().all(is_there) {
-            Output::InFolder(folder.to_owned())
-        } else {
-            output::in_subfolder(folder, name)
+        match spec.folder.as_ref().and_then(|folder| folder.usable_by(&*self.manager.runtime)) {
+            Some(folder) if spec.spark.is_some() || spec.files.is_empty() => Output::InFolder(folder.to_owned()),
+            // A command finds its uploads in its working folder, as they were when it was submitted.
+            Some(folder) => output::in_subfolder(folder, name, true),
+            None => {
+                let uploads = spec.files.keys().map(ToString::to_string).collect();
+                Output::Forbidden(Leftovers { uploads, counts_folders: spec.spark.is_some() })
+            }
         }
     }
 

@@ -3,10 +3,14 @@
 use serde_json::Value;
 
 use super::Digest;
-use crate::spark::looks_secret;
 
 /// The switches for which `false` is not the same as unset.
 const MAY_DEFAULT_TO_TRUE: [&str; 2] = ["authenticate", "own_host_names"];
+
+/// As whole words in a setting's name. A `partition_key` or a `tokenizer` is part of the request.
+const SECRET_WORDS: [&str; 7] = ["secret", "password", "passwd", "token", "credential", "credentials", "sas"];
+/// Before the word `key`.
+const KINDS_OF_KEY: [&str; 4] = ["access", "account", "api", "private"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Fingerprint {
@@ -52,8 +56,25 @@ fn without_unset(value: &mut Value) -> bool {
     }
 }
 
+fn is_secret_setting(name: &str) -> bool {
+    let spaced: String =
+        name.chars().flat_map(|letter| [letter.is_ascii_uppercase().then_some('.'), Some(letter)]).flatten().collect();
+    let has_secret_word = |text: String| {
+        let words: Vec<_> = text.split(['.', '_', '-']).filter(|word| !word.is_empty()).collect();
+        words.iter().any(|word| SECRET_WORDS.contains(word))
+            || words.windows(2).any(|pair| KINDS_OF_KEY.contains(&pair[0]) && pair[1] == "key")
+    };
+    name.starts_with("spark.") && [name, &spaced].map(str::to_lowercase).into_iter().any(has_secret_word)
+}
+
+/// As in `mongodb://ann:PASSWORD@host`.
+fn without_password(text: &str) -> Option<String> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (account, _) = rest.split('/').next()?.rsplit_once('@')?;
+    Some(format!("{scheme}://{}{}", account.split_once(':')?.0, &rest[account.len()..]))
+}
+
 fn blank_secrets(value: &mut Value) {
-    let is_secret_setting = |key: &str| key.starts_with("spark.") && looks_secret(key);
     match value {
         Value::Object(fields) => {
             for (name, field) in fields {
@@ -70,8 +91,42 @@ fn blank_secrets(value: &mut Value) {
         Value::String(option) => {
             if let Some((key, _)) = option.split_once('=').filter(|(key, _)| is_secret_setting(key)) {
                 *option = key.to_owned();
+            } else if let Some(rest) = without_password(option) {
+                *option = rest;
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn are_alike(setting: &str) -> bool {
+        let [first, second] =
+            ["one", "two"].map(|value| Fingerprint::of(serde_json::json!([setting.replace('?', value)])));
+        second.matches(Some(&first.stored))
+    }
+
+    #[test]
+    fn only_what_is_surely_a_secret_may_differ() {
+        for secret in [
+            "spark.hadoop.fs.azure.account.key.lake=?",
+            "spark.ssl.keyStorePassword=?",
+            "spark.executorEnv.AWS_SECRET_ACCESS_KEY=?",
+            "spark.mongodb.uri=mongodb://ann:?@host/db",
+        ] {
+            assert!(are_alike(secret), "{secret}");
+        }
+        for other in [
+            "spark.etl.partition_key=?",
+            "spark.nlp.tokenizer=?",
+            "spark.app.maxTokens=?",
+            "abfs://?@lake/a",
+            "s3a://b/a:?@c",
+        ] {
+            assert!(!are_alike(other), "{other}");
+        }
     }
 }

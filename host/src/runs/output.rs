@@ -52,8 +52,8 @@ fn identity(folder: &Path) -> Option<String> {
 }
 
 /// `name` is a run's or a job's.
-pub(crate) fn in_subfolder(folder: &Path, name: &str) -> Output {
-    Output::InSubfolder { parent: folder.to_owned(), name: Path::new(SUBFOLDERS).join(name) }
+pub(crate) fn in_subfolder(folder: &Path, name: &str, moves_up: bool) -> Output {
+    Output::InSubfolder { parent: folder.to_owned(), name: Path::new(SUBFOLDERS).join(name), moves_up }
 }
 
 /// Only Berth's own runtimes can see a container's files.

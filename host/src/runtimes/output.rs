@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Names the folder that has the uploads, for a container that works in another.
 pub const FILES_VARIABLE: &str = "BERTH_FILES";
 
+/// An upload's time of change, in seconds since 1970. Any write shows against it, however soon it comes.
+pub const UPLOADED_AT: u64 = 1_000_000_000;
+
 /// What programs leave for their own use. So is whatever starts with a dot.
 const BY_PRODUCTS: [&str; 3] = ["__pycache__", "derby.log", "metastore_db"];
 
@@ -16,15 +19,20 @@ pub enum Output {
     /// It works in this folder of the server's machine, and its uploads stay in its own.
     InFolder(PathBuf),
     /// It works in a folder that is made for it beneath this one. The uploads are there while it runs.
-    InSubfolder { parent: PathBuf, name: PathBuf },
+    InSubfolder {
+        parent: PathBuf,
+        name: PathBuf,
+        /// What it leaves there then moves to `parent`, unless that would replace something.
+        moves_up: bool,
+    },
     /// Nothing can keep its files, so it fails if it leaves any.
     Forbidden(Leftovers),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leftovers {
-    /// Names in its working folder that are no output, such as its uploads.
-    pub expected: Vec<String>,
+    /// They are no output while they are unchanged.
+    pub uploads: Vec<String>,
     /// An empty folder counts too: it is all that a driver sees of what executors on other machines have written.
     pub counts_folders: bool,
 }
@@ -32,14 +40,15 @@ pub struct Leftovers {
 impl Leftovers {
     /// Whether a path, relative to the working folder, and all beneath it can be passed over.
     pub fn is_expected(&self, path: &str) -> bool {
-        path.split('/').next().is_some_and(|first| self.expected.iter().any(|name| name == first))
+        path.split('/').next().is_some_and(|first| self.uploads.iter().any(|name| name == first))
+            || path.starts_with("artifacts/spark-")
             || path.split('/').any(|name| name.starts_with('.') || BY_PRODUCTS.contains(&name))
     }
 
     /// For a file or an empty folder that is not expected.
     pub fn is_output(&self, path: &str, is_folder: bool) -> bool {
-        // Spark makes that folder as soon as it looks at its catalogue.
-        !is_folder || self.counts_folders && path != "spark-warehouse"
+        // Spark makes these as soon as it has a session.
+        !is_folder || self.counts_folders && !matches!(path, "artifacts" | "spark-warehouse")
     }
 }
 

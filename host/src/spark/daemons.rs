@@ -57,7 +57,7 @@ impl Notes {
         if settings.has("spark.ssl.enabled") {
             settings.set(PAGES_USE_TLS, false);
         }
-        private::pass_in_file(&mut group, &settings.take_private(), 2, ".", None);
+        private::pass_in_file(&mut group, &settings.take_private(), 2, None);
         let options: Vec<String> = settings.0.iter().map(|(key, value)| format!("-D{key}={value}")).collect();
         let options = shlex::try_join(options.iter().map(String::as_str)).map_err(|error| error.to_string())?;
         prepend(&mut group, "SPARK_DAEMON_JAVA_OPTS", format!("{DAEMON_OPTIONS} {options}").trim_end());

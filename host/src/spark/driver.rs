@@ -32,9 +32,6 @@ const SHORTHANDS: [(&str, &str); 6] = [
     ("--total-executor-cores", MOST_CORES),
 ];
 
-/// What a driver makes in its working folder for its own use.
-pub(crate) const DRIVER_FILES: [&str; 2] = ["artifacts", "scratch"];
-
 pub(crate) struct DriverPlace<'a> {
     /// That of its uploads and its own files: `.`, unless it works in the user's folder.
     pub folder: &'a str,
@@ -121,10 +118,11 @@ impl Notes {
             placement: self.steady_placement(place.has_steady_types),
             ..self.group("driver")
         };
-        private::pass_in_file(&mut group, &private, 1, place.folder, file);
+        private::pass_in_file(&mut group, &private, 1, file);
+        // With a dot, so that they are not taken for output.
         for variable in ["SPARK_CONF_DIR", "SPARK_LOCAL_DIRS"].into_iter().filter(|name| !self.env.contains_key(*name))
         {
-            group.env.entry(variable.to_owned()).and_modify(|name| *name = format!("{}/{name}", place.folder));
+            group.env.entry(variable.to_owned()).and_modify(|name| *name = format!("{}/.{name}", place.folder));
         }
         if let Some(python) = &self.python {
             group.env.entry(PYTHON_VARIABLE.to_owned()).or_insert_with(|| python.clone());

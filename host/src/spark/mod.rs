@@ -21,10 +21,9 @@ use std::collections::BTreeMap;
 
 pub use conf::Conf;
 pub(crate) use daemons::address_of;
-pub(crate) use driver::{CONNECT, DRIVER_FILES, DriverPlace, driver, driver_size};
+pub(crate) use driver::{CONNECT, DriverPlace, driver, driver_size};
 pub(crate) use locate::find_java;
 pub(crate) use notes::{Notes, Offer, SECRET_VARIABLE};
-pub(crate) use private::looks_secret;
 pub(crate) use profile::Profile;
 pub(crate) use properties::read_properties;
 use schemars::JsonSchema;

@@ -71,11 +71,14 @@ pub(super) const PLACEHOLDER: (&str, &str) = ("spark.authenticate.secret", "from
 
 const VARIABLE: &str = "BERTH_SPARK_SETTINGS";
 
-/// Writes the file `$0`: what Spark would have read in its place, and then the variable.
-const WRITE_FILE: &str = "(umask 077 && { cat \"${1:-$SPARK_CONF_DIR/spark-defaults.conf}\" 2>/dev/null; \
-    printf '\\n%s' \"$BERTH_SPARK_SETTINGS\"; } >\"$0\") && unset BERTH_SPARK_SETTINGS && shift && exec \"$@\"";
+/// Fills a file with what Spark would have read in its place, `$1`, and then the variable. The file has no name, and is
+/// open as [`FILE`], so nothing else can read it and nothing stays behind.
+const WRITE_FILE: &str = "file=$(mktemp) && exec 8>\"$file\" 9<\"$file\" && rm \"$file\" && \
+    { cat \"${1:-$SPARK_CONF_DIR/spark-defaults.conf}\" 2>/dev/null; printf '\\n%s' \"$BERTH_SPARK_SETTINGS\"; } >&8 && \
+    unset BERTH_SPARK_SETTINGS && shift && exec \"$@\" 8>&-";
+const FILE: &str = "/dev/fd/9";
 
-pub(crate) fn looks_secret(key: &str) -> bool {
+fn looks_secret(key: &str) -> bool {
     let key = format!("{}.", key.to_lowercase());
     SECRET_WORDS.iter().any(|word| key.contains(word))
 }
@@ -109,16 +112,15 @@ impl Conf {
     }
 }
 
-/// Has the group's program read these settings from a file in `folder`, on top of the file `base`. The option that names
+/// Has the group's program read these settings from a file, on top of the file `base`. The option that names
 /// it becomes word `at` of the command.
-pub(super) fn pass_in_file(group: &mut GroupSpec, settings: &Conf, at: usize, folder: &str, base: Option<&str>) {
+pub(super) fn pass_in_file(group: &mut GroupSpec, settings: &Conf, at: usize, base: Option<&str>) {
     if settings.0.is_empty() && base.is_none() {
         return;
     }
-    let file = format!("{folder}/.spark.properties");
     group.env.insert(VARIABLE.to_owned(), settings.to_properties());
-    group.command.splice(at..at, ["--properties-file".to_owned(), file.clone()]);
-    group.command.splice(..0, ["sh", "-c", WRITE_FILE, &file, base.unwrap_or_default()].map(str::to_owned));
+    group.command.splice(at..at, ["--properties-file", FILE].map(str::to_owned));
+    group.command.splice(..0, ["sh", "-c", WRITE_FILE, "sh", base.unwrap_or_default()].map(str::to_owned));
 }
 
 #[cfg(test)]

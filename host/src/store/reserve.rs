@@ -4,6 +4,7 @@
 //! new work is taken on.
 
 use std::io;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -38,7 +39,7 @@ impl Reserve {
         let mut state = lock(&self.state);
         if state.size < WHOLE && self.free_bytes() >= WHOLE - state.size + STEP {
             // Any other failure, as on a file system that cannot do this, is no reason to refuse work.
-            if !self.allocate().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
+            if !self.allocate().is_err_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded)) {
                 *state = State { size: WHOLE, floor: WHOLE / 2 };
             }
         }

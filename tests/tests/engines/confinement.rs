@@ -5,16 +5,16 @@ use berth_tests::sandbox::assert_contains;
 use super::*;
 
 fn printed(sandbox: &Sandbox, flags: &[&str], script: &str) -> String {
-    sandbox.run(&[&["submit", "app", "--ephemeral", "--command"], flags, &["sh", "-c", script]].concat())
+    sandbox.run(&[&["run", "--logs", "--retries", "0"], flags, &["--", "sh", "-c", script]].concat())
 }
 
 #[test]
 fn even_root_gets_no_raw_sockets_no_devices_no_new_privileges_and_only_so_many_processes() {
     let machine = Machine::start();
     let sandbox = serve(&config(&machine, &machine.endpoint(), ""));
-    up(&sandbox, "app", &["--option", "user=0"], &format!("cat /proc/self/status; {POLITE}"));
-    let status = await_log(&sandbox, "app", "\nup\n");
-    let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
+    up(&sandbox, "app", &["--option", "user=0"], &format!("grep . /proc/self/status; {POLITE}"));
+    let status = await_log(&sandbox, "app", "NoNewPrivs");
+    let field = |name: &str| status.lines().find_map(|line| line.split_once(name)).unwrap().1.trim();
     let capabilities = u64::from_str_radix(field("CapBnd:"), 16).unwrap();
     let [chown, net_raw, mknod] = [0, 13, 27].map(|bit| capabilities >> bit & 1 == 1);
     assert_eq!((chown, net_raw, mknod, field("NoNewPrivs:")), (true, false, false, "1"));

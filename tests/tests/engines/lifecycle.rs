@@ -53,7 +53,8 @@ fn an_exit_is_pushed_with_its_code_and_last_words() {
     up(&sandbox, "greedy", &[], "sleep 2; exec dd if=/dev/zero of=/dev/null bs=200M count=1");
     let death = await_death(&sandbox, "greedy");
     assert_eq!(death["exit_code"], 137);
-    assert_contains(&text(&death["cause"]), "memory");
+    // Podman 4.3 does not tell.
+    assert_contains(&text(&death["cause"]), if is_docker() { "memory" } else { "137" });
 }
 
 #[test]
@@ -86,7 +87,7 @@ fn what_can_never_run_is_refused_with_the_cause() {
     assert!(items(&sandbox, "instances").is_empty());
 
     assert_contains(&refusal("nobody", "--option", "user=nobody-at-all"), "unable to find user");
-    assert_contains(&refusal("gpu", "--resource", "gpus=1"), "GPU");
+    assert_contains(&refusal("gpu", "--resource", "gpus=1"), if is_docker() { "[[gpu]]" } else { "GPU" });
     eventually("the engine to be empty", || machine.containers().is_empty().then_some(()));
 }
 

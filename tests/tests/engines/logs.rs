@@ -72,7 +72,10 @@ fn the_log_is_capped_and_a_reader_goes_on_with_what_is_left() {
         reader.ask_for_more(&machine);
         reader.read_until(last);
     }
-    let file = text(&machine.inspect(&reader.id)["HostConfig"]["LogConfig"]["Path"]);
-    assert!(std::fs::metadata(file).unwrap().len() <= 1 << 20);
+    let container = machine.inspect(&reader.id);
+    let file = text(if is_docker() { &container["LogPath"] } else { &container["HostConfig"]["LogConfig"]["Path"] });
+    let older = std::fs::metadata(format!("{file}.1")).map_or(0, |about| about.len());
+    // Docker turns to a new file only after the line that has filled one.
+    assert!(std::fs::metadata(file).unwrap().len() + older <= (1 << 20) + if is_docker() { 200 } else { 0 });
     assert!(Reader::new(&sandbox).read_until("\n100000\n").lines().count() < 50_000);
 }

@@ -19,7 +19,7 @@ mod tls;
 
 use berth_tests::sandbox::Sandbox;
 use berth_tests::{eventually, sandbox};
-use machine::{IMAGE, Machine};
+use machine::{IMAGE, Machine, is_docker};
 use serde_json::Value;
 
 /// Says "up", and "bye" when it is asked to stop.

@@ -50,6 +50,9 @@ fn contents(machine: &Machine) -> (HashMap<String, Vec<u8>>, String) {
     let settings = json!({"architecture": architecture, "os": "linux", "config": {}, "rootfs": layers});
     let settings = add("config.v1+json", settings.to_string().into());
     let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": settings, "layers": [layer]});
+    // Docker asks for it again, by its digest.
+    let digest = text(&add("manifest.v1+json", manifest.to_string().into())["digest"]);
+    files.insert(format!("/v2/team/app/manifests/{digest}"), manifest.to_string().into());
     files.extend([("/v2/team/app/manifests/1".into(), manifest.to_string().into()), ("/v2/".into(), Vec::new())]);
     (files, format!("/v2/team/app/blobs/{}", text(&layer["digest"])))
 }

@@ -135,6 +135,7 @@ fn a_run_or_task_that_leaves_output_in_its_container_fails_and_names_it() {
     sandbox.write("in.txt", "rows");
     let submit = |name, script| ["submit", name, "--ephemeral", "--command", "--files", "in.txt", "sh", "-c", script];
     sandbox.run(&submit("tidy", "cp in.txt /tmp/copy && mkdir empty"));
+    assert_contains(&sandbox.fail(1, &submit("changes", "sed -i s/rows/cols/ in.txt")), "wrote in.txt");
     let complaint = sandbox.fail(1, &submit("writes", "mkdir out && cp in.txt out/part-0"));
     assert!(complaint.contains("wrote out/part-0") && complaint.contains("s3a://"), "{complaint}");
     assert_contains(&sandbox.fail(1, &["run", "--wait", "--retries", "0", "--", "touch", "result"]), "wrote result");

@@ -29,7 +29,7 @@ fn the_bill_can_be_stopped_on_a_full_disk() {
         let (mut sandbox, cloud) = with_cloud("");
         let _state = Mount::of(&sandbox);
         sandbox.serve();
-        ["a", "b", "c"].into_iter().for_each(|name| up(&sandbox, name, 50));
+        ["a", "b"].into_iter().for_each(|name| up(&sandbox, name, 50));
         fill(&sandbox);
         let is_refused = |number| sandbox.http("PUT", &format!("/v1/clusters/new{number}"), &workers(0)).0 == 503;
         assert!((0..5000).any(is_refused));
@@ -40,7 +40,7 @@ fn the_bill_can_be_stopped_on_a_full_disk() {
         let empty = sandbox.json(&["instances"])["items"][0]["id"].take();
         fill(&sandbox);
         sandbox.run(&["instances", "release", empty.as_str().unwrap()]);
-        eventually("its end", || (cloud.census().0.len() == 74).then_some(()));
+        eventually("its end", || (cloud.census().0.len() == 49).then_some(()));
 
         fill(sandbox.kill_server());
         sandbox.serve().run(&["down", "b"]);

@@ -55,6 +55,11 @@ fn the_files_that_tasks_write_are_kept_apart_or_else_the_tasks_fail() {
     let result = |index| fs::read_to_string(sandbox.path(&format!("berth-output/etl/{index}/result"))).ok();
     assert_eq!([0, 1, 2].map(result), [Some("0\n".to_owned()), None, Some("2\n".to_owned())]);
 
+    sandbox.run(&run("--name again --wait", "mkdir work && touch work/a && test $BERTH_TASK_ATTEMPT = 2"));
+    assert!(
+        ["0", "0.earlier-1"].iter().all(|folder| sandbox.path(&format!("berth-output/again/{folder}/work/a")).exists())
+    );
+
     let request = json!({"name": "remote", "tasks": 1, "retries": 0, "command": ["sh", "-c", script]});
     assert_eq!(sandbox.http("POST", "/v1/jobs", &request.to_string()).0, 200);
     assert_contains(&sandbox.fail(1, &["wait", "remote"]), "wrote result, which is removed with it");

@@ -41,7 +41,7 @@ impl Ending<'_> {
         print::note(&format!("berth: {}", work.outcome()));
         let kept = Path::new(SUBFOLDERS).join(name);
         if kept.exists() {
-            print::note(&format!("berth: the files that it wrote are in {}", kept.display()));
+            print::note(&format!("berth: files that it wrote are in {}", kept.display()));
         }
         let code = match work {
             _ if work.state() == "succeeded" => return Ok(ExitCode::SUCCESS),

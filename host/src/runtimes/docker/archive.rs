@@ -147,6 +147,7 @@ fn pack(files: &[(String, PathBuf)], pipe: Pipe) -> io::Result<()> {
         let (file, mut header) = (File::open(source)?, tar::Header::new_gnu());
         header.set_metadata(&file.metadata()?);
         header.set_mode(0o755);
+        header.set_mtime(crate::runtimes::output::UPLOADED_AT);
         header.set_uid(0);
         header.set_gid(0);
         archive.append_data(&mut header, name, file)?;

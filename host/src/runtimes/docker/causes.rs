@@ -12,12 +12,12 @@ use super::containers::path;
 use super::engine::Context;
 use crate::contract::CallResult;
 use crate::lock;
-use crate::runtimes::output::{self, Leftovers};
+use crate::runtimes::output::{self, Leftovers, UPLOADED_AT};
 use crate::runtimes::{out_of_memory, scratch};
 
 /// Outside the working folder, what is written to these is no output, unless it has Hadoop's mark of finished output.
-const SYSTEM_FOLDERS: [&str; 14] =
-    ["bin", "dev", "etc", "lib", "lib64", "opt", "proc", "root", "run", "sbin", "sys", "tmp", "usr", "var"];
+const SYSTEM_FOLDERS: [&str; 13] =
+    ["bin", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "tmp", "usr", "var"];
 const FINISHED_MARK: &str = "/_SUCCESS";
 /// Telling a file from an empty folder takes a call.
 const MOST_LOOKED_AT: usize = 20;
@@ -63,6 +63,13 @@ impl Client {
         }
         let changes: Option<Vec<Change>> = reply.json().await?;
         let details = self.details(engine_id).await?;
+        for name in leftovers.uploads.iter().take(MOST_LOOKED_AT) {
+            let upload = self.get(engine_id, &format!("{}/{name}", working_folder(&details)), 0).await?;
+            let is_on_mount = !changes.iter().flatten().any(|change| change.path.ends_with(&format!("/{name}")));
+            if !is_on_mount && upload.is_some_and(|(header, _)| header.mtime().is_ok_and(|at| at != UPLOADED_AT)) {
+                return Ok(Some(output::lost(name)));
+            }
+        }
         let found = candidates(changes.unwrap_or_default(), &details, leftovers);
         for (index, (path, shown)) in found.iter().enumerate() {
             let is_folder = index < MOST_LOOKED_AT
@@ -105,7 +112,7 @@ mod tests {
     fn shown(home: &str, added: &[&str]) -> Vec<String> {
         let changes = added.iter().map(|path| Change { path: (*path).to_owned(), kind: 1 }).collect();
         let details = json!({"Config": {"WorkingDir": home}, "Mounts": [{"Destination": "/data/in"}]});
-        let leftovers = Leftovers { expected: vec!["app.py".to_owned()], counts_folders: false };
+        let leftovers = Leftovers { uploads: vec!["app.py".to_owned()], counts_folders: false };
         candidates(changes, &details, &leftovers).into_iter().map(|(_, shown)| shown).collect()
     }
 
