@@ -148,7 +148,8 @@ impl Network {
             }
             let doomed = match &effect.action {
                 Action::Place { instance, container }
-                    if self.broken.contains(&instance.id) || self.broken.contains(&container.cluster) =>
+                    if [&instance.id, &container.cluster].iter().any(|name| self.broken.contains(*name))
+                        && !self.started.contains_key(&container.id) =>
                 {
                     Some((instance.id.clone(), container.id.clone()))
                 }

@@ -60,6 +60,20 @@ fn so_is_one_that_goes_bad_later_whatever_crashes_come_between() {
 }
 
 #[test]
+fn a_container_does_not_go_to_and_fro_between_two_bad_instances() {
+    let mut world = World::default();
+    world.put("a", sized(3, "60g"));
+    world.wait("a", "running");
+    world.put("a", sized(1, "60g"));
+    world.run_for(MINUTE);
+    let home = world.network.started[&world.running("a")[0]].0.clone();
+    world.network.broken.extend(world.alive().into_iter().filter(|id| *id != home));
+    world.put("a", sized(2, "60g"));
+    world.run_for(20 * MINUTE);
+    assert_eq!((state(&mut world, "a").1, world.alive()), (2, vec![home, "vm-4".to_owned()]));
+}
+
+#[test]
 fn a_full_fleet_trades_the_bad_instance_for_another() {
     let mut world = with_broken("fleet.max_instances = 2", &["vm-1"]);
     world.up("a", 4);

@@ -91,6 +91,8 @@ pub struct Auditor {
     seen_running: HashMap<String, Millis>,
     /// At the last check. A guest that is rebuilt right after it has decided no longer knows this.
     closed: HashSet<String>,
+    /// At the last check, if room may then have been held: the containers that waited, with their instances.
+    held_in_place: Vec<(String, String)>,
     starts: u64,
     seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
@@ -141,6 +143,13 @@ impl Auditor {
             assert!(has_had_a_mishap(world, instance), "{instance:?} is blamed, and nothing has failed there");
         }
         self.starts = world.starts();
+        let is_overdue = |cluster: &ClusterStatus| {
+            cluster.state == "queued"
+                && world.config.hold_after.is_some_and(|limit| world.now >= cluster.created_at + limit)
+        };
+        let may_be_held = view.clusters.values().any(is_overdue);
+        let waiting = view.containers.iter().filter(|container| may_be_held && container.state == "waiting");
+        self.held_in_place = waiting.map(|container| (container.id.clone(), container.instance.clone())).collect();
         self.calls_are_justified(world, &view);
         self.states_are_truthful(world, &view);
         placement::check(world, &view);
@@ -189,6 +198,11 @@ impl Auditor {
                 let mut spare = old.iter().filter(has_room).max_by_key(|instance| instance.state == "ready").copied();
                 // Within one step, a later plan may use room that an earlier one has ordered, as it does any other.
                 spare.take_if(|spare| spare.state != "ready" && took_ordered_room(world, &container.id));
+                // Those that a hold has kept from ready room move there only once its cluster has been planned.
+                spare.take_if(|spare| {
+                    let has_left = |id: &String| on(spare).iter().all(|container| container.id != *id);
+                    self.held_in_place.iter().any(|(id, home)| *home == spare.id && has_left(id))
+                });
                 assert!(spare.is_none(), "{} was ordered for {}, which fits {spare:?}", bought.id, container.id);
             }
         }
@@ -321,8 +335,15 @@ impl Auditor {
     }
 
     pub fn is_as_wished_or_at_the_limit(world: &mut World) -> bool {
+        // At the limit there may be nowhere else for them to go.
+        let broken = world.config.max_instances.map(|_| world.network.broken.clone()).unwrap_or_default();
+        let is_on_broken =
+            |container: &ContainerStatus| container.provider_id.as_ref().is_some_and(|id| broken.contains(id));
+        let stuck: Vec<_> =
+            world.containers().into_iter().filter(is_on_broken).map(|container| container.cluster).collect();
         has_settled(world, |cluster| {
-            cluster.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "max-instances" | "held"))
+            stuck.contains(&cluster.name)
+                || cluster.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "max-instances" | "held"))
         })
     }
 }

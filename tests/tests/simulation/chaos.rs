@@ -235,11 +235,16 @@ impl Simulation {
     /// From now on it fails every new container, or answers nothing.
     fn spoil_an_instance(&mut self) {
         let Some(id) = self.random.choice(self.world.alive()) else { return };
-        let freezes = self.random.bool();
+        // A trial closes no more than three.
+        let freezes = self.random.bool() || self.broken().count() >= 3;
         self.note(&format!("{} {id}", if freezes { "freeze" } else { "break" }));
         self.auditor.frozen.extend(freezes.then(|| id.clone()));
         let network = &mut self.world.network;
         if freezes { &mut network.frozen } else { &mut network.broken }.insert(id);
+    }
+
+    fn broken(&self) -> impl Iterator<Item = String> {
+        self.world.alive().into_iter().filter(|id| self.world.network.broken.contains(id))
     }
 
     fn suspend(&mut self) {
@@ -294,7 +299,7 @@ impl Simulation {
     fn converge(&mut self) {
         self.settle("every cluster to be as it was asked for", Auditor::is_as_wished);
         self.stop_all();
-        if self.world.alive().iter().filter(|id| self.world.network.broken.contains(*id)).count() == 1 {
+        if self.broken().count() == 1 {
             self.outlast_the_broken_instance();
         }
         if releases_idle_instances(&self.world) {
@@ -335,7 +340,8 @@ impl Simulation {
     }
 
     fn settle(&mut self, what: &str, is_settled: fn(&mut World) -> bool) {
-        let limit = self.world.now + 10 * MINUTE;
+        // A trial that finds no room, or another broken instance, is repeated after ten minutes.
+        let limit = self.world.now + 10 * MINUTE + 12 * MINUTE * self.broken().count() as u64;
         while !is_settled(&mut self.world) {
             assert!(
                 self.world.tick(limit),

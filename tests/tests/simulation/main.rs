@@ -28,7 +28,7 @@ const DEFAULT_SEEDS: u64 = 60;
 const DEFAULT_TENANT_SEEDS: u64 = 30;
 
 /// Each has found a fault that the first seeds miss.
-const PAST_FAILURES: [u64; 6] = [2038, 8847, 13_885, 20_233, 23_644, 84_134];
+const PAST_FAILURES: [u64; 8] = [88, 151, 2038, 8847, 13_885, 20_233, 23_644, 84_134];
 const PAST_TENANT_FAILURES: [u64; 8] = [228, 247, 433, 464, 1085, 25_434, 25_438, 87_304];
 
 fn chosen_or(count: u64, past_failures: &[u64]) -> Box<dyn Iterator<Item = u64> + '_> {

@@ -5,18 +5,18 @@
 //! trial at a time, so a command that fails everywhere buys one instance at most. Only the verdict is stored.
 
 mod runs;
+mod verdict;
 
 use std::collections::BTreeMap;
 
 use runs::{RUNS, kind_of};
 
 use super::death::SETTLED_AFTER;
-use super::{Blame, Container, ContainerState, Death};
+use super::{Blame, ContainerState, Death};
 use crate::clusters::internal::job_of;
 use crate::contract::Millis;
 use crate::ids::{ContainerId, InstanceId, Name};
 use crate::jobs::TaskRecord;
-use crate::ledger::Obstacle;
 use crate::manager::Manager;
 use crate::work::Work;
 
@@ -24,13 +24,12 @@ use crate::work::Work;
 const STRIKES: u32 = 3;
 /// Tasks that have failed and succeeded on one instance fail by chance, so up to this many more are needed.
 const MOST_EXTRA_STRIKES: u32 = 7;
+/// While some of the group run well, this many more instances can be closed along with a suspect.
+const MOST_FELLOW_SUSPECTS: usize = 2;
 /// A container does well once it has lasted for this long, and for twice as long as the one that failed.
 const SHORTEST_PROOF: Millis = 5000;
 /// After a trial that has shown nothing, the next must wait for this long.
 const PAUSE: Millis = 600_000;
-
-/// Where other work runs well, the cause may have been a brief outage of something else. It takes two verdicts within this long.
-const SPARED_FOR: Millis = 3_600_000;
 
 #[derive(Default)]
 pub struct Probation {
@@ -44,6 +43,8 @@ pub struct Probation {
 
 struct Trial {
     suspect: InstanceId,
+    /// Others where the group keeps failing. Without closing those, it would only go to and fro.
+    fellows: Vec<InstanceId>,
     group: Name,
     /// Only containers after this one can give the verdict.
     latest: ContainerId,
@@ -58,8 +59,12 @@ struct Trial {
 }
 
 impl Trial {
+    fn suspects(&self) -> Vec<InstanceId> {
+        self.fellows.iter().copied().chain([self.suspect]).collect()
+    }
     fn new(suspect: InstanceId, group: Name, proof: Option<Millis>, cause: String) -> Self {
-        Self { suspect, group, latest: ContainerId(0), task: None, proof, ends_at: 0, has_launched: false, cause }
+        let (fellows, latest) = (Vec::new(), ContainerId(0));
+        Self { suspect, fellows, group, latest, task: None, proof, ends_at: 0, has_launched: false, cause }
     }
 }
 
@@ -130,9 +135,32 @@ impl Manager {
             let longest = if task.is_some() { Millis::MAX } else { SETTLED_AFTER };
             let proof = (2 * lifetime).clamp(SHORTEST_PROOF, longest);
             let task = task.filter(|task| task.retries_left > 0).map(|task| task.index);
-            self.begin_trial(&cluster, Trial { task, ..Trial::new(instance, group, Some(proof), death.cause.clone()) });
+            let trial = Trial::new(instance, group, Some(proof), death.cause.clone());
+            self.begin_trial(&cluster, Trial { task, fellows: self.fellow_suspects(id), ..trial });
         }
         begins
+    }
+
+    fn fellow_suspects(&self, id: ContainerId) -> Vec<InstanceId> {
+        let container = &self.records.containers[&id];
+        let roster = &self.rosters[&container.cluster];
+        let is_suspect = |(instance, group): &(InstanceId, Name), strikes: u32| {
+            *group == container.group
+                && *instance != container.instance
+                && roster.probation.is_enough(strikes)
+                && self.records.instances.get(instance).is_some_and(|instance| instance.unhealthy.is_none())
+        };
+        let suspects = roster.probation.strikes.iter().filter(|(key, strikes)| is_suspect(key, **strikes));
+        let is_sound =
+            roster.members(&container.group).running.iter().any(|other| *other != id && self.runs_well(*other));
+        suspects.map(|((instance, _), _)| *instance).take(if is_sound { MOST_FELLOW_SUSPECTS } else { 0 }).collect()
+    }
+
+    fn runs_well(&self, id: ContainerId) -> bool {
+        let container = &self.records.containers[&id];
+        container.state == ContainerState::Running
+            && container.failures == 0
+            && self.now >= container.since + SHORTEST_PROOF
     }
 
     fn may_blame_instance(&self, id: ContainerId, blame: Blame) -> bool {
@@ -151,12 +179,14 @@ impl Manager {
         let label = self.records.instances[&suspect].label(suspect);
         let message = format!("group {group} keeps failing on instance {label}, so it is tried elsewhere");
         self.log_event("instance-suspect", Some(cluster), message);
-        self.roster_mut(cluster).probation.trial = Some(Trial { latest, ends_at, ..trial }.into());
-        self.edit_instance(suspect, |instance| instance.suspicions += 1);
-        self.agenda.push_at(Work::Trial(cluster.clone()), ends_at);
-        if job_of(cluster).is_some() {
-            self.reservations_of(cluster, suspect).into_iter().for_each(|id| self.evict(id));
+        for suspect in trial.suspects() {
+            self.edit_instance(suspect, |instance| instance.suspicions += 1);
+            if job_of(cluster).is_some() {
+                self.reservations_of(cluster, suspect).into_iter().for_each(|id| self.evict(id));
+            }
         }
+        self.roster_mut(cluster).probation.trial = Some(Trial { latest, ends_at, ..trial }.into());
+        self.agenda.push_at(Work::Trial(cluster.clone()), ends_at);
     }
 
     fn reservations_of(&self, cluster: &Name, instance: InstanceId) -> Vec<ContainerId> {
@@ -209,98 +239,5 @@ impl Manager {
         let does_well = |other: &ContainerId| *other != id && self.records.containers[other].failures == 0;
         roster.probation.trial.as_ref().is_none_or(|trial| trial.suspect != container.instance)
             && !roster.members(&container.group).running.iter().any(does_well)
-    }
-
-    pub fn note_no_room(&mut self, cluster: &Name) {
-        if self.rosters[cluster].probation.trial.is_some() {
-            self.agenda.push(Work::Trial(cluster.clone()));
-        }
-    }
-
-    /// Ends a trial that has run out of time, or has found nowhere else to go.
-    pub fn tend_trial(&mut self, cluster: &Name) {
-        let Some(roster) = self.rosters.get(cluster) else { return };
-        let Some(trial) = &roster.probation.trial else { return };
-        if self.now >= trial.ends_at {
-            return self.end_trial(cluster, false, false);
-        }
-        let is_job = job_of(cluster).is_some();
-        let members = roster.members(&trial.group);
-        let elsewhere =
-            || members.by_dispensability().filter(|id| self.records.containers[id].instance != trial.suspect);
-        let needs = self.needs_in(cluster, self.zone_of(cluster));
-        let Some(obstacle) = self.planner.obstacle_of(cluster) else { return };
-        // A job's other tasks will make room.
-        if elsewhere().any(|id| is_job || id > trial.latest)
-            || needs.iter().any(|need| self.may_soon_launch(&need.want))
-        {
-            return;
-        }
-        // Then the only other instance to be had is the suspect's replacement. That is worth it if nothing runs well there.
-        let does_well = |id: ContainerId| {
-            let container = &self.records.containers[&id];
-            container.state == ContainerState::Running && container.failures == 0
-        };
-        let is_failing = |id: ContainerId| {
-            let container = &self.records.containers[&id];
-            container.state.is_leaving() || container.cluster == *cluster && !does_well(id)
-        };
-        let is_unhealthy = obstacle == Obstacle::MaxInstances
-            && roster.probation.is_enough(roster.probation.strikes_on(trial.suspect, &trial.group))
-            && elsewhere().any(does_well)
-            && self.ledger.claims_on(trial.suspect).all(|(id, _)| is_failing(id));
-        self.end_trial(cluster, false, is_unhealthy);
-    }
-
-    /// The cluster has another template, or has stopped.
-    pub fn reset_probation(&mut self, cluster: &Name) {
-        self.end_trial(cluster, false, false);
-        self.roster_mut(cluster).probation = Probation::default();
-    }
-
-    fn spare_once(&mut self, id: InstanceId) -> bool {
-        let runs_well = |container: &Container| {
-            container.state == ContainerState::Running
-                && container.failures == 0
-                && self.now >= container.since + SHORTEST_PROOF
-        };
-        let is_spared = self.ledger.claims_on(id).any(|(other, _)| runs_well(&self.records.containers[&other]))
-            && self.records.instances[&id].spared_at.is_none_or(|at| self.now >= at + SPARED_FOR);
-        self.records.instances.edit_unstored(&id).spared_at = is_spared.then_some(self.now);
-        is_spared
-    }
-
-    fn end_trial(&mut self, cluster: &Name, did_well: bool, is_unhealthy: bool) {
-        let (now, probation) = (self.now, &mut self.rosters.entry(cluster.clone()).or_default().probation);
-        let Some(trial) = probation.trial.take() else { return };
-        let Trial { suspect, group, cause, .. } = *trial;
-        let strikes = probation.strikes_on(suspect, &group);
-        if *group == *RUNS {
-            probation.strikes.remove(&(suspect, group.clone()));
-        } else {
-            probation.last_trial = Some((now, did_well));
-        }
-        self.agenda.cancel_deadline(&Work::Trial(cluster.clone()));
-        self.note_shortfall(cluster);
-        if !self.records.instances.contains(&suspect) {
-            return;
-        }
-        self.edit_instance(suspect, |instance| instance.suspicions -= 1);
-        if !is_unhealthy || strikes == 0 || self.spare_once(suspect) {
-            return;
-        }
-        // It was not their fault, so they start elsewhere at once.
-        for id in self.reservations_of(cluster, suspect) {
-            self.edit_container(id, |container| (container.failures, container.since) = (0, now));
-        }
-        // Anybody may read an instance's reason, so it tells nothing of the cluster.
-        let verdict = "it keeps failing containers that run well on other instances";
-        self.edit_instance(suspect, |instance| instance.unhealthy = Some(verdict.to_owned()));
-        self.note_unhealthy(suspect);
-        let message = format!(
-            "instance {} is closed, and will be replaced: {verdict} (one of group {group} {cause})",
-            self.records.instances[&suspect].label(suspect),
-        );
-        self.log_event("instance-unhealthy", Some(cluster), message);
     }
 }
