@@ -216,11 +216,12 @@ impl Auditor {
         let failed_at = instance.provider_id.as_ref().and_then(|id| world.network.failed_inspections.get(id));
         let may_have_been_unresponsive =
             world.starts() > self.starts && failed_at.is_some_and(|at| world.now <= at + 2 * world.config.call_timeout);
+        let may_have_been_blamed = world.starts() > self.starts && has_had_a_mishap(world, instance);
         instance.state != "terminating"
             && !is_doubtful
             && !may_have_been_unresponsive
             && !is_blamed(instance)
-            && !(world.starts() > self.starts && has_had_a_mishap(world, instance))
+            && !may_have_been_blamed
             && !self.closed.contains(&instance.id)
             && !self.is_to_go(world, instance)
     }
