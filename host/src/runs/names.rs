@@ -1,9 +1,6 @@
 //! Names that have been checked, and so are safe as the last part of a path.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
 
 use ring::digest::{Context, SHA256};
 use schemars::JsonSchema;
@@ -19,23 +16,6 @@ impl Digest {
         let mut context = Self::begin();
         context.update(bytes);
         context.into()
-    }
-
-    pub(crate) fn of_file(path: &Path) -> io::Result<Self> {
-        // Opening a pipe would wait for ever.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not an ordinary file"));
-        }
-        let (mut reader, mut context) = (BufReader::with_capacity(1 << 16, File::open(path)?), Self::begin());
-        loop {
-            let piece = reader.fill_buf()?;
-            if piece.is_empty() {
-                return Ok(context.into());
-            }
-            context.update(piece);
-            let length = piece.len();
-            reader.consume(length);
-        }
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {

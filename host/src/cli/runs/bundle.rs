@@ -148,7 +148,11 @@ impl LocalFile {
             about.len() <= LARGEST_BYTES,
             "it is larger than {limit} GiB; put it in object storage, and name it by URL"
         );
-        Ok(Self { path: path.to_owned(), digest: Digest::of_file(path)?, bytes: about.len() })
+        let mut digest = Digest::begin();
+        for piece in pieces(File::open(path)?) {
+            digest.update(&piece?);
+        }
+        Ok(Self { path: path.to_owned(), digest: digest.into(), bytes: about.len() })
     }
 
     async fn upload(&self, client: &Client) -> Result<(), ClientError> {
