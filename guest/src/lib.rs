@@ -1,43 +1,16 @@
 //! Every decision that Berth makes, as a deterministic state machine.
 //!
-//! Commands and results record facts and queue [`work`]. `Manager::advance` then does that work, plans
-//! for whatever lacks room, issues the calls that are due, and writes the changed records.
+//! The modules are layers. From the bottom up they are `base`, `model`, `algorithms`, `state`, `scheduler`,
+//! `controllers` and `api`, and each imports only from those below it. `docs/architecture.md` follows a request through
+//! them.
 
-mod backoff;
-mod census;
-mod clusters;
-mod component;
-mod config;
-mod constraints;
-mod containers;
-mod contract;
-mod costs;
-mod devices;
-mod elasticity;
-mod extensions;
-mod fleet;
-mod history;
-mod ids;
-mod jobs;
-mod journal;
-mod ledger;
-mod manager;
-mod memory;
-mod offering;
-mod operations;
-mod outbox;
-mod packing;
-mod planning;
-mod refusal;
-mod resources;
-mod restore;
-mod retention;
-mod runs;
-mod schedulers;
-mod sharing;
-mod sizing;
-mod timers;
-mod usage;
-mod work;
+mod algorithms;
+mod api;
+mod base;
+mod controllers;
+mod model;
+mod scheduler;
+mod state;
 
-pub use component::Component;
+pub use api::{Journal, Manager};
+pub use model::{Answer, Output, Request, wit};

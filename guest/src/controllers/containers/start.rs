@@ -1,0 +1,165 @@
+//! From a bind to a running container.
+
+use super::pressure;
+use crate::base::{ContainerId, Name};
+use crate::controllers::applier;
+use crate::controllers::history::observations;
+use crate::model::{Ask, Resources, WORKLOAD};
+use crate::scheduler::{Fit, Sampler, devices, moves};
+use crate::state::{
+    Choice, Container, ContainerChange, ContainerState, JobChange, Leader, Operation, PortNumbers, RunChange, State,
+    TaskAttempt, Work, task_key,
+};
+
+/// Ports come free without any sign, and running out of them is rare, so a timer will do.
+const PORT_RETRY_MS: u64 = 1000;
+
+/// Places a pod that waits, once nothing is in its way. Whatever is wakes it again.
+pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
+    let container = &state.containers()[&id];
+    // A cluster that is not active is about to stop it.
+    if !state.clusters()[&container.cluster].is_active() || !container.is_main(id) {
+        return;
+    }
+    let ask = state.ask_of(container);
+    let Some(address) = await_capacity(state, id, &ask) else { return };
+    state.queue_mut().remove_movable(id);
+
+    let container = &state.containers()[&id];
+    let leader = state.template_of(container).after.as_ref().map(|group| state.leader_of(&container.cluster, group));
+    if matches!(leader, Some(None)) {
+        return;
+    }
+    if state.instances()[&container.instance].is_unchecked {
+        return state.call(Operation::Inspect(container.instance));
+    }
+    if state.is_quota_being_freed(&container.cluster, &ask.size) {
+        return state.wait_for_quota(id);
+    }
+    if state.is_placing_enough(container) {
+        return state.wait_for_placing(id);
+    }
+    if moves::by_job_ranking(state, id, sampler).is_some_and(|proposal| applier::apply(state, proposal)) {
+        return;
+    }
+    match state.allocate_ports(id, &address) {
+        Some(pod) => start(state, pod, leader.flatten(), &ask.size),
+        None => state.wake_at(Work::Container(id), state.now() + PORT_RETRY_MS),
+    }
+}
+
+/// The instance's address, once the pod's back-off is over and its capacity and devices are free.
+fn await_capacity(state: &mut State, id: ContainerId, ask: &Ask) -> Option<Name> {
+    let are_devices_free = assign_devices(state, id, ask)?;
+    let Container { instance, since, choice, .. } = state.containers()[&id];
+    if state.now() < since {
+        state.wake_at(Work::Container(id), since);
+        return None;
+    }
+    let peers = || ask.constraints.tally(state.ledger().left_on(instance).1);
+    if ask.constraints.placement.max_per_instance.is_some_and(|most| peers() > most) {
+        // The predecessor that it counted on is stuck.
+        state.unbind(id);
+        return None;
+    }
+    let address = state.instances()[&instance].address.clone();
+    let address = address.filter(|_| are_devices_free && state.ledger().can_start(instance, ask));
+    // An outside scheduler has chosen its instance, so that one does not move.
+    if address.is_none() && choice != Choice::Assigned {
+        state.queue_mut().add_movable(id, ask.clone());
+        state.gains_mut().ready = true;
+    }
+    address
+}
+
+/// Gives the pod its devices, or unbinds it. Returns whether they are free now.
+///
+/// Capacity that it could not use is stranded until something changes there, or it would be given the same again.
+fn assign_devices(state: &mut State, id: ContainerId, ask: &Ask) -> Option<bool> {
+    let instance = state.containers()[&id].instance;
+    let (grants, are_free) = match devices::fit_on(state, instance, id, ask) {
+        Fit::Now(grants) => (grants, true),
+        Fit::Later(grants) => (grants, false),
+        Fit::Never(resource, amount) => {
+            state.unbind(id);
+            state.strand(instance, &resource, amount);
+            return None;
+        }
+    };
+    if !grants.is_empty() {
+        // They come in the order of the pod's containers.
+        let mut grants = grants.into_iter();
+        for member in state.pod_of(id) {
+            let own = grants.by_ref().take(state.template_of(&state.containers()[&member]).devices.len());
+            let devices = own.map(|grant| (grant.need.resource, grant.numbers)).collect();
+            state.change_container(member, ContainerChange::GotDevices(devices));
+        }
+    }
+    Some(are_free)
+}
+
+fn start(state: &mut State, pod: Vec<(ContainerId, PortNumbers)>, leader: Option<Leader>, size: &Resources) {
+    let (id, mut leader) = (pod[0].0, leader.map(Box::new));
+    for (member, ports) in pod {
+        let task = begin_attempt(state, member);
+        state.change_container(member, ContainerChange::Started { ports, leader: leader.take(), task });
+    }
+    note_run_started(state, id);
+    observations::note_start(state, id);
+    if size.memory > 0 {
+        pressure::reclaim_for(state, id, size);
+    }
+}
+
+/// Gives a job's container the next task. Retries come last, which spaces them out.
+fn begin_attempt(state: &mut State, id: ContainerId) -> Option<TaskAttempt> {
+    let container = &state.containers()[&id];
+    let name = container.role.job()?.clone();
+    let job = &state.jobs()[&name];
+    let on_trial = state.index(&container.cluster).transient.failures.trial.as_ref().and_then(|trial| trial.task);
+    let index = match on_trial.filter(|index| job.retry_queue.contains(index)) {
+        Some(index) => index,
+        None if job.begun < job.tasks => job.begun,
+        None => *job.retry_queue.front()?,
+    };
+    let (of, workload) = (job.tasks, job.annotations.get(WORKLOAD).cloned());
+    state.change_job(&name, JobChange::AttemptBegan { index, container: container.name.clone() });
+    workload.into_iter().for_each(|workload| observations::begin(state, id, &name, &workload, false));
+    Some(TaskAttempt { index, number: state.tasks()[&task_key(&name, index)].attempts, of })
+}
+
+fn note_run_started(state: &mut State, id: ContainerId) {
+    let container = &state.containers()[&id];
+    let Some(name) = container.role.run().cloned() else { return };
+    let run = &state.runs()[&name];
+    let (workload, uses_cluster) =
+        (run.annotations.get(WORKLOAD).cloned(), run.is_ephemeral || container.leader.is_some());
+    state.change_run(&name, RunChange::Started(container.name.clone()));
+    workload.into_iter().for_each(|workload| observations::begin(state, id, &name, &workload, uses_cluster));
+}
+
+/// The runtime has confirmed it.
+pub fn placed(state: &mut State, id: ContainerId) {
+    state.container_transient(id).confirmed = state.operations().last_serial();
+    let container = &state.containers()[&id];
+    if container.state != ContainerState::Placing {
+        // Its unplace has been waiting for this.
+        state.wake(Work::Container(id));
+    } else if state.template_of(container).ready.is_some() {
+        state.change_container(id, ContainerChange::Entered(ContainerState::Starting));
+    } else {
+        became_ready(state, id);
+    }
+}
+
+pub fn became_ready(state: &mut State, id: ContainerId) {
+    let container = &state.containers()[&id];
+    if container.state.is_active() {
+        let (cluster, group) = (container.cluster.clone(), container.group.clone());
+        if let Some(job) = container.role.job().filter(|job| !state.jobs()[*job].has_worked()).cloned() {
+            state.change_job(&job, JobChange::TaskRan);
+        }
+        state.change_container(id, ContainerChange::Entered(ContainerState::Running));
+        state.wake_followers_of(&cluster, group);
+    }
+}

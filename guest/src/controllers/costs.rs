@@ -1,0 +1,169 @@
+//! Divides the instances' prices among clusters, and adds that up over time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::{InstanceId, Millis, Name};
+use crate::model::wit::{Bill, ClusterSpend};
+use crate::model::{Tenant, cluster_of_placement, wit};
+use crate::state::{CostAccount, State, Work};
+
+/// No cluster can have these names.
+const IDLE: &str = "-idle";
+
+const EARLIER: &str = "-earlier";
+
+const KEEP_CLOSED: Millis = 90 * 24 * 3_600_000;
+
+const MOST_CLOSED: usize = 10_000;
+
+#[derive(Default)]
+pub struct Billing {
+    /// How each instance's price was last divided.
+    shares: BTreeMap<InstanceId, Vec<(Name, u64)>>,
+    /// Their sums, by account. Holds no zeros.
+    rates: BTreeMap<Name, u64>,
+    /// Accounts whose stored rate may differ from that.
+    changed: BTreeSet<Name>,
+    /// Clusters' accounts that have no rate, oldest first.
+    closed: BTreeSet<(Millis, Name)>,
+}
+
+impl Billing {
+    pub fn start(state: &mut State) -> Self {
+        let mut billing = Self::default();
+        for (name, account) in state.accounts().iter() {
+            if account.rate > 0 {
+                billing.changed.insert(name.clone());
+            } else if is_cluster(name) {
+                billing.closed.insert((account.since, name.clone()));
+            }
+        }
+        state.wake(Work::OldAccounts);
+        billing.settle(state);
+        billing
+    }
+
+    /// Per hour, in millionths.
+    pub fn rate_of(&self, state: &State, cluster: &Name) -> u64 {
+        self.rates.get(&account_of_cluster(state, cluster)).copied().unwrap_or(0)
+    }
+
+    pub fn total_rate(&self) -> u64 {
+        self.rates.values().sum()
+    }
+
+    /// Stores the accounts whose rate has changed.
+    pub fn settle(&mut self, state: &mut State) {
+        for instance in state.take_repriced() {
+            self.set_shares(instance, divide_price(state, instance));
+        }
+        let now = state.now();
+        for name in std::mem::take(&mut self.changed) {
+            let (rate, before) = (self.rates.get(&name).copied().unwrap_or(0), state.accounts().get(&name));
+            if rate == before.map_or(0, |account| account.rate) {
+                continue;
+            }
+            let (accrued, since) = before.map_or((0, 0), |account| (account.accrued_by(now), account.since));
+            self.closed.remove(&(since, name.clone()));
+            if rate == 0 && is_cluster(&name) {
+                self.closed.insert((now, name.clone()));
+                state.wake(Work::OldAccounts);
+            }
+            state.put_account(name, CostAccount { accrued, rate, since: now });
+        }
+    }
+
+    pub fn merge_old_accounts(&mut self, state: &mut State) {
+        while let Some((since, name)) = self.closed.first().cloned() {
+            if state.now() < since + KEEP_CLOSED && self.closed.len() <= MOST_CLOSED {
+                return state.wake_at(Work::OldAccounts, since + KEEP_CLOSED);
+            }
+            self.closed.pop_first();
+            let merged = account_of(&split(&name).0, EARLIER.into());
+            let earlier = state.accounts().get(&merged).map_or(0, |account| account.accrued);
+            let accrued = earlier + state.remove_account(&name).accrued;
+            state.put_account(merged, CostAccount { accrued, ..CostAccount::default() });
+        }
+    }
+
+    fn set_shares(&mut self, instance: InstanceId, shares: Vec<(Name, u64)>) {
+        let before = self.shares.remove(&instance).unwrap_or_default();
+        let changes = before.iter().map(|share| (share, false)).chain(shares.iter().map(|share| (share, true)));
+        for ((name, share), is_added) in changes.filter(|_| before != shares) {
+            let rate = self.rates.remove(name).unwrap_or(0);
+            let rate = if is_added { rate + share } else { rate - share };
+            self.rates.extend((rate > 0).then(|| (name.clone(), rate)));
+            self.changed.insert(name.clone());
+        }
+        self.shares.extend((!shares.is_empty()).then_some((instance, shares)));
+    }
+}
+
+/// A scheduler's placements are many and small, so they are charged for together.
+fn account_of_cluster(state: &State, name: &Name) -> Name {
+    let cluster = &state.clusters()[name];
+    let payer = cluster.kind.scheduler().map_or_else(|| name.clone(), |scheduler| cluster_of_placement(scheduler));
+    account_of(&cluster.settings.tenant, payer)
+}
+
+/// Another tenant may use a cluster's name later, and must not inherit its bill.
+fn account_of(tenant: &Tenant, payer: Name) -> Name {
+    if tenant.is_default() { payer } else { format!("{tenant}/{payer}").into() }
+}
+
+fn split(account: &str) -> (Tenant, &str) {
+    account.split_once('/').map_or_else(|| (Tenant::default(), account), |(tenant, rest)| (tenant.into(), rest))
+}
+
+fn is_cluster(account: &str) -> bool {
+    !matches!(account.rsplit('/').next(), Some(IDLE | EARLIER))
+}
+
+/// An instance is as much in use as its fullest resource. Containers share that by their own fullest.
+fn divide_price(state: &State, instance: InstanceId) -> Vec<(Name, u64)> {
+    let Some(info) = state.ledger().info(instance).filter(|info| info.price > 0) else {
+        return Vec::new();
+    };
+    let mut weights = BTreeMap::<&Name, u128>::new();
+    for (id, claim) in state.ledger().claims_on(instance) {
+        let weight = claim.size.dominant_share(&info.capacity).max(1);
+        *weights.entry(&state.containers()[&id].cluster).or_default() += u128::from(weight);
+    }
+    let in_use = state.ledger().used(instance).dominant_share(&info.capacity).min(1_000_000);
+    let (mut rest, mut total) = (info.price * in_use / 1_000_000, weights.values().sum::<u128>());
+    let idle = (IDLE.into(), info.price - rest);
+    let share = |(cluster, weight): (&Name, u128)| {
+        // Each takes its part of what is left, so that rounding loses nothing.
+        let share = (u128::from(rest) * weight / total) as u64;
+        (rest, total) = (rest - share, total - weight);
+        (account_of_cluster(state, cluster), share)
+    };
+    weights.into_iter().map(share).chain([idle]).collect()
+}
+
+pub fn spend_by_tenant(state: &State, now: Millis) -> BTreeMap<String, wit::Spend> {
+    let mut sums = BTreeMap::new();
+    for (name, account) in state.accounts().iter().filter(|(name, _)| ***name != *IDLE) {
+        let sum = sums.entry(split(name).0.to_string()).or_insert(wit::Spend { amount: 0, per_hour: 0 });
+        sum.amount = sum.amount.saturating_add(account.spend(now).amount);
+        sum.per_hour += account.rate;
+    }
+    sums
+}
+
+pub fn bill(state: &State, now: Millis) -> Bill {
+    let entry = |(name, account): (&Name, &CostAccount)| {
+        let (tenant, cluster) = split(name);
+        ClusterSpend { tenant: tenant.to_string(), cluster: cluster.to_owned(), spend: account.spend(now) }
+    };
+    let earlier = state.accounts().iter().filter(|(name, _)| !is_cluster(name) && ***name != *IDLE);
+    let clusters = state.accounts().iter().filter(|(name, _)| is_cluster(name));
+    let unpriced = state.instances().iter().filter(|(_, instance)| instance.price(state.config()).is_none());
+    Bill {
+        clusters: clusters.map(entry).collect(),
+        earlier: earlier.fold(0, |sum, (_, account)| account.spend(now).amount.saturating_add(sum)),
+        idle: state.accounts().get(IDLE).unwrap_or(&CostAccount::default()).spend(now),
+        unpriced_instances: unpriced.count() as u32,
+        extensions: Vec::new(),
+    }
+}

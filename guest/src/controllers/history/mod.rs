@@ -1,0 +1,4 @@
+//! What runs and jobs have taken and used: the history that right-sizing learns from.
+
+pub mod entries;
+pub mod observations;

@@ -1,0 +1,18 @@
+//! The only ways to change the state.
+
+mod clusters;
+mod containers;
+mod instances;
+mod jobs;
+mod launches;
+mod others;
+mod runs;
+mod signals;
+mod transient;
+
+pub use clusters::ClusterChange;
+pub use containers::ContainerChange;
+pub use instances::InstanceChange;
+pub use jobs::JobChange;
+pub use launches::LaunchChange;
+pub use runs::RunChange;

@@ -1,0 +1,126 @@
+//! One instance's capacity, and what is claimed of it.
+
+use super::free::{Free, Past, Tier};
+use crate::base::{Millis, Name};
+use crate::model::{Resources, Tallies};
+
+/// Which containers an instance takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Eligibility {
+    /// Any that suit this offering.
+    Eligible(usize),
+    /// Only those that already are bound to it.
+    BoundOnly,
+    #[default]
+    Ineligible,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InstanceInfo {
+    /// What containers can use.
+    pub capacity: Resources,
+    pub has_booted: bool,
+    pub eligibility: Eligibility,
+    /// While it is empty, it counts towards the warm pool.
+    pub can_be_warm: bool,
+    /// Per hour, while it is being paid for.
+    pub price: u64,
+}
+
+/// How a container has its capacity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClaimState {
+    /// It will use the capacity, and nothing else may be planned there.
+    Bound,
+    /// It may be using the capacity.
+    InUse,
+    /// It may be using the capacity, but is leaving, so others can be bound there.
+    Freeing,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Claim {
+    pub size: Resources,
+    pub tag: Option<Name>,
+    pub state: ClaimState,
+}
+
+#[derive(Clone, Default)]
+pub struct Account {
+    pub info: InstanceInfo,
+    born: Millis,
+    /// The sum of the claims, by [`ClaimState`].
+    totals: [Resources; 3],
+    /// Of the claims that are not freeing.
+    pub tallies: Tallies,
+    /// Of those that are.
+    leaving: Tallies,
+    /// Capacity that seems free, and that a container has turned out unable to use.
+    pub stranded: Option<Box<Resources>>,
+    /// A claim that yields to any other, so planning takes no notice of it.
+    pub offered: Option<Resources>,
+    /// Where the index has it: its class, and its turn within that.
+    pub filed: Option<(Free, u64)>,
+}
+
+impl Account {
+    pub fn new(born: Millis) -> Self {
+        Self { born, ..Self::default() }
+    }
+
+    pub fn total(&self, state: ClaimState) -> &Resources {
+        &self.totals[state as usize]
+    }
+
+    pub fn add(&mut self, claim: &Claim) {
+        self.totals[claim.state as usize].add(&claim.size, 1);
+        if let Some(tag) = &claim.tag {
+            *self.tallies_for(claim).entry(tag.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn remove(&mut self, claim: &Claim) {
+        self.totals[claim.state as usize].subtract(&claim.size, 1);
+        if let Some(tag) = &claim.tag
+            && let Some(tally) = self.tallies_for(claim).remove(tag).filter(|tally| *tally > 1)
+        {
+            self.tallies_for(claim).insert(tag.clone(), tally - 1);
+        }
+    }
+
+    fn tallies_for(&mut self, claim: &Claim) -> &mut Tallies {
+        if claim.state == ClaimState::Freeing { &mut self.leaving } else { &mut self.tallies }
+    }
+
+    /// Or about to be.
+    pub fn is_empty(&self) -> bool {
+        self.total(ClaimState::Bound).memory == 0 && self.total(ClaimState::InUse).memory == 0
+    }
+
+    pub fn past(&self) -> Past {
+        Past { born: self.born, is_empty: self.is_empty() }
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.info.can_be_warm && self.is_empty()
+    }
+
+    /// What is neither in use, bound nor stranded.
+    pub fn free_soon(&self) -> Resources {
+        let free = self.info.capacity.clone().minus(self.total(ClaimState::Bound)).minus(self.total(ClaimState::InUse));
+        self.stranded.iter().fold(free, |free, stranded| free.minus(stranded))
+    }
+
+    /// `None` when nothing more fits, since every container needs memory.
+    pub fn free(&self) -> Option<Free> {
+        let Eligibility::Eligible(offering) = self.info.eligibility else { return None };
+        let soon = Some(self.free_soon()).filter(|soon| soon.memory > 0)?;
+        let now = if self.info.has_booted {
+            soon.clone().minus(self.total(ClaimState::Freeing))
+        } else {
+            Resources::default()
+        };
+        let tier = if now.memory > 0 { Tier::Ready } else { Tier::Later };
+        Some(Free { tier, offering, soon, tallies: self.tallies.clone(), now, leaving: self.leaving.clone() })
+    }
+}

@@ -1,0 +1,13 @@
+//! The one owner of all capacity: who claims what, and an index of what is free.
+//!
+//! It is rebuilt from the instance and container records at each start, so the two cannot disagree.
+
+mod account;
+mod book;
+mod feed;
+mod free;
+
+pub use account::{Claim, ClaimState, Eligibility, InstanceInfo};
+pub use book::{Gains, Ledger};
+pub use feed::Feed;
+pub use free::{Class, Classes, Free, Past, Tier, first_of};

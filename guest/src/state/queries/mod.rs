@@ -1,0 +1,7 @@
+//! Facts that follow from the state, and that more than one layer asks for.
+
+mod clusters;
+mod containers;
+mod fleet;
+mod memory;
+mod sharing;

@@ -1,0 +1,31 @@
+//! The durable state: one record for each cluster, run, job, task, launch, instance, container and so on.
+
+mod cluster;
+mod container;
+mod cost;
+mod framework;
+mod history;
+mod instance;
+mod job;
+mod launch;
+mod loading;
+mod offering;
+mod restore;
+mod run;
+mod table;
+mod tables;
+
+pub use cluster::{Cluster, Death, Failure, Phase};
+pub use container::{Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, TaskAttempt};
+pub use cost::CostAccount;
+pub use framework::Framework;
+pub use history::{Cell, Entry, Observation, Observed};
+pub use instance::{Disruption, Instance, InstanceState};
+pub use job::{Job, Task, task_key};
+pub use launch::Launch;
+pub use loading::{check_references, restore_kinds};
+pub use offering::{BootFailures, Undersize};
+pub use restore::Restore;
+pub use run::Run;
+pub use table::Table;
+pub use tables::Records;

@@ -1,0 +1,220 @@
+//! A map that knows which of its rows have changed, and how they are stored.
+
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::ops::Bound;
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::{ContainerId, EntryId, InstanceId, LaunchId, Name};
+use crate::model::{Outbox, Output};
+
+/// The first byte of every record; JSON follows. A new field with a default needs no new version.
+const FORMAT_VERSION: u8 = b'1';
+
+pub trait Key: Ord + Hash + Clone {
+    fn encode(&self, text: &mut String);
+    fn decode(text: &str) -> Option<Self>;
+}
+
+macro_rules! serial_keys {
+    ($($id:ident),*) => {$(
+        impl Key for $id {
+            // Padded, so that a store that sorts its keys only ever appends.
+            fn encode(&self, text: &mut String) {
+                let mut digits = itoa::Buffer::new();
+                let digits = digits.format(self.0);
+                text.extend([&"0000000000"[digits.len().min(10)..], digits]);
+            }
+
+            fn decode(text: &str) -> Option<Self> {
+                text.parse().ok().map(Self)
+            }
+        }
+    )*};
+}
+
+serial_keys!(InstanceId, ContainerId, LaunchId, EntryId);
+
+impl Key for Name {
+    fn encode(&self, text: &mut String) {
+        text.push_str(self);
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+}
+
+impl Key for () {
+    fn encode(&self, _: &mut String) {}
+
+    fn decode(text: &str) -> Option<Self> {
+        text.is_empty().then_some(())
+    }
+}
+
+pub struct Table<K, V> {
+    kind: &'static str,
+    /// Looking rows up is much of the manager's work, and searching a tree is slow in wasm.
+    rows: FxHashMap<K, Box<V>>,
+    order: BTreeSet<K>,
+    /// With repeats.
+    changed: Vec<K>,
+}
+
+impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
+    pub fn new(kind: &'static str) -> Self {
+        Self { kind, rows: FxHashMap::default(), order: BTreeSet::new(), changed: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn contains(&self, key: &K) -> bool {
+        self.rows.contains_key(key)
+    }
+
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.rows.get(key).map(Box::as_ref)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.after(None)
+    }
+
+    pub fn keys(&self) -> Vec<K> {
+        self.order.iter().cloned().collect()
+    }
+
+    pub fn after(&self, key: Option<K>) -> impl Iterator<Item = (&K, &V)> {
+        let keys = self.order.range((key.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
+        keys.map(|key| (key, &self[key]))
+    }
+
+    pub fn insert(&mut self, key: K, row: V) {
+        self.changed.push(key.clone());
+        self.add(key, row);
+    }
+
+    fn add(&mut self, key: K, row: V) {
+        self.order.insert(key.clone());
+        self.rows.insert(key, Box::new(row));
+    }
+
+    pub fn edit(&mut self, key: &K) -> &mut V {
+        self.changed.push(key.clone());
+        self.edit_unstored(key)
+    }
+
+    /// For fields that are not stored, so that the row need not be written again.
+    pub fn edit_unstored(&mut self, key: &K) -> &mut V {
+        self.rows.get_mut(key).expect("references between records are kept whole")
+    }
+
+    pub fn remove(&mut self, key: &K) -> V {
+        self.changed.push(key.clone());
+        self.order.remove(key);
+        *self.rows.remove(key).expect("references between records are kept whole")
+    }
+
+    pub fn restore(&mut self, key: &str, value: &[u8]) -> Result<(), String> {
+        let key = K::decode(key).ok_or("its key is damaged")?;
+        let row = match value.split_first() {
+            Some((&FORMAT_VERSION, json)) => serde_json::from_slice(json),
+            Some((newer, _)) if *newer > FORMAT_VERSION => return Err("a newer version of Berth wrote it".to_owned()),
+            _ => return Err("it is damaged".to_owned()),
+        };
+        self.add(key, row.map_err(|error| format!("it is damaged ({error})"))?);
+        Ok(())
+    }
+
+    pub fn flush(&mut self, outbox: Outbox) {
+        self.changed.sort();
+        self.changed.dedup();
+        let (mut stored_key, mut value) = (String::new(), Vec::new());
+        for key in self.changed.drain(..) {
+            stored_key.clear();
+            stored_key.extend([self.kind, "/"]);
+            key.encode(&mut stored_key);
+            let Some(row) = self.rows.get(&key) else {
+                outbox(Output::Delete(&stored_key));
+                continue;
+            };
+            value.clear();
+            value.push(FORMAT_VERSION);
+            serde_json::to_writer(&mut value, row).expect("records have only string keys");
+            outbox(Output::Put(&stored_key, &value));
+        }
+    }
+}
+
+impl<V> Table<Name, V> {
+    /// The rows that follow `after`: of all, or of those with these keys.
+    pub fn among<'a>(
+        &'a self,
+        keys: Option<&'a BTreeSet<Name>>,
+        after: Option<&str>,
+    ) -> impl Iterator<Item = (&'a Name, &'a V)> + use<'a, V> {
+        let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        keys.unwrap_or(&self.order).range::<str, _>(range).map(|key| (key, &self[key]))
+    }
+}
+
+impl<K: Key, V> Index<&K> for Table<K, V> {
+    type Output = V;
+
+    fn index(&self, key: &K) -> &V {
+        &self.rows[key]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flushed(table: &mut Table<Name, u32>) -> Vec<String> {
+        let mut written = Vec::new();
+        table.flush(&mut |output| {
+            written.push(match output {
+                Output::Put(key, value) => format!("{key}={}", str::from_utf8(value).unwrap()),
+                other => format!("{other:?}"),
+            })
+        });
+        written
+    }
+
+    #[test]
+    fn only_changed_rows_are_written_and_each_once() {
+        let mut table = Table::new("row");
+        for key in ["edited", "removed", "untouched"] {
+            table.restore(key, b"17").unwrap();
+        }
+        *table.edit(&Name::from("edited")) += 1;
+        *table.edit(&Name::from("edited")) += 1;
+        table.remove(&"removed".into());
+
+        assert_eq!(flushed(&mut table), ["row/edited=19", "Delete(\"row/removed\")"]);
+        assert!(flushed(&mut table).is_empty());
+    }
+
+    #[test]
+    fn newer_and_damaged_records_are_told_apart() {
+        let mut table = Table::<Name, u32>::new("row");
+        assert!(table.restore("a", b"27").unwrap_err().contains("newer"));
+        assert!(table.restore("a", b"1{").unwrap_err().contains("damaged"));
+        assert!(table.restore("a", b"").unwrap_err().contains("damaged"));
+    }
+}

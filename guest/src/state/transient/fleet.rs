@@ -1,0 +1,73 @@
+//! What is observed of instances, launches and offerings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::{InstanceId, Millis, Timers};
+
+#[derive(Default)]
+pub struct InstanceTransient {
+    /// The last call made before the provider confirmed it.
+    pub confirmed: u64,
+    /// The last call made before a container was last confirmed gone from it.
+    pub last_unplace: u64,
+    /// When it was last found unhealthy, and left open since other work ran well there.
+    pub spared_at: Option<Millis>,
+    /// When its containers were last handed out to be measured.
+    pub measured_at: Millis,
+    /// When it last evicted something for lack of memory.
+    pub pressed_at: Option<Millis>,
+}
+
+#[derive(Default)]
+pub struct LaunchTransient {
+    /// An earlier attempt may have launched something.
+    pub in_doubt: bool,
+    pub trying_since: Option<Millis>,
+    pub missing_since: Option<Millis>,
+}
+
+/// How launches of one offering have gone lately.
+#[derive(Default)]
+pub struct Availability {
+    pub is_backing_off: bool,
+    pub failures: u32,
+    pub early_losses: u32,
+    pub last_early_loss: Millis,
+    /// When the latest cause to avoid it arose.
+    pub avoided_for: Millis,
+    pub avoided_until: Millis,
+    /// What went wrong with it, unless an instance of it has booted since.
+    pub last_failure: Option<String>,
+}
+
+/// What the listings of instances and of containers have shown.
+#[derive(Default)]
+pub struct Listings {
+    pub has_listed: bool,
+    pub listing_error: Option<String>,
+    /// Provider ids that carry our owner and are not in the journal.
+    pub orphans: BTreeSet<String>,
+    /// Provider ids that a lagging listing may still show, until when.
+    pub terminated: Timers<String>,
+    /// The last instance whose containers were listed.
+    pub inspected_last: Option<InstanceId>,
+    /// Why the latest listing of an instance's containers failed.
+    pub inspect_errors: BTreeMap<InstanceId, String>,
+    /// From the first listing of an instance's containers that got no answer.
+    pub silent_since: BTreeMap<InstanceId, Millis>,
+    /// When most of the fleet was last found silent.
+    pub outage_at: Millis,
+    /// When any instance last answered.
+    pub answer_at: Millis,
+    /// The latest call of a liveness check that has passed, on any instance.
+    pub last_passed_check: u64,
+}
+
+/// Empty instances that are due for termination.
+#[derive(Default)]
+pub struct Releases {
+    /// They go unless a plan finds a use for them first.
+    pub due: BTreeSet<InstanceId>,
+    /// The warm pool keeps these.
+    pub kept_warm: BTreeSet<InstanceId>,
+}
