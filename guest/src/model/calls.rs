@@ -16,7 +16,7 @@ pub enum Output<'a> {
 }
 
 /// The arguments of a provider or runtime call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Request {
     Launch(LaunchRequest),
     AwaitInstance(String),

@@ -1,0 +1,33 @@
+//! The manager's decisions, one story a test, against a fake cloud on a virtual clock.
+
+mod admission;
+mod autoscaling;
+mod bad_instances;
+mod capacity;
+mod classes;
+mod constraints;
+mod containers;
+mod costs;
+mod draining;
+mod fairness;
+mod groups;
+mod history;
+mod instances;
+mod jobs;
+mod launches;
+mod liveness;
+mod offers;
+mod packing;
+mod plans;
+mod pods;
+mod preemption;
+mod quotas;
+mod release;
+mod requests;
+mod reservations;
+mod restore;
+mod runs;
+mod transactions;
+mod warm_pool;
+mod world;
+mod zones;
