@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use berth_host::internals::store::SqliteStore;
+use berth_host::internals::engine::SqliteStore;
 use berth_tests::churn::{Churn, Pace};
 use berth_tests::world::Disk;
 

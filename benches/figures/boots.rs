@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use axum::routing::post;
 use axum::{Json, Router};
+use berth_host::internals::Provider;
 use berth_host::internals::contract::LaunchRequest;
-use berth_host::internals::providers::Provider;
-use berth_host::internals::providers::wasm::{Role, WasmPlugin};
+use berth_host::internals::wasm::{Role, WasmPlugin};
 use berth_tests::{cache_dir, workspace_root};
 use serde_json::json;
 use tokio::task::JoinSet;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_host::internals::store::{SqliteStore, Store, Writes};
+use berth_host::internals::engine::{SqliteStore, Store, Writes};
 use serde_json::{Value, json};
 
 use crate::peers::Peers;

@@ -112,17 +112,17 @@ pub struct Client {
 }
 
 impl Client {
-    /// Returns once the request is durable, whether or not its containers have room.
+    /// Returns once the request is durable, whether or not its containers have capacity.
     pub fn put(&mut self, name: &str, spec: &Value) -> Value {
         self.call("PUT", name, &tenants::owned(name, spec).to_string())
     }
 
-    /// Returns once every container has room, durably.
+    /// Returns once every container has capacity, durably.
     pub fn place(&mut self, name: &str, spec: &Value) {
         self.place_all(&[(name.to_owned(), spec.clone())]);
     }
 
-    /// Asks for one after the other, and then waits for those that had no room at once.
+    /// Asks for one after the other, and then waits for those that had no capacity at once.
     pub fn place_all(&mut self, clusters: &[(String, Value)]) {
         let is_placed = |cluster: Value| {
             cluster["groups"].as_array().unwrap().iter().all(|group| group["placed"] == group["count"])

@@ -69,7 +69,7 @@ pub fn scarce(_: &Peers) {
         assert_eq!(counts, [u64::from(SHARE); RIVALS as usize]);
         time
     });
-    fact("Room for 10,000 containers, freed at once and divided among 100 tenants: to all running", times);
+    fact("Capacity for 10,000 containers, freed at once and divided among 100 tenants: to all running", times);
 }
 
 /// One tenant sends as fast as it can, and ignores `Retry-After`.

@@ -8,8 +8,8 @@ use berth_host::internals::config::ConfigFile;
 use berth_host::internals::contract::{ClusterSpec, Config, Millis, Refusal};
 use berth_host::internals::effect::Action;
 use berth_host::internals::engine::Program;
-use berth_host::internals::kernel::{Input, Kernel, Request};
-use berth_host::internals::store::SqliteStore;
+use berth_host::internals::engine::SqliteStore;
+use berth_host::internals::engine::{Input, Kernel, Request};
 use berth_host::internals::units::Size;
 use berth_tests::world::{OWNER, spec};
 use serde_json::{Value, json};
@@ -38,7 +38,7 @@ pub fn measure(program: &Program, case: &Case, search_budget: &str) -> Result<Me
     let reference = case.reference.map_or_else(|| bound(&mut kernel, &spec), Ok)?;
 
     let began = Instant::now();
-    let (request, mut ticket) = Request::write(move |session| session.guest.apply(session.now, &spec, false));
+    let (request, mut ticket) = Request::write(move |session| session.apply(&spec, false));
     let mut input = Some(Input::Request(request));
     let mut value = 0;
     loop {
@@ -64,8 +64,8 @@ pub fn measure(program: &Program, case: &Case, search_budget: &str) -> Result<Me
 fn verify(kernel: &mut Kernel, case: &Case) -> Result<()> {
     let refused = |refusal: Refusal| anyhow!(refusal.message);
     let containers =
-        kernel.inspect(NOW, |guest| guest.list_containers(None, None, None, u32::MAX))?.map_err(refused)?;
-    let instances = kernel.inspect(NOW, |guest| guest.list_instances(None, u32::MAX))?.map_err(refused)?;
+        kernel.inspect(NOW, |session| session.list_containers(None, None, None, u32::MAX))?.map_err(refused)?;
+    let instances = kernel.inspect(NOW, |session| session.list_instances(None, u32::MAX))?.map_err(refused)?;
     let wanted: usize = case.shapes.iter().map(|(_, count)| *count as usize).sum();
     ensure!(containers.len() == wanted, "containers are missing");
     let mut loads = HashMap::new();
@@ -83,10 +83,10 @@ fn verify(kernel: &mut Kernel, case: &Case) -> Result<()> {
 }
 
 fn bound(kernel: &mut Kernel, spec: &ClusterSpec) -> Result<u64> {
-    let ticket = kernel.inspect(NOW, |guest| guest.begin_plan(NOW, spec, false))?;
+    let ticket = kernel.inspect(NOW, |session| session.begin_plan(spec, false))?;
     let ticket = ticket.map_err(|refusal| anyhow!(refusal.message))?;
     loop {
-        let plan = kernel.inspect(NOW, |guest| guest.continue_plan(ticket))?;
+        let plan = kernel.inspect(NOW, |session| session.continue_plan(ticket))?;
         if let Some(plan) = plan.map_err(|refusal| anyhow!(refusal.message))? {
             return Ok(plan.bound);
         }
@@ -101,7 +101,7 @@ fn config(case: &Case, search_budget: &str) -> Result<Config> {
     let objective = if case.types[0].price.is_some() { "cost" } else { "count" };
     let file: ConfigFile = serde_json::from_value(json!({
         "data_dir": ".",
-        "provider": {"kind": "sim"},
+        "provider": {"sim": {}},
         "fleet": {"objective": objective, "search_budget": search_budget, "max_instances": 1_000_000},
         "instance_types": types.collect::<Vec<_>>(),
     }))?;

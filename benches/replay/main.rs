@@ -64,7 +64,7 @@ fn main() -> Result<()> {
 fn scenario(size: &str, idle: Span, boot: Span) -> Result<Scenario> {
     let parts: Vec<_> = size.split('/').collect();
     let [cpus, memory, gpus] = parts.as_array().with_context(|| format!("{size:?} is not CPUS/GIB/GPUS"))?;
-    let file: ConfigFile = toml::from_str(&format!(
+    let file = ConfigFile::parse(&format!(
         "provider = {{ kind = 'sim', boot_time = '{boot}' }}
         fleet.release_idle_after = '{idle}'
         instance_types = [{{ name = 't', resources = {{ cpus = {cpus}, memory = '{memory}g', gpus = {gpus} }} }}]"

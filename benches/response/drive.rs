@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, ensure};
 use berth_host::internals::contract::{ContainerRequest, Exit, JobSpec, Millis};
 use berth_host::internals::effect::Action;
-use berth_host::internals::kernel::Report;
+use berth_host::internals::engine::Report;
 use berth_tests::world::{Fate, MINUTE, World, job_spec, sized};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use berth_host::internals::contract::{Amount, Assignment, Changes, Millis, Transaction, amount_of};
-use berth_host::internals::kernel::Request;
+use berth_host::internals::engine::Request;
 use berth_tests::world::{World, assignment, transaction};
 use fastrand::Rng;
 use serde_json::json;
@@ -133,7 +133,7 @@ impl Cell {
     }
 
     fn changes(&mut self, scheduler: &Scheduler) -> Changes {
-        self.world.read(|guest| guest.read_changes(None, scheduler.version.as_deref(), u32::MAX)).unwrap()
+        self.world.read(|session| session.read_changes(None, scheduler.version.as_deref(), u32::MAX)).unwrap()
     }
 
     fn decide(&mut self, scheduler: &mut Scheduler) {
@@ -196,7 +196,7 @@ impl Cell {
         while self.used > FULL {
             let (run, size) = self.running.swap_remove(self.random.usize(..self.running.len()));
             self.used -= size;
-            requests.push(Request::write(move |session| session.guest.cancel_run(session.now, &run)).0);
+            requests.push(Request::write(move |session| session.cancel_run(&run)).0);
         }
         self.world.step(requests);
         self.world.run_for(0);

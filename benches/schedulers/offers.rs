@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use berth_host::internals::kernel::Request;
+use berth_host::internals::engine::Request;
 use berth_tests::world::{World, framework, sized};
 
 const ROUNDS: usize = 5;
@@ -30,14 +30,13 @@ fn round(world: &mut World, names: &[String], instances: u32) -> (Duration, Dura
     for (name, number) in names.iter().zip(0..) {
         world.register(framework(name, &format!("t{}", number % TENANTS))).unwrap();
     }
-    let activate =
-        |name: String| Request::write(move |session| session.guest.take_offers(session.now, &name, None, 0)).0;
+    let activate = |name: String| Request::write(move |session| session.take_offers(&name, None, 0)).0;
 
     let began = Instant::now();
     world.step(names.iter().cloned().map(activate).collect());
     world.run_for(0);
     let decided = began.elapsed();
-    let made: u32 = world.read(|guest| guest.list_frameworks(None)).iter().map(|known| known.offers).sum();
+    let made: u32 = world.read(|session| session.list_frameworks(None)).iter().map(|known| known.offers).sum();
     let began = Instant::now();
     let offers: Vec<_> = names.iter().map(|name| world.offers(name)).collect();
     let read = began.elapsed();
@@ -48,7 +47,7 @@ fn round(world: &mut World, names: &[String], instances: u32) -> (Duration, Dura
         let even = instances as usize / names.len();
         assert!(offers.iter().all(|own| own.len().abs_diff(even) <= 1), "the shares are even");
     }
-    let remove = |name: String| Request::write(move |session| session.guest.unregister(session.now, &name)).0;
+    let remove = |name: String| Request::write(move |session| session.unregister(&name)).0;
     world.step(names.iter().cloned().map(remove).collect());
     world.run_for(0);
     (decided, decided + read)

@@ -84,7 +84,7 @@ class Batch:
                 self.placed.append(verdict["name"])
 
     def await_placed(self) -> None:
-        """A task that lost its room has never started, so it waits again, under a new name."""
+        """A task that lost its capacity has never started, so it waits again, under a new name."""
         while self.placed:
             run = call("GET", f"runs/{self.name}.{self.placed[0]}?wait=ended&timeout=30s")
             if run["state"] in ("succeeded", "failed", "cancelled", "timed-out"):

@@ -1,4 +1,4 @@
-"""A framework in Mesos's style: it fills the room that it is offered with tasks, and declines the rest.
+"""A framework in Mesos's style: it fills the capacity that it is offered with tasks, and declines the rest.
 
     python3 offers.py render --tasks 20 --memory 256 -- sh -c 'echo task $TASK'
 
@@ -24,7 +24,7 @@ def place_all(batch: Batch) -> None:
             batch.commit(places[:1000])
             # What has been accepted has ended, so this hands back only what could not be used.
             call("POST", f"{framework}/decline", {"offers": [offer["id"] for offer in offers], "filter": "1s"})
-    # Or it would go on being offered room that others want.
+    # Or it would go on being offered capacity that others want.
     call("DELETE", framework)
 
 

@@ -1,4 +1,4 @@
-"""A scheduler in Omega's style: it keeps a copy of the fleet's room, and spreads tasks over it.
+"""A scheduler in Omega's style: it keeps a copy of the fleet's capacity, and spreads tasks over it.
 
     python3 shared_state.py crawl --tasks 20 --memory 256 -- sh -c 'echo task $TASK'
 
@@ -23,9 +23,9 @@ class Fleet:
             page = call("GET", f"snapshot?since={self.version}&timeout={timeout}")
             if page["reset"]:
                 self.free.clear()
-            for room in page["instances"]:
-                is_usable = room["open"] and room["ready"] and not room["taints"]
-                self.free[room["id"]] = mebibytes(room["free"]) if is_usable else 0
+            for instance in page["instances"]:
+                is_usable = instance["open"] and instance["ready"] and not instance["taints"]
+                self.free[instance["id"]] = mebibytes(instance["free"]) if is_usable else 0
             for instance in page["removed"]:
                 self.free.pop(instance, None)
             self.version, timeout = page["version"], "0s"

@@ -12,7 +12,7 @@ import { amount, sum } from "./format.js";
  * @property {number} from Where it begins and ends, from 0 to 1.
  * @property {number} to
  * @property {boolean} runs
- * @property {boolean} isBestEffort It holds no room, so it lies over the others.
+ * @property {boolean} isBestEffort It holds no capacity, so it lies over the others.
  */
 
 /**

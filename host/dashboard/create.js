@@ -71,7 +71,7 @@ async function planOf(api, form) {
   const plan = await api.call("POST", "plan", specOf(form));
   const price = plan.price_per_hour ? `, for ${money(plan.price_per_hour)} an hour` : "";
   const parts = [
-    plan.reused_containers && `${counted(plan.reused_containers, "container")} would use room that the fleet has`,
+    plan.reused_containers && `${counted(plan.reused_containers, "container")} would use capacity that the fleet has`,
     plan.new_instances && `Berth would launch ${counted(plan.new_instances, "instance")}${price}`,
     plan.waiting_containers && `${counted(plan.waiting_containers, "container")} would wait: ${plan.reason}`,
   ];

@@ -33,7 +33,7 @@ export function showOverview({ status, clusters, jobs, tenants, bill }) {
     figure(
       "Containers",
       number(tenant ? own : status.containers),
-      joined(waiting && `${number(waiting)} waiting for room`),
+      joined(waiting && `${number(waiting)} waiting for capacity`),
     ),
     figure(
       "Clusters",

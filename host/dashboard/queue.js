@@ -1,4 +1,4 @@
-// What waits for room.
+// What waits for capacity.
 
 import { reason } from "./clusters.js";
 import { byId, h, render } from "./dom.js";
@@ -47,7 +47,7 @@ export function showQueue({ clusters, jobs, runs }) {
   render(byId("queue-count"), waiting.length > 0 && number(waiting.length));
   render(
     byId("queue"),
-    rows.length > 0 ? h("ul", { class: "rows" }, ...rows) : h("p", { class: "empty" }, "Nothing is waiting for room."),
+    rows.length > 0 ? h("ul", { class: "rows" }, ...rows) : h("p", { class: "empty" }, "Nothing is waiting for capacity."),
     waiting.length > rows.length && h("p", { class: "more" }, `And ${number(waiting.length - rows.length)} more.`),
   );
 }

@@ -14,7 +14,7 @@ export function showTenants({ tenants }) {
     byId("tenants"),
     shown.length > 0
       ? h("ul", { class: "rows" }, ...shown.map(row))
-      : h("p", { class: "empty" }, "Nobody holds any room."),
+      : h("p", { class: "empty" }, "Nobody holds any capacity."),
   );
 }
 

@@ -1,4 +1,4 @@
-// Measures the figures in docs/dashboard.md. Linux only.
+// Measures the figures in docs/how-to/dashboard.md. Linux only.
 
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -69,7 +69,7 @@ impl Churn {
     }
 
     pub fn guest_bytes(&mut self) -> usize {
-        self.world.read(|guest| Ok(guest.memory_bytes()))
+        self.world.read(|session| Ok(session.memory_bytes()))
     }
 
     fn fresh_name(&mut self, kind: &str) -> String {
@@ -86,9 +86,9 @@ impl Churn {
         }
         let run = |name: String| run_spec(&name, Home::Shared(STANDING.to_owned()), None, json!({}));
         let runs: Vec<_> = (0..self.pace.runs).map(|_| run(self.fresh_name("run"))).collect();
-        let submitted = self.world.write(move |session| {
-            runs.iter().map(|run| session.guest.submit_run(session.now, run)).collect::<Result<Result<(), _>, _>>()
-        });
+        let submitted = self
+            .world
+            .write(move |session| runs.iter().map(|run| session.submit_run(run)).collect::<Result<Result<(), _>, _>>());
         submitted.unwrap().unwrap();
         for _ in 0..self.pace.jobs {
             let mut job =

@@ -51,7 +51,8 @@ impl Page {
     }
 
     pub fn all() -> Vec<Self> {
-        let docs = fs::read_dir(workspace_root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let folders = ["docs", "docs/how-to", "docs/reference"].map(|folder| workspace_root().join(folder));
+        let docs = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
         let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
         docs.chain(["README.md", "examples/ec2/README.md"].map(PathBuf::from)).map(Self::read).collect()
     }

@@ -43,7 +43,7 @@ fn the_web_cluster_serves_its_clients() {
 fn the_exec_plugin_passes_its_check_and_holds_a_cluster() {
     let mut reader = reader();
     reader.share_the_cache_with("examples/exec-plugin/state");
-    reader.follow(Page::read("docs/exec-plugins.md").steps("Exec plugins"));
+    reader.follow(Page::read("docs/how-to/exec-plugins.md").steps("Try the example"));
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn the_wasm_plugin_holds_a_cluster() {
     for file in ["berth.toml", "mock_cloud.py"].map(|name| reader.sandbox.path("examples/wasm-plugin").join(name)) {
         fs::write(&file, fs::read_to_string(&file).unwrap().replace("7420", &port)).unwrap();
     }
-    let mut steps = Page::read("docs/wasm-plugins.md").steps("Try the example");
+    let mut steps = Page::read("docs/how-to/wasm-plugins.md").steps("Try the example");
     steps.iter_mut().for_each(|step| step.command = step.command.trim_end_matches(" &").to_owned());
     reader.follow(steps);
 }
@@ -63,6 +63,6 @@ fn the_wasm_plugin_holds_a_cluster() {
 #[test]
 fn the_schedulers_run_their_tasks() {
     let mut reader = reader();
-    reader.follow(Page::read("docs/schedulers.md").steps("Outside schedulers"));
+    reader.follow(Page::read("docs/how-to/schedulers.md").steps("Try the example"));
     reader.follow([typed("berth stop", &[])]);
 }

@@ -111,7 +111,7 @@ fn story_with_a_crash(crash_at: usize, moment: DiskMode) -> bool {
     for (name, count) in [("a", 5), ("b", 1), ("a", 2), ("c", 3)] {
         let request = |world: &mut World| {
             let spec = spec(name, workers(count));
-            world.write(move |session| session.guest.apply(session.now, &spec, false)).is_ok()
+            world.write(move |session| session.apply(&spec, false)).is_ok()
         };
         // Like a client, it repeats a request until it is acknowledged, and never afterwards.
         while !step(&mut world, &request) {}

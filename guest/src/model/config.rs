@@ -77,6 +77,7 @@ impl TryFrom<wit::Config> for Config {
     fn try_from(mut config: wit::Config) -> Result<Self, Refusal> {
         let are_ports_shared = extensions::take_flag(&mut config.extensions, "shared-ports");
         let memory = extensions::take_count(&mut config.extensions, "memory").unwrap_or(DEFAULT_MEMORY);
+        extensions::check_required(&mut config.extensions)?;
         extensions::refuse_any(&config.extensions)?;
         if config.owner.is_empty() {
             return Err(refusal::invalid("owner must not be empty"));

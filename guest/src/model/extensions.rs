@@ -1,14 +1,39 @@
-//! Reads the `extensions` of an input record.
+//! Reads and writes the `extensions` of a record.
 
+use super::properties::{Properties, from_properties, to_properties};
 use super::refusal::invalid;
 use super::wit::{Extension, ExtensionValue, Refusal};
 
+pub const SECRET_ENV: &str = "secret-env";
+pub const UPLOADS: &str = "uploads";
+pub const OUTPUT: &str = "output";
+pub const NEEDS_GROUP: &str = "needs-group";
+
+/// Those that a request can come with.
+const OF_REQUESTS: [&str; 4] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT];
+
 /// Ignoring an extension would silently drop something that the caller asked for.
 pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {
-    match extensions.first() {
-        Some(unknown) => Err(invalid(format!("this component does not know the extension {:?}", unknown.name))),
-        None => Ok(()),
-    }
+    extensions.first().map_or(Ok(()), |extension| Err(unknown(&extension.name)))
+}
+
+/// Refuses a host that will send what this component does not know.
+pub fn check_required(extensions: &mut Vec<Extension>) -> Result<(), Refusal> {
+    let required =
+        take(
+            extensions,
+            "required",
+            |value| if let ExtensionValue::Texts(names) = value { Some(names.clone()) } else { None },
+        );
+    required
+        .iter()
+        .flatten()
+        .find(|name| !OF_REQUESTS.contains(&name.as_str()))
+        .map_or(Ok(()), |name| Err(unknown(name)))
+}
+
+fn unknown(name: &str) -> Refusal {
+    invalid(format!("this component does not know the extension {name:?}"))
 }
 
 /// These take only a value of the right case. Any other stays in the list, to be refused.
@@ -27,6 +52,17 @@ pub fn take_count(extensions: &mut Vec<Extension>, name: &str) -> Option<u64> {
 
 pub fn take_text(extensions: &mut Vec<Extension>, name: &str) -> Option<String> {
     take(extensions, name, |value| if let ExtensionValue::Text(text) = value { Some(text.clone()) } else { None })
+}
+
+pub fn take_properties(extensions: &mut Vec<Extension>, name: &str) -> Properties {
+    let read = |value: &_| if let ExtensionValue::Properties(list) = value { Some(list.clone()) } else { None };
+    from_properties(take(extensions, name, read).unwrap_or_default())
+}
+
+/// `None` if there are none.
+pub fn of_properties(name: &str, properties: Properties) -> Option<Extension> {
+    let list = Some(to_properties(properties)).filter(|list| !list.is_empty())?;
+    Some(Extension { name: name.to_owned(), value: ExtensionValue::Properties(list) })
 }
 
 fn take<T>(extensions: &mut Vec<Extension>, name: &str, read: impl Fn(&ExtensionValue) -> Option<T>) -> Option<T> {

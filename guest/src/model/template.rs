@@ -29,6 +29,9 @@ pub struct Template {
     pub is_best_effort: bool,
     pub command: Vec<String>,
     pub env: Properties,
+    /// The host hides their values in what the container writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secret_env: Properties,
     /// Sorted.
     pub ports: Vec<String>,
     pub devices: BTreeSet<String>,
@@ -40,6 +43,11 @@ pub struct Template {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scratch: Option<Scratch>,
     pub options: Properties,
+    /// The files that the host puts into the container, and what it does with those that the container writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uploads: Properties,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Properties,
 }
 
 impl Template {
@@ -50,7 +58,9 @@ impl Template {
         let probes = probes.flat_map(|probe| probe.contains.iter().chain([&probe.url]));
         let texts = self.command.iter().chain(probes).chain(self.drain.as_ref().map(|drain| &drain.signal));
         let texts = texts.chain(self.scratch.iter().flat_map(|scratch| &scratch.path));
-        bytes_of_texts(texts.chain(self.env.iter().chain(&self.options).flat_map(|(name, value)| [name, value])))
+        let properties =
+            [&self.env, &self.secret_env, &self.options, &self.uploads, &self.output].into_iter().flatten();
+        bytes_of_texts(texts.chain(properties.flat_map(|(name, value)| [name, value])))
     }
 
     /// What a container requests, and its limits if they are higher.
@@ -79,10 +89,13 @@ impl Template {
             ("after", self.after != other.after),
             ("ready", self.ready != other.ready),
             ("scratch", self.scratch != other.scratch),
+            ("uploads", self.uploads != other.uploads),
+            ("output", self.output != other.output),
         ];
         (resources.map(|name| format!("resources.{name}")))
             .or_else(|| plain.iter().find(|(_, differs)| *differs).map(|(field, _)| (*field).to_owned()))
             .or_else(|| key(&self.env, &other.env).map(|name| format!("env.{name}")))
+            .or_else(|| key(&self.secret_env, &other.secret_env).map(|name| format!("secret_env.{name}")))
             .or_else(|| key(&self.options, &other.options).map(|name| format!("options.{name}")))
     }
 }

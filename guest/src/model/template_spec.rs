@@ -1,5 +1,6 @@
 //! Checks a template, and turns it into the form that is stored.
 
+use super::extensions::{OUTPUT, SECRET_ENV, UPLOADS};
 use std::collections::BTreeSet;
 
 use super::checks::{Drain, Liveness, Probe};
@@ -17,7 +18,9 @@ use crate::base::Name;
 const MAX_DEVICES: u64 = 1024;
 
 /// `main` is the template of the group that this is a sidecar of.
-pub fn template(spec: wit::Template, earlier: &Groups, main: Option<&Template>) -> Result<Template, Refusal> {
+pub fn template(mut spec: wit::Template, earlier: &Groups, main: Option<&Template>) -> Result<Template, Refusal> {
+    let [secret_env, uploads, output] =
+        [SECRET_ENV, UPLOADS, OUTPUT].map(|name| extensions::take_properties(&mut spec.extensions, name));
     extensions::refuse_any(&spec.extensions)?;
     let mut resources = Resources::request(&spec.resources)?;
     if main.is_some_and(|main| main.is_best_effort || spec.best_effort) {
@@ -38,6 +41,9 @@ pub fn template(spec: wit::Template, earlier: &Groups, main: Option<&Template>) 
         resources,
         command: spec.command,
         env: from_properties(spec.env),
+        secret_env,
+        uploads,
+        output,
         ports,
         after: spec.after.map(Name::from),
         devices: spec.devices.into_iter().collect(),
@@ -51,10 +57,18 @@ pub fn template(spec: wit::Template, earlier: &Groups, main: Option<&Template>) 
         drain: spec.drain.map(|given| Drain::new(given, &known)).transpose().map_err(within("drain"))?,
         options: from_properties(spec.options),
     };
-    if let Some(name) = template.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
-        return Err(invalid(format!("env: {name:?} is not a valid name for a variable")));
+    for (field, variables) in [("env", &template.env), ("secret_env", &template.secret_env)] {
+        if let Some(name) = variables.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(invalid(format!("{field}: {name:?} is not a valid name for a variable")));
+        }
     }
-    if template.command.iter().chain(template.env.values()).any(|text| text.contains('\0')) {
+    if template
+        .command
+        .iter()
+        .chain(template.env.values())
+        .chain(template.secret_env.values())
+        .any(|text| text.contains('\0'))
+    {
         return Err(invalid("command and env must not contain a NUL character"));
     }
     let is_countable = |name: &&String| {

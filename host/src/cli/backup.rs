@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::json;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::{discover, print};
-use crate::backup::{self, Choices, Restored, Summary, TokenSource};
-use crate::server::DataDir;
-use crate::views::Resumed;
+use crate::admin::backup::{self, Choices, Restored, Summary, TokenSource};
+use crate::config::data_dir::DataDir;
+use crate::model::views::Resumed;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -62,7 +62,7 @@ pub async fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Restore { file, replace, keep_tokens } => {
             let choices = Choices { may_replace: replace, keeps_tokens: keep_tokens };
-            let restored = backup::restore(&file, &local(global)?, choices)?;
+            let restored = crate::admin::backup::restore(&file, &local(global)?, choices)?;
             if global.output == Format::Json { print::json(&restored) } else { report(&restored, global) }
         }
         Command::Resume { name, all: _ } => resume(name, global).await,

@@ -6,14 +6,17 @@ use anyhow::{Result, bail};
 use reqwest::Method;
 use serde_json::json;
 
-use super::args::{Down, Format, Global, Scale, Up, Wait};
+use super::args::clusters::{Down, Scale, Up, Wait};
 use super::client::{Client, ClientError};
+use super::exit::EXIT_UNFINISHED;
+use super::global::{Format, Global};
 use super::progress::{Interrupt, Outcome, follow};
 use super::work::Work;
-use super::{EXIT_UNFINISHED, discover, print, show};
+use super::{discover, print};
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::manager::clusters::view::Cluster;
+use crate::model::views::Status;
 use crate::spark::WORKER;
-use crate::spec::ClusterSpec;
-use crate::views::{Cluster, Status};
 
 pub async fn up(arguments: Up, global: &Global) -> Result<ExitCode> {
     let (name, spec) = arguments.cluster.to_spec()?;
@@ -90,7 +93,7 @@ async fn finish(client: &Client, mut cluster: Cluster, goal: &str, wait: &Wait, 
     let cause = match outcome {
         None | Some(Outcome::Reached) => {
             if global.output == Format::Text {
-                show::summary(&cluster, global)?;
+                super::summary::summary(&cluster, global)?;
             }
             return Ok(ExitCode::SUCCESS);
         }

@@ -10,12 +10,13 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::print;
-use crate::views::{Cluster, Page};
+use crate::manager::clusters::view::Cluster;
+use crate::model::views::Page;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How long one call goes on waiting for its tenant's limits.
-const LIMIT_PATIENCE: Duration = Duration::from_secs(120);
+const LIMIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -68,7 +69,7 @@ pub fn server_url(text: &str) -> Result<Url> {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    url.host_str().is_some_and(|host| crate::http::loopback_address(host.trim_matches(['[', ']'])).is_some())
+    url.host_str().is_some_and(|host| crate::util::http::loopback_address(host.trim_matches(['[', ']'])).is_some())
 }
 
 #[derive(Deserialize)]
@@ -88,10 +89,10 @@ impl Client {
     pub fn new(url: &str, token: String, trusted: Option<&Path>) -> Result<Self> {
         let base = server_url(url)?;
         let builder = match (base.scheme(), trusted) {
-            ("http", _) => crate::http::direct_client(),
-            (_, None) => crate::http::client(),
-            (_, Some(path)) => crate::http::client().tls_backend_preconfigured(
-                crate::tls::trusting(path).map_err(|error| ClientError::Other(format!("{error:#}")))?,
+            ("http", _) => crate::util::http::direct_client(),
+            (_, None) => crate::util::http::client(),
+            (_, Some(path)) => crate::util::http::client().tls_backend_preconfigured(
+                crate::util::tls::trusting(path).map_err(|error| ClientError::Other(format!("{error:#}")))?,
             ),
         };
         // A proxy would see the token.
@@ -201,7 +202,7 @@ impl Client {
             let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             let pause = Duration::from_secs(seconds.unwrap_or(1).max(1));
             if response.status() != StatusCode::TOO_MANY_REQUESTS
-                || pause > LIMIT_PATIENCE.saturating_sub(began.elapsed())
+                || pause > LIMIT_TIMEOUT.saturating_sub(began.elapsed())
             {
                 return Ok(response);
             }

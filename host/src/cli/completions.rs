@@ -1,12 +1,13 @@
 //! `berth completions`.
 
+use super::print;
 use anyhow::Result;
 use clap::Command;
 use clap_complete::Shell;
 use serde_json::json;
 
-use super::args::{Format, Global, grammar};
-use super::print;
+use super::global::{Format, Global};
+use super::grammar::help::grammar;
 
 pub fn print(shell: Shell, global: &Global) -> Result<()> {
     // The scripts would offer hidden commands too.

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::print;
-use crate::engine::EMBEDDED_COMPONENT;
+use crate::engine::component::EMBEDDED_COMPONENT;
 
 macro_rules! wit_files {
     ($($name:literal),*) => {

@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
-use super::args::{Format, Global, Setup};
-use super::serve::{self, LISTEN_VARIABLE};
-use super::{WrongUsage, print, wording};
-use crate::config::{InstanceType, Objective, ProviderConfig, Settings, parse_listen_address};
-use crate::server::{Rehearsal, kinds};
+use super::args::fleet::{LISTEN_VARIABLE, Setup};
+use super::exit::WrongUsage;
+use super::global::{Format, Global};
+use super::{print, serve, wording};
+use crate::admin::dry_run::DryRun;
+use crate::config::Settings;
+use crate::config::backends::kinds;
+use crate::config::file::{ProviderConfig, parse_listen_address};
+use crate::model::fleet::{InstanceType, Objective};
 
 /// JSON has all of them.
 const TYPES_SHOWN: usize = 20;
@@ -32,8 +36,8 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
     global.config_file()?;
     let in_file = || file.display().to_string();
     let given = settings(global).with_context(in_file)?;
-    let rehearsal = Rehearsal::offline(settings(global)?).await.with_context(in_file)?;
-    let tried = &rehearsal.assembly.settings;
+    let dry_run = DryRun::offline(settings(global)?).await.with_context(in_file)?;
+    let tried = &dry_run.assembly.settings;
     let types = if matches!(given.provider, ProviderConfig::Static(_)) { tried } else { &given };
     let (types, container_memory) = (&types.instance_types, tried.container_memory()?);
 
@@ -61,7 +65,7 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
         ("runtime", runtime.to_owned()),
         ("container.memory", container_memory.to_string()),
         ("fleet.max_instances", fleet.max_instances.map_or("no limit".to_owned(), |limit| limit.to_string())),
-        ("fleet.release_idle_after", format!("{}{only_priced}", crate::units::SpanOrNever(release_idle_after))),
+        ("fleet.release_idle_after", format!("{}{only_priced}", crate::model::units::SpanOrNever(release_idle_after))),
         ("fleet.warm_instances", fleet.warm_instances.to_string()),
         ("fleet.objective", if fleet.objective == Objective::Cost { "cost" } else { "count" }.to_owned()),
         ("tenants", if tenants.is_empty() { "none".to_owned() } else { tenants.join(", ") }),

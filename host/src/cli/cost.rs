@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::wording::price;
 use super::{discover, print};
-use crate::views::{Bill, Spend};
+use crate::model::views::{Bill, Spend};
 
 pub async fn cost(global: &Global) -> Result<()> {
     let bill: Bill = discover::connect(global).await?.get(&["cost"], &[]).await?;

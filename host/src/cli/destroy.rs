@@ -3,21 +3,22 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::args::{Destroy, Format, Global};
-use super::{discover, print, serve, stop};
-use crate::config::{ProviderConfig, RuntimeConfig, Settings};
-use crate::contract::InstanceStatus;
-use crate::kernel::{Input, Kernel, Request};
-use crate::server::{Assembly, DataDir, Purpose, provider_kind};
-use crate::service::persist;
-use crate::views::Status;
-
-const BETWEEN_LISTINGS: Duration = Duration::from_millis(500);
+use super::args::fleet::Destroy;
+use super::global::{Format, Global};
+use super::{discover, print, serve};
+use crate::admin::destroy::{BETWEEN_LISTINGS, check_without_state, list, stop_all_work};
+use crate::config::Settings;
+use crate::config::backends::provider_kind;
+use crate::config::data_dir::DataDir;
+use crate::model::calls::persist;
+use crate::model::contract::InstanceStatus;
+use crate::model::views::Status;
+use crate::server::{Assembly, Purpose};
 
 pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     ensure!(
@@ -48,25 +49,27 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     let lock = DataDir(settings.data_dir.clone()).lock()?;
     let mut assembly = Assembly::open(settings, lock).await?;
     // No types: nothing is to be launched, and the provider need not be asked about them.
-    let config =
-        crate::contract::Config { offerings: Vec::new(), ..assembly.settings.for_component(assembly.owner.clone()) };
+    let config = crate::model::contract::Config {
+        offerings: Vec::new(),
+        ..assembly.settings.for_component(assembly.owner.clone())
+    };
     let mut kernel = assembly.restore(config, Purpose::Destroy).await?;
     let known = kernel
-        .inspect(assembly.clock.now(), |guest| guest.list_instances(None, u32::MAX))?
+        .inspect(assembly.clock.now(), |session| session.list_instances(None, u32::MAX))?
         .map_err(|refusal| anyhow!(refusal.message))?;
 
     // A failed listing is no reason to spare what the journal knows. The next one must succeed, though.
-    let mut doomed = list(&assembly, Instant::now()).await.unwrap_or_default();
-    doomed.extend(known.iter().filter_map(|instance| instance.provider_id.clone()));
+    let mut to_end = list(&assembly, Instant::now()).await.unwrap_or_default();
+    to_end.extend(known.iter().filter_map(|instance| instance.provider_id.clone()));
     let provider = provider_kind(&assembly.settings);
     if !is_confirmed {
-        ask(provider, &assembly.owner, doomed.len())?;
+        ask(provider, &assembly.owner, to_end.len())?;
     }
     stop_all_work(&mut kernel, assembly.clock.now())?;
     drop(kernel);
 
     let ended =
-        end_all(&assembly, doomed, quiet_time(&assembly.settings, &known, arguments.settle.0), arguments.timeout.0)
+        end_all(&assembly, to_end, quiet_time(&assembly.settings, &known, arguments.settle.0), arguments.timeout.0)
             .await?;
     if let Some(machines) = &assembly.machines {
         machines.clear_all().await?.iter().for_each(|warning| print::note(warning));
@@ -80,25 +83,6 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
             assembly.owner
         )),
     }
-}
-
-fn check_without_state(settings: &Settings) -> Result<()> {
-    let missing = format!("{} holds no fleet of this owner", settings.data_dir.display());
-    ensure!(
-        settings.owner.is_some(),
-        "{missing}; name the server's --config or --data-dir, or give its --config and the --owner that its instances carry"
-    );
-    let can_be_found = match settings.provider {
-        ProviderConfig::Local(_) | ProviderConfig::Sim(_) => false,
-        ProviderConfig::Static(_) => matches!(settings.runtime, Some(RuntimeConfig::Docker(_))),
-        _ => true,
-    };
-    ensure!(
-        can_be_found,
-        "{missing}, and without one the {} provider can find nothing; name the server's --config or --data-dir",
-        provider_kind(settings)
-    );
-    Ok(())
 }
 
 fn ask(provider: &str, owner: &str, instances: usize) -> Result<()> {
@@ -120,29 +104,9 @@ async fn stop_the_server(settings: &Settings, is_confirmed: bool, global: &Globa
     if !is_confirmed {
         ask(&status.provider, &status.owner, status.instances as usize + status.orphans.len())?;
     }
-    stop::stop_server(&client, global).await?;
+    super::discover::stop_server(&client, global).await?;
     print::note("Stopped the server.");
     Ok(())
-}
-
-/// If we are cut short, a server on this directory then launches nothing for them. The effects are not needed.
-fn stop_all_work(kernel: &mut Kernel, now: u64) -> Result<()> {
-    let (request, mut ticket) = Request::write(|session| {
-        // Each was listed a moment ago, so none can be refused.
-        for cluster in session.guest.list_clusters(None, None, u32::MAX)? {
-            let _ = session.guest.stop(session.now, &cluster.name)?;
-        }
-        for job in session.guest.list_jobs(None, Some(false), None, u32::MAX)? {
-            let _ = session.guest.cancel_job(session.now, &job.name)?;
-        }
-        // Outside schedulers' placements are runs, in clusters that are not listed.
-        for run in session.guest.list_runs(None, None, Some(false), None, u32::MAX)? {
-            let _ = session.guest.cancel_run(session.now, &run.name)?;
-        }
-        Ok(())
-    });
-    kernel.step(now, [Input::Request(request.ending(true))]).replies.into_iter().for_each(|reply| reply.send());
-    ticket.try_recv()?.context("cannot record that the clusters and jobs are stopped")
 }
 
 /// How long listings must stay empty. A launch whose outcome is unknown may still show up.
@@ -153,20 +117,6 @@ fn quiet_time(settings: &Settings, known: &[InstanceStatus], settle: Duration) -
     let grace = settings.fleet.missing_grace;
     print::note(&format!("A launch has no known outcome, so listings must stay empty for missing_grace = {grace}."));
     grace.0.max(settle)
-}
-
-/// Everything listed gets terminated, so a provider that ignores the owner must not be believed.
-async fn list(assembly: &Assembly, give_up_at: Instant) -> Result<BTreeSet<String>> {
-    let call_timeout = assembly.settings.fleet.call_timeout.0;
-    let ids_of = async |owner: &str| {
-        let listing = persist(call_timeout, give_up_at, || assembly.backends.provider.list_instances(owner)).await;
-        let listing = listing.map_err(|error| anyhow!("cannot list instances: {}", error.message))?;
-        anyhow::Ok(listing.into_iter().map(|instance| instance.id).collect::<BTreeSet<_>>())
-    };
-    let ours = ids_of(&assembly.owner).await?;
-    let is_unfiltered = !ours.is_empty() && !ours.is_disjoint(&ids_of(&format!("{}-other", assembly.owner)).await?);
-    ensure!(!is_unfiltered, "the provider lists the same instances for any owner, so it cannot say which are ours");
-    Ok(ours)
 }
 
 /// Returns the ids of all that it has terminated.

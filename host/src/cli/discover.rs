@@ -7,23 +7,25 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::{Method, Url};
+use serde::de::IgnoredAny;
 
-use super::args::Global;
-use reqwest::Url;
-
+use super::args::fleet::LISTEN_VARIABLE;
 use super::client::{Client, is_loopback, server_url};
+use super::global::Global;
 use super::print;
-use super::serve::LISTEN_VARIABLE;
-use super::stop::stop_server;
 use super::work::Unlisted;
-use crate::config::{ConfigFile, DEFAULT_LISTEN};
-use crate::files::locate;
-use crate::server::{DataDir, TOKEN_VARIABLE, own_log, token_from_environment, url_of};
-use crate::views::Cluster;
+use crate::config::DEFAULT_LISTEN;
+use crate::config::data_dir::{DataDir, url_of};
+use crate::config::file::ConfigFile;
+use crate::manager::clusters::view::Cluster;
+use crate::model::names::TOKEN_VARIABLE;
+use crate::server::{own_log, token_from_environment};
+use crate::util::files::locate;
 
 /// The first start compiles the component, which is slow in a debug build on a busy machine.
-const START_PATIENCE: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(20);
 
 impl Global {
@@ -72,7 +74,7 @@ impl Global {
                 }
             }
         }
-        crate::shell::line(line)
+        crate::util::shell::line(line)
     }
 }
 
@@ -171,7 +173,7 @@ pub async fn find(global: &Global) -> Result<Option<Client>> {
 
 /// Waits for a server that holds the lock but does not take requests yet.
 async fn await_url(data_dir: &DataDir) -> Result<Option<String>> {
-    let give_up_at = Instant::now() + START_PATIENCE;
+    let give_up_at = Instant::now() + START_TIMEOUT;
     while data_dir.is_in_use() {
         if let Some(url) = data_dir.url() {
             return Ok(Some(url));
@@ -189,7 +191,7 @@ async fn start(data_dir: &DataDir) -> Result<bool> {
     data_dir.create()?;
     // Whoever holds this is the one to start it; the others find it running afterwards.
     let turn = File::create(data_dir.0.join("start.lock")).and_then(|file| file.lock().map(|()| file));
-    let _turn = turn.with_context(|| format!("cannot use the data directory {}", data_dir.0.display()))?;
+    let _permit = turn.with_context(|| format!("cannot use the data directory {}", data_dir.0.display()))?;
     if data_dir.is_in_use() {
         return Ok(false);
     }
@@ -217,4 +219,24 @@ async fn start(data_dir: &DataDir) -> Result<bool> {
         tokio::time::sleep(POLL).await;
     }
     Ok(true)
+}
+
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Returns once the server has let go of its port and its data directory.
+pub async fn stop_server(client: &Client, global: &Global) -> Result<()> {
+    let data_dir = global.data_dir().ok().filter(|data_dir| data_dir.url().as_deref() == Some(client.url()));
+    client.call::<IgnoredAny>(Method::POST, &["stop"], |request| request).await?;
+    let give_up_at = Instant::now() + STOP_TIMEOUT;
+    loop {
+        let is_running = match &data_dir {
+            Some(data_dir) => data_dir.is_in_use(),
+            None => client.answers_as_berth().await,
+        };
+        if !is_running {
+            return Ok(());
+        }
+        ensure!(Instant::now() < give_up_at, "the server at {} was asked to stop, but is still running", client.url());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
 }

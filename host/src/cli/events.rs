@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use reqwest::Response;
 use tokio::time::timeout;
 
-use super::args::{Events, Format, Global};
+use super::args::clusters::Events;
+use super::global::{Format, Global};
 use super::show::cluster_of_job;
 use super::{discover, print};
-use crate::views::{Event, Page};
+use crate::model::views::{Event, Page};
 
 /// The server writes at least every 15 s, so a connection that is silent for this long is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);

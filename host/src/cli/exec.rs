@@ -11,11 +11,11 @@ use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use super::args::{Format, Global};
 use super::client::{Client, if_found};
+use super::global::{Format, Global};
 use super::{discover, print};
-use crate::exec::{Ending, ExecSpec, Frame, PROTOCOL, Terminal, send_all};
-use crate::views::{Container, is_up};
+use crate::model::exec::{Ending, ExecSpec, Frame, PROTOCOL, Terminal, send_all};
+use crate::model::views::{Container, is_up};
 
 /// Of output that is held back for `-o json`.
 const MOST_KEPT: usize = 16 << 20;

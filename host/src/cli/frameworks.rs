@@ -3,11 +3,11 @@
 use anyhow::Result;
 use reqwest::Method;
 
-use super::args::{Format, Global};
 use super::client::Client;
+use super::global::{Format, Global};
 use super::{discover, print};
-use crate::schedulers::Framework;
-use crate::units::{Quantity, Resources};
+use crate::manager::schedulers::Framework;
+use crate::model::units::{Quantity, Resources};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,13 +4,14 @@ use anyhow::Result;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::args::{AddMachine, Format, Global, InstancesCommand};
+use super::args::fleet::{AddMachine, InstancesCommand};
 use super::client::Client;
+use super::global::{Format, Global};
 use super::wording::offering;
 use super::{discover, print};
-use crate::providers::machines::Machine;
-use crate::units::Resources;
-use crate::views::{Instance, Status};
+use crate::backends::providers::machines::Machine;
+use crate::model::units::Resources;
+use crate::model::views::{Instance, Status};
 
 pub async fn run(command: Option<InstancesCommand>, global: &Global) -> Result<()> {
     let client = discover::connect(global).await?;
@@ -109,7 +110,7 @@ async fn list(client: &Client, global: &Global) -> Result<()> {
         ]
     });
     if instances.is_empty() {
-        print::line("No instances. Berth launches them when a cluster needs room.")?;
+        print::line("No instances. Berth launches them when a cluster needs capacity.")?;
     } else {
         print::table(["INSTANCE", "TYPE", "STATE", "PROVIDER ID", "ADDRESS", "CONTAINERS", "MEMORY", "REASON"], rows)?;
     }

@@ -13,7 +13,11 @@ mod discover;
 mod doctor;
 mod events;
 mod exec;
+mod executor;
+mod exit;
 mod frameworks;
+mod global;
+pub mod grammar;
 mod instances;
 mod jobs;
 mod logs;
@@ -28,6 +32,7 @@ mod simulate;
 mod sizing;
 mod spark;
 mod stop;
+mod summary;
 mod tenants;
 mod terminal;
 mod tokens;
@@ -35,25 +40,19 @@ mod ui;
 mod wording;
 mod work;
 
+use clap::FromArgMatches;
 use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-pub use args::grammar;
-use args::{Cli, Command, ComponentCommand, ConfigCommand, Global, ProviderCommand};
-use clap::FromArgMatches;
+use args::fleet::{ComponentCommand, ConfigCommand, ProviderCommand};
+use executor::{block_on, with_workers};
+use exit::{EXIT_USAGE, WrongUsage};
+use global::Global;
+use grammar::commands::{Cli, Command};
+use grammar::help::grammar;
 
-use crate::runtimes::process;
-
-const EXIT_USAGE: u8 = 2;
-
-/// The request stands, but we stopped waiting for it.
-const EXIT_UNFINISHED: u8 = 3;
-
-/// A mistake in the arguments that the grammar cannot see.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct WrongUsage(String);
+use crate::backends::runtimes::process;
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -118,17 +117,4 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Backup(command) => block_on(backup::run(command, global)).map(done),
         Command::Stop => block_on(stop::stop(global)).map(done),
     }
-}
-
-fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
-}
-
-/// For the commands that run providers and runtimes.
-fn with_workers<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A blocking task that is stuck must not keep the process.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-    outcome
 }

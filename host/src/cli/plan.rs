@@ -3,13 +3,14 @@
 use anyhow::{Result, bail};
 use reqwest::Method;
 
-use super::args::{Format, Global, Request};
+use super::args::clusters::Request;
+use super::global::{Format, Global};
 use super::print::{self, counted};
 use super::show::cluster_of_job;
 use super::wording::{offering, price};
 use super::{change, discover};
-use crate::config::Objective;
-use crate::views::{Explanation, Launch, Page, Plan, Tally, Victim};
+use crate::model::fleet::Objective;
+use crate::model::views::{Explanation, Launch, Page, Plan, Tally, Victim};
 
 /// JSON has all of them.
 const LAUNCHES_SHOWN: usize = 40;
@@ -31,7 +32,7 @@ pub async fn plan(request: Request, global: &Global) -> Result<()> {
     if plan.reused_containers > 0 {
         let (containers, instances) =
             (counted(plan.reused_containers, "container"), counted(plan.reused_instances, "instance"));
-        print::line(&format!("Reuse:  room for {containers} on {instances}"))?;
+        print::line(&format!("Reuse:  capacity for {containers} on {instances}"))?;
     }
     for Victim { cluster, containers, .. } in plan.victims.iter().take(LAUNCHES_SHOWN) {
         let whose = cluster.as_deref().unwrap_or("other tenants");
@@ -98,7 +99,7 @@ fn describe(explanation: &Explanation) -> String {
     let mut lines = vec![match explanation.container.as_ref().zip(explanation.instance.as_ref()) {
         Some((container, instance)) => format!("Container {container} is on {instance}:"),
         None if *unplaced > 0 => {
-            format!("Group {group} of {cluster} has no room for {}:", counted(*unplaced, "container"))
+            format!("Group {group} of {cluster} has no capacity for {}:", counted(*unplaced, "container"))
         }
         None if explanation.reasons.is_empty() => format!("Group {group} of {cluster} has no containers."),
         None => format!("Group {group} of {cluster}:"),

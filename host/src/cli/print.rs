@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::terminal::{harmless, harmless_json, harmless_output};
-use crate::contract::DEFAULT_TENANT;
-use crate::views::{Cluster, Page};
+use crate::manager::clusters::view::Cluster;
+use crate::model::contract::DEFAULT_TENANT;
+use crate::model::views::Page;
 
 /// For [`terse_table`]: somebody who shares with nobody sees none of these columns.
 pub const UNSHARED: [(&str, &str); 3] = [("TENANT", DEFAULT_TENANT), ("PRIORITY", "0"), ("CLASS", "guaranteed")];

@@ -9,7 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::client::Client;
 use super::print;
-use crate::views::Cluster;
+use crate::manager::clusters::view::Cluster;
 
 const POLL: &str = "250ms";
 

@@ -3,22 +3,24 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 
-use super::args::{Check, Format, Global};
+use super::args::fleet::Check;
+use super::global::{Format, Global};
 use super::progress::Interrupt;
 use super::{print, serve};
-use crate::contract::{Config, ContainerRequest, LaunchRequest, Offering, Template, amount_of};
-use crate::providers::conformance::{Conformance, Finding};
-use crate::providers::sim::stock_names;
-use crate::server::{Rehearsal, provider_kind};
-use crate::spec::ClusterSpec;
-use crate::units::Size;
+use crate::admin::dry_run::DryRun;
+use crate::backends::providers::conformance::{Conformance, Finding};
+use crate::backends::providers::sim::stock_names;
+use crate::config::backends::provider_kind;
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::model::contract::{Config, ContainerRequest, LaunchRequest, Offering, Template, amount_of};
+use crate::model::units::Size;
 
 /// Enough for `sleep` under any runtime.
 const CONTAINER_MEMORY: Size = Size(128);
 
 pub async fn check(arguments: Check, global: &Global) -> Result<()> {
-    let mut rehearsal = Rehearsal::open(serve::settings(arguments.setup, global)?).await?;
-    let assembly = &mut rehearsal.assembly;
+    let mut dry_run = DryRun::open(serve::settings(arguments.setup, global)?).await?;
+    let assembly = &mut dry_run.assembly;
     let owner = assembly.owner.clone();
     assembly.complete_types().await?;
 
@@ -28,6 +30,7 @@ pub async fn check(arguments: Check, global: &Global) -> Result<()> {
     assembly
         .backends
         .runtime
+        .checks()
         .check(&template)
         .map_err(|cause| anyhow!("cannot make a container to check with: {cause}"))?;
     let details: Vec<_> = [&offering.zone, &offering.market].into_iter().flatten().map(String::as_str).collect();

@@ -4,22 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::args::{Global, Serve, Setup};
-use crate::config::{
-    ExecConfig, LocalConfig, LogConfig, LogFormat, ProviderConfig, Settings, SimConfig, TlsFiles, machine_memory,
-};
-use crate::{logging, server};
-
-pub const LISTEN_VARIABLE: &str = "BERTH_LISTEN";
-
-pub fn parse_provider(text: &str) -> Result<ProviderConfig, &'static str> {
-    match (text, text.strip_prefix("exec:").and_then(shlex::split)) {
-        ("local", _) => Ok(ProviderConfig::Local(LocalConfig::default())),
-        ("sim", _) => Ok(ProviderConfig::Sim(SimConfig::default())),
-        (_, Some(command)) if !command.is_empty() => Ok(ProviderConfig::Exec(ExecConfig { command })),
-        _ => Err("use local, sim, or exec: and a command, such as \"exec:python3 my_cloud.py\""),
-    }
-}
+use super::args::fleet::{Serve, Setup};
+use super::global::Global;
+use crate::config::file::TlsFiles;
+use crate::config::{Settings, machine_memory};
+use crate::server;
+use crate::util::logging::{self, LogConfig, LogFormat};
 
 pub fn settings(setup: Setup, global: &Global) -> Result<Settings> {
     let mut file = global.config_file()?;
@@ -49,7 +39,9 @@ pub async fn serve(arguments: Serve, global: &Global) -> Result<ExitCode> {
     let format = arguments.log_format.unwrap_or(settings.log.format);
     logging::start(LogConfig { format, level: arguments.log_level.unwrap_or(settings.log.level) });
     if arguments.detach {
-        tokio::spawn(server::own_log::keep_bounded(server::DataDir(settings.data_dir.clone()).log()));
+        tokio::spawn(crate::server::own_log::keep_bounded(
+            crate::config::data_dir::DataDir(settings.data_dir.clone()).log(),
+        ));
     }
     match server::serve(settings).await {
         Err(error) if format == LogFormat::Json => {

@@ -5,14 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
-use super::args::{Format, Global};
 use super::client::{Client, if_found};
+use super::global::{Format, Global};
+use super::summary::{ports, summary};
 use super::wording::{price, resources};
 use super::work::Unlisted;
 use super::{discover, jobs, print};
-use crate::contract::DEFAULT_TENANT;
-use crate::jobs::{CLUSTER_PREFIX, Job};
-use crate::views::{Cluster, Container, Endpoint, Group, Page, Status};
+use crate::manager::clusters::view::Cluster;
+use crate::manager::jobs::Job;
+use crate::model::contract::DEFAULT_TENANT;
+use crate::model::names::CLUSTER_PREFIX;
+use crate::model::views::{Container, Group, Page, Status};
 
 /// A cluster's page shows this many containers; JSON has all of them.
 const CONTAINERS_SHOWN: &str = "50";
@@ -142,36 +145,6 @@ async fn one_cluster(client: &Client, name: &str, global: &Global) -> Result<()>
         print::terse_table(header, &[("LIMITS", "")], page.items.into_iter().map(row))?;
     }
     page.next.map_or(Ok(()), |_| print::line("… and more; -o json lists them all."))
-}
-
-/// What `up`, `scale` and `down` end with.
-pub fn summary(cluster: &Cluster, global: &Global) -> Result<()> {
-    let Cluster { name, state, .. } = cluster;
-    let verb = if state == "failed" { "has" } else { "is" };
-    print::line(&match &cluster.reason {
-        Some(reason) => format!("Cluster {name} {verb} {state}: {reason}"),
-        None if state == "running" => {
-            format!("Cluster {name} is running, with {}.", print::counted(print::totals(cluster).0, "container"))
-        }
-        None => format!("Cluster {name} {verb} {state}."),
-    })?;
-    let Some(spark) = cluster.spark.as_ref().filter(|_| matches!(state.as_str(), "starting" | "running" | "resizing"))
-    else {
-        return Ok(());
-    };
-    print::line(&format!("\nSpark Master: {}", spark.master_url))?;
-    spark.ui_url.iter().try_for_each(|url| print::line(&format!("Spark UI:     {url}")))?;
-    let [forward, secret] = ["forward", "secret"].map(|command| global.command_of([command, name]));
-    spark
-        .connect_url
-        .iter()
-        .try_for_each(|url| print::line(&format!("Spark Connect: {url}, or from elsewhere, `{forward}`")))?;
-    print::line(&format!("\nTo run an application, add its file to this line:\n  {}", spark.submit_with(name, &secret)))
-}
-
-fn ports(endpoint: Option<Endpoint>) -> String {
-    let Some(Endpoint { address, ports }) = endpoint else { return String::new() };
-    ports.iter().map(|(name, port)| format!("{name}={address}:{port}")).collect::<Vec<_>>().join(" ")
 }
 
 /// What a job's events and containers go under, if `name` is a job's and no cluster's.

@@ -1,20 +1,16 @@
 //! `berth stop`.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use reqwest::Method;
-use serde::de::IgnoredAny;
+use anyhow::Result;
 use serde_json::json;
 
-use super::args::{Format, Global};
-use super::client::Client;
+use super::discover::{self, stop_server};
+use super::global::{Format, Global};
+use super::print;
 use super::work::Unlisted;
-use super::{discover, print};
-use crate::views::{Cluster, Instance, Status};
-
-const STOP_PATIENCE: Duration = Duration::from_secs(60);
+use crate::manager::clusters::view::Cluster;
+use crate::model::views::{Instance, Status};
 
 pub async fn stop(global: &Global) -> Result<()> {
     let Some(client) = discover::find(global).await? else {
@@ -71,22 +67,4 @@ pub async fn stop(global: &Global) -> Result<()> {
         "The next server on this data directory takes them over. `{}` ends them.",
         global.command("destroy")
     ))
-}
-
-/// Returns once the server has let go of its port and its data directory.
-pub async fn stop_server(client: &Client, global: &Global) -> Result<()> {
-    let data_dir = global.data_dir().ok().filter(|data_dir| data_dir.url().as_deref() == Some(client.url()));
-    client.call::<IgnoredAny>(Method::POST, &["stop"], |request| request).await?;
-    let give_up_at = Instant::now() + STOP_PATIENCE;
-    loop {
-        let is_running = match &data_dir {
-            Some(data_dir) => data_dir.is_in_use(),
-            None => client.answers_as_berth().await,
-        };
-        if !is_running {
-            return Ok(());
-        }
-        ensure!(Instant::now() < give_up_at, "the server at {} was asked to stop, but is still running", client.url());
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
 }

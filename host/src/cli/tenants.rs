@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::wording::{price, resources};
 use super::{discover, print};
-use crate::units::Resources;
-use crate::views::Tenant;
+use crate::model::units::Resources;
+use crate::model::views::Tenant;
 
 const HEADER: [&str; 12] = [
     "TENANT",

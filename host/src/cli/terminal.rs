@@ -65,7 +65,7 @@ mod tests {
 
     #[test]
     fn fuzz_text_for_a_terminal() {
-        crate::fuzz::fuzz(&["plain\n", "é\t"], |text| {
+        crate::util::fuzz::fuzz(&["plain\n", "é\t"], |text| {
             let json = harmless_json(&serde_json::to_string(text).unwrap());
             assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
             assert!(!json.contains(is_active) && !harmless(text).contains(is_active));

@@ -4,12 +4,13 @@ use anyhow::Result;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::args::{Format, Global};
 use super::client::Client;
+use super::global::{Format, Global};
 use super::{discover, print};
-use crate::access::{NewToken, Role, Token, TokenSpec};
-use crate::server::TOKEN_VARIABLE;
-use crate::views::Page;
+use crate::manager::access::Role;
+use crate::model::names::TOKEN_VARIABLE;
+use crate::model::views::Page;
+use crate::server::tokens::{NewToken, Token, TokenSpec};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

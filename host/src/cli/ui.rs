@@ -11,15 +11,15 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Method, Url};
 use serde_json::json;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::{discover, print};
-use crate::access::TICKET_LIFE;
-use crate::api::Ticket;
-use crate::server::TOKEN_VARIABLE;
-use crate::units::Span;
+use crate::model::names::TOKEN_VARIABLE;
+use crate::model::units::Span;
+use crate::server::api::Ticket;
+use crate::server::tickets::TICKET_LIFE;
 
 /// An opener that fails does so at once. One that goes on for longer is the browser itself.
-const OPENER_PATIENCE: Duration = Duration::from_secs(2);
+const OPENER_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Ui {
@@ -58,7 +58,7 @@ async fn open(url: &str) -> Result<()> {
     // The browser outlives this command, and must neither hold its pipes nor get the terminal's Ctrl-C.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     let mut child = tokio::process::Command::from(command).spawn().with_context(|| format!("cannot run {program}"))?;
-    if let Ok(status) = tokio::time::timeout(OPENER_PATIENCE, child.wait()).await {
+    if let Ok(status) = tokio::time::timeout(OPENER_TIMEOUT, child.wait()).await {
         let status = status?;
         ensure!(status.success(), "{program} has failed ({status})");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::units::Resources;
+use crate::model::units::Resources;
 
 /// In whatever currency the prices are in. Small amounts get more decimals.
 pub fn price(amount: f64) -> String {

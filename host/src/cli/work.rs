@@ -6,8 +6,10 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, ClientError, if_found};
-use crate::jobs::Job;
-use crate::runs::{PLACEMENT_PREFIX, Run, RunSpec, is_final};
+use crate::manager::jobs::Job;
+use crate::manager::runs::{Run, RunSpec};
+use crate::model::names::PLACEMENT_PREFIX;
+use crate::model::views::is_final;
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::InstanceType;
-use crate::files::locate;
-use crate::table::{Column, ResourceColumns, Table};
+use crate::model::fleet::InstanceType;
+use crate::model::table::{Column, ResourceColumns, Table};
+use crate::util::files::locate;
 
 const NAME: &[&str] = &["name", "instance_type", "type"];
 const PRICE: &[&str] = &["price_per_hour", "price"];
@@ -188,8 +188,8 @@ impl<'de> Visitor<'de> for Catalog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::ConfigFile;
-    use crate::units::Size;
+    use crate::config::file::ConfigFile;
+    use crate::model::units::Size;
 
     const TYPES: &str = "name,vcpus,memory_mib,gpus,arch,price_per_hour,gpu_model
         m5.large,2,8192,0,x86_64,0.096,
@@ -199,7 +199,7 @@ mod tests {
     fn resolve(settings: &str, csv: &str) -> Result<Vec<InstanceType>> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("types.csv"), csv).unwrap();
-        let file: ConfigFile = toml::from_str(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{settings}"))?;
+        let file = ConfigFile::parse(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{settings}"))?;
         Ok(ConfigFile { folder: folder.path().to_owned(), ..file }.resolve(Size(0))?.instance_types)
     }
 
@@ -318,17 +318,20 @@ mod tests {
 
     #[test]
     fn fuzz_catalogues_and_patterns() {
-        crate::fuzz::fuzz(&[TYPES, "type;memory_gib;zone;market;max_instances;price\nt;1,5;a;spot;3;0,25"], |text| {
-            let table = Table::parse("types.csv", text, NAME, &[PRICE, MAX_INSTANCES].concat());
-            let Ok(types) = table.and_then(|table| read_types(&table, true)) else { return false };
-            assert!(crate::config::largest_memory(&types).is_ok());
-            assert_eq!(types.iter().map(key).collect::<HashSet<_>>().len(), types.len());
-            assert!(
+        crate::util::fuzz::fuzz(
+            &[TYPES, "type;memory_gib;zone;market;max_instances;price\nt;1,5;a;spot;3;0,25"],
+            |text| {
+                let table = Table::parse("types.csv", text, NAME, &[PRICE, MAX_INSTANCES].concat());
+                let Ok(types) = table.and_then(|table| read_types(&table, true)) else { return false };
+                assert!(crate::config::settings::largest_memory(&types).is_ok());
+                assert_eq!(types.iter().map(key).collect::<HashSet<_>>().len(), types.len());
+                assert!(
                 types
                     .iter()
                     .all(|read| matches(&read.name, &read.name) && matches(&format!("*{}*", read.name), &read.name))
             );
-            true
-        });
+                true
+            },
+        );
     }
 }

@@ -1,14 +1,17 @@
 //! The settings in the form that the component takes.
 
-use super::{InstanceType, Objective, Settings};
-use crate::contract::{self, Extension, ExtensionValue, Millis, Offering, to_properties};
-use crate::engine::Limits;
-use crate::spec::Arch;
-use crate::units::{Resources, Span, SpanOrNever};
+use super::settings::Settings;
+use crate::engine::component::Limits;
+use crate::model::attachments::{OUTPUT, SECRET_ENV, UPLOADS};
+use crate::model::contract::{self, Extension, ExtensionValue, Millis, Offering, to_properties};
+use crate::model::fleet::{InstanceType, Objective};
+use crate::model::spec::Arch;
+use crate::model::units::{Resources, Span, SpanOrNever};
 
 /// For instances that cost money. The others are kept.
 const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
-
+/// What requests may come with. A component that lacks one refuses to start, rather than the first such request.
+const REQUIRED: [&str; 4] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT];
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {
@@ -40,7 +43,7 @@ impl Settings {
             first_port: *self.fleet.ports.start(),
             last_port: *self.fleet.ports.end(),
             restore_id: None,
-            extensions: memory.into_iter().chain(ports).collect(),
+            extensions: memory.into_iter().chain(ports).chain([Extension::texts("required", &REQUIRED)]).collect(),
         }
     }
 

@@ -1,25 +1,31 @@
 //! The configuration as it is written. Every key is optional, and an unknown one is refused.
 
+use super::catalog;
+use crate::util::http::loopback_address;
+use serde::de::Error as _;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
-use super::catalog::{self, Catalog};
-use super::{Tenant, read_toml};
-use crate::jobs::JobDefaults;
-pub use crate::logging::{LogConfig, LogFormat, LogLevel};
-use crate::providers::{ec2, machines, wasm};
-use crate::runtimes::docker;
-use crate::service::Backends;
-use crate::spec::Arch;
-use crate::units::{Resources, Size, Span, SpanOrNever};
+use super::catalog::Catalog;
+use super::tenants::Tenant;
+use super::toml_file;
+use crate::backends::pair::Implementations;
+use crate::backends::providers::sim::behaviour::SimConfig;
+use crate::backends::providers::{ec2, machines, wasm};
+use crate::backends::runtimes::docker;
+use crate::model::fleet::{Fleet, InstanceType};
+use crate::model::ranking::Ranking;
+use crate::model::units::{Size, Span};
+use crate::util::logging::LogConfig;
 
+/// The tables whose `kind` says which other keys they have.
+const TAGGED: &[&str] = &["provider", "runtime"];
+
+/// Only [`Self::read`] and [`Self::parse`] understand `kind`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConfigFile {
@@ -48,11 +54,11 @@ pub struct ConfigFile {
 impl ConfigFile {
     pub fn read(path: &Path) -> Result<Self> {
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        Ok(Self { folder, ..read_toml(path)? })
+        Ok(Self { folder, ..toml_file::read_with_kinds(path, TAGGED)? })
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        super::toml_file::parse(text).map_err(anyhow::Error::msg)
+        toml_file::parse(text, TAGGED).map_err(anyhow::Error::msg)
     }
 }
 
@@ -71,7 +77,7 @@ pub struct ContainerDefaults {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum ProviderConfig {
     Local(LocalConfig),
     Sim(SimConfig),
@@ -81,10 +87,18 @@ pub enum ProviderConfig {
     Wasm(wasm::Config),
     /// Supplied by a program that embeds Berth.
     #[serde(skip)]
-    Embedded(Backends),
+    Embedded(Implementations),
 }
 
 impl ProviderConfig {
+    /// Other providers can gain an instance anywhere, at any time.
+    pub(crate) fn is_on_loopback(&self) -> bool {
+        match self {
+            Self::Local(local) => loopback_address(&local.address).is_some(),
+            other => matches!(other, Self::Sim(_)),
+        }
+    }
+
     /// Whether its instances are slices of this machine, with real containers.
     pub(crate) fn is_this_machine(&self, runtime: Option<&RuntimeConfig>) -> bool {
         matches!(self, Self::Local(_) | Self::Sim(_)) && !matches!(runtime, None | Some(RuntimeConfig::Sim {}))
@@ -92,7 +106,7 @@ impl ProviderConfig {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum RuntimeConfig {
     Process(ProcessConfig),
     Sim {},
@@ -112,18 +126,6 @@ impl Default for LocalConfig {
     fn default() -> Self {
         Self { address: "127.0.0.1".to_owned() }
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SimConfig {
-    pub boot_time: Option<Span>,
-    pub boot_jitter: Option<Span>,
-    pub list_lag: Option<Span>,
-    pub calls_per_second: Option<std::num::NonZeroU32>,
-    pub stock: BTreeMap<String, u32>,
-    /// By type: what its instances report once they have booted.
-    pub measured: BTreeMap<String, Resources>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -146,84 +148,6 @@ impl Default for ProcessConfig {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct InstanceType {
-    pub name: String,
-    pub zone: Option<String>,
-    /// Stands for one entry in each of these.
-    #[serde(default)]
-    pub zones: Vec<String>,
-    pub market: Option<String>,
-    pub arch: Option<Arch>,
-    #[serde(default)]
-    pub labels: BTreeMap<String, String>,
-    #[serde(default)]
-    pub taints: Vec<String>,
-    /// In place of the fleet's.
-    pub reserve: Option<Resources>,
-    /// A provider that knows the type can fill these in.
-    #[serde(default)]
-    pub resources: Resources,
-    pub price: Option<f64>,
-    #[serde(default)]
-    pub parameters: BTreeMap<String, String>,
-    /// In each zone and market.
-    pub max_instances: Option<u32>,
-    /// Whom it is set aside for.
-    pub tenant: Option<String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Fleet {
-    pub reconcile_every: Span,
-    pub missing_grace: Span,
-    pub boot_timeout: Span,
-    pub call_timeout: Span,
-    pub objective: Objective,
-    /// Counted in steps, so it is only roughly a time.
-    pub search_budget: Span,
-    pub reserve: Resources,
-    pub warm_instances: u32,
-    pub warm_type: Option<String>,
-    pub max_instances: Option<u32>,
-    /// Without it, only instances that cost money are released.
-    pub release_idle_after: Option<SpanOrNever>,
-    pub hold_after: SpanOrNever,
-    #[serde(deserialize_with = "port_range")]
-    pub ports: RangeInclusive<u16>,
-}
-
-impl Default for Fleet {
-    fn default() -> Self {
-        Self {
-            reconcile_every: Span::seconds(10),
-            missing_grace: Span::seconds(5 * 60),
-            boot_timeout: Span::seconds(10 * 60),
-            call_timeout: Span::seconds(60),
-            objective: Objective::Count,
-            search_budget: Span::seconds(1),
-            reserve: Resources::default(),
-            warm_instances: 0,
-            warm_type: None,
-            max_instances: None,
-            release_idle_after: None,
-            hold_after: SpanOrNever(Some(Span::seconds(15 * 60))),
-            // Below the ports that Linux and macOS hand out to outgoing connections.
-            ports: 20_000..=29_999,
-        }
-    }
-}
-
-/// What placement minimises.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Objective {
-    Count,
-    Cost,
-}
-
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Component {
@@ -242,12 +166,11 @@ fn listen_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAd
     parse_listen_address(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
 }
 
-fn port_range<'de, D: Deserializer<'de>>(input: D) -> Result<RangeInclusive<u16>, D::Error> {
-    let text = String::deserialize(input)?;
-    let range =
-        text.split_once('-').and_then(|(first, last)| Some(first.trim().parse().ok()?..=last.trim().parse().ok()?));
-    let range = range.filter(|range| !range.is_empty() && *range.start() > 0);
-    range.ok_or_else(|| D::Error::custom(format!("{text:?} is not a range of ports, such as \"20000-29999\"")))
+/// The configuration's `[jobs]`, for a job that names no ranking.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobDefaults {
+    pub ranking: Ranking,
 }
 
 #[cfg(test)]
@@ -268,7 +191,7 @@ mod tests {
             ("[runtime]\nkind = \"sim\"\ncommand = []", "command"),
             ("[provider]\nkind = \"exec\"", "command"),
         ] {
-            let error = toml::from_str::<ConfigFile>(text).unwrap_err().to_string();
+            let error = ConfigFile::parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

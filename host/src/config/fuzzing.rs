@@ -1,7 +1,8 @@
+use super::file::ConfigFile;
 use super::toml_file::parse;
-use super::*;
-use crate::fuzz::fuzz;
-use crate::spec::ClusterSpec;
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::model::units::Size;
+use crate::util::fuzz::fuzz;
 
 const SIM: &str = "data_dir = 'state'
 listen = 'localhost:7410'
@@ -12,7 +13,6 @@ instance_types = [{ name = 't', zones = ['a', 'b'], resources = { memory = '60g'
 fleet = { max_instances = 100, search_budget = '1s', ports = '20000-29999', reserve.memory = '1g' }
 tenants.a = { weight = 2, quota.memory = '2t', mounts = ['/data/*:ro'], requests_per_second = 5 }
 ";
-
 const MACHINES: &str = "data_dir = 'state'
 [provider]
 kind = 'static'
@@ -25,9 +25,7 @@ kind = 'docker'
 endpoint = 'ssh://me@{address}:22'
 image = 'r.example:5000/a:1'
 ";
-
 const LOCAL: &str = "data_dir = 'state'\n[[instance_types]]\nname = 't'\nresources.memory = '4g'\n";
-
 const SPARK: &str = "[spark]
 workers = 2
 resources = { memory = '30g', cpus = 8, gpus = 2 }
@@ -45,11 +43,20 @@ fn assert_names_a_line(mistake: &str, text: &str) {
     assert!(number.is_some_and(|number| (1..=text.split('\n').count()).contains(&number)), "{mistake}");
 }
 
+fn through_plain_toml(text: &str) -> Option<ConfigFile> {
+    let mut root: toml::Table = text.parse().ok()?;
+    for (_, value) in root.iter_mut().filter(|(key, _)| ["provider", "runtime"].contains(&key.as_str())) {
+        let kind = value.as_table_mut()?.remove("kind")?.as_str()?.to_owned();
+        *value = toml::Table::from_iter([(kind, value.clone())]).into();
+    }
+    toml::from_str(&root.to_string()).ok()
+}
+
 #[test]
 fn fuzz_configurations() {
     fuzz(&[SIM, MACHINES, LOCAL], |text| {
-        let file = parse::<ConfigFile>(text).inspect_err(|mistake| assert_names_a_line(mistake, text));
-        assert_eq!(file.is_ok(), toml::from_str::<ConfigFile>(text).is_ok());
+        let file = ConfigFile::parse(text).inspect_err(|mistake| assert_names_a_line(&mistake.to_string(), text));
+        assert_eq!(file.is_ok(), through_plain_toml(text).is_some());
         let Ok(Ok(settings)) = file.map(|file| file.resolve(Size::gib(16))) else { return false };
         let config = settings.for_component("us".to_owned());
         assert!(config.offerings.len() == settings.instance_types.len() && config.first_port <= config.last_port);
@@ -63,7 +70,7 @@ fn fuzz_cluster_files() {
         placement = { require = { disk = 'ssd', rack = [] }, arch = 'AMD64', max_per_instance = 1 }\n\
         drain = { signal = 'TERM', until.url = 'tcp://a:1', grace = '10s' }\n";
     fuzz(&[web, SPARK], |text| {
-        let spec = parse::<ClusterSpec>(text).inspect_err(|mistake| assert_names_a_line(mistake, text));
+        let spec = parse::<ClusterSpec>(text, &[]).inspect_err(|mistake| assert_names_a_line(mistake, text));
         let Ok(spec) = spec else { return false };
         // As `up` sends it.
         assert_eq!(serde_json::from_value::<ClusterSpec>(serde_json::json!(spec)).unwrap(), spec);

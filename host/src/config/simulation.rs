@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{ConfigFile, InstanceType, ProviderConfig, Settings, SimConfig};
-use crate::units::Size;
+use super::file::{ConfigFile, ProviderConfig};
+use super::settings::Settings;
+use crate::backends::providers::sim::behaviour::SimConfig;
+use crate::model::fleet::InstanceType;
+use crate::model::units::Size;
 
 impl ConfigFile {
     /// Puts the `sim` provider in place of any other. The data directory in the result is not to be used.
@@ -15,7 +18,7 @@ impl ConfigFile {
         }
         let is_billed = matches!(self.provider, Some(ProviderConfig::Ec2(_)));
         if matches!(self.provider, Some(ProviderConfig::Exec(_) | ProviderConfig::Wasm(_))) {
-            self.fleet.max_instances.get_or_insert(super::PLUGIN_MAX_INSTANCES);
+            self.fleet.max_instances.get_or_insert(super::settings::PLUGIN_MAX_INSTANCES);
         }
         let sim = match self.provider.take() {
             Some(ProviderConfig::Sim(sim)) => sim,
@@ -36,7 +39,7 @@ impl ConfigFile {
             ..self
         };
         let settings = Settings { is_billed, ..file.resolve(Size(0))? };
-        super::largest_memory(&settings.instance_types).context(
+        super::settings::largest_memory(&settings.instance_types).context(
             "a simulation asks no provider about instance types, so the file or a --catalog must describe them",
         )?;
         Ok(settings)
@@ -48,7 +51,7 @@ mod tests {
     use super::*;
 
     fn types(text: &str) -> Result<Vec<InstanceType>> {
-        Ok(toml::from_str::<ConfigFile>(text).unwrap().resolve_for_simulation()?.instance_types)
+        Ok(ConfigFile::parse(text).unwrap().resolve_for_simulation()?.instance_types)
     }
 
     #[test]

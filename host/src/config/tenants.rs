@@ -6,9 +6,9 @@ use std::num::{NonZeroU16, NonZeroU32};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::contract;
-use crate::runtimes::docker::AllowedMount;
-use crate::units::{Quantity, Resources};
+use crate::backends::runtimes::docker::AllowedMount;
+use crate::model::contract;
+use crate::model::units::{Quantity, Resources};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]

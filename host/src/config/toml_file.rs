@@ -1,59 +1,47 @@
-//! Reads a TOML file, and finds the line and the key of a mistake in it.
+//! Reads a TOML file. An error names the line and the key, and does not quote the line, which may hold a secret.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, Error, ValueDeserializer};
+use toml::de::{DeTable, DeValue, Deserializer, Error};
 
-/// The key that says which other keys a table has.
-const TAG: &str = "kind";
-
-type Value<'a> = Spanned<DeValue<'a>>;
-
-/// An error does not quote the line, which may hold a secret.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse(&crate::text::read(path)?).map_err(|mistake| anyhow!("{}, {mistake}", path.display()))
+    read_with_kinds(path, &[])
 }
 
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let root = DeTable::parse(text).map_err(|error| describe_syntax(text, &error))?;
-    let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
-    let read = |value| T::deserialize(ValueDeserializer::from(value));
-    read(root.clone()).map_err(|error| {
-        let mut keys = Vec::new();
-        let fails_alike = |part| read(part).is_err_and(|other| other.message() == error.message());
-        // Cutting a table down would make its other keys go missing too.
-        let is_about_absence = error.message().starts_with("missing field");
-        let found = if is_about_absence { None } else { find_mistake(&root, &fails_alike, &mut keys) };
-        let line = line_at(text, found.or(error.span().map(|span| span.start)).unwrap_or(0)).0;
-        let keys = if keys.is_empty() { String::new() } else { format!("{}: ", keys.join(".")) };
-        format!("line {line}: {keys}{}", in_plain_words(error.message()))
+/// Each of the `tagged` tables is an enum, and its key `kind` names the variant.
+pub(super) fn read_with_kinds<T: DeserializeOwned>(path: &Path, tagged: &[&str]) -> Result<T> {
+    parse(&crate::util::text::read(path)?, tagged).map_err(|error| anyhow!("{}, {error}", path.display()))
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str, tagged: &[&str]) -> Result<T, String> {
+    let mut root = DeTable::parse(text).map_err(|error| describe_syntax(text, &error))?;
+    for (key, table) in root.get_mut().iter_mut().filter(|(key, _)| tagged.contains(&key.get_ref().as_ref())) {
+        let line = line_at(text, key.span().start).0;
+        nest_under_kind(table)
+            .ok_or_else(|| format!("line {line}: [{key}] needs the key `kind`, with a value in quotes"))?;
+    }
+    serde_path_to_error::deserialize(Deserializer::from(root)).map_err(|error| {
+        let keys = error.path().iter().filter(|segment| matches!(segment, Segment::Map { .. }));
+        let keys = keys.map(Segment::to_string).collect::<Vec<_>>().join(".");
+        let line = line_at(text, error.inner().span().map_or(0, |span| span.start)).0;
+        let colon = if keys.is_empty() { "" } else { ": " };
+        format!("line {line}: {keys}{colon}{}", in_plain_words(error.inner().message()))
     })
 }
 
-/// Where the innermost part begins that gives the same error on its own. serde cannot say, for a table with a [`TAG`].
-fn find_mistake<'a>(value: &Value<'a>, fails: &dyn Fn(Value<'a>) -> bool, keys: &mut Vec<String>) -> Option<usize> {
-    let in_place = |part| Spanned::new(value.span(), part);
-    match value.get_ref() {
-        DeValue::Table(table) => {
-            let tag = table.iter().find(|(key, _)| key.get_ref() == TAG).map(|(key, tag)| (key.clone(), tag.clone()));
-            let fails_with = |entry| fails(in_place(DeValue::Table(tag.clone().into_iter().chain(entry).collect())));
-            if fails_with(None) {
-                return tag.map(|(key, _)| key.span().start);
-            }
-            let (key, part) = table.iter().find(|(key, part)| fails_with(Some(((*key).clone(), (*part).clone()))))?;
-            keys.push(key.get_ref().to_string());
-            find_mistake(part, &|part| fails_with(Some((key.clone(), part))), keys).or(Some(key.span().start))
-        }
-        DeValue::Array(items) => {
-            let fails_with = |item| fails(in_place(DeValue::Array([item].into_iter().collect())));
-            let item = items.iter().find(|item| fails_with((*item).clone()))?;
-            find_mistake(item, &fails_with, keys).or(Some(item.span().start))
-        }
-        _ => None,
-    }
+/// `{ kind = "sim", .. }` as `{ sim = { .. } }`. With `#[serde(tag)]`, an error inside would lose its line and key.
+fn nest_under_kind(value: &mut Spanned<DeValue>) -> Option<()> {
+    let span = value.span();
+    let DeValue::Table(table) = value.get_mut() else { return None };
+    let kind = table.remove("kind")?;
+    let kind = Spanned::new(kind.span(), kind.get_ref().as_str()?.to_owned().into());
+    let rest = Spanned::new(span, DeValue::Table(std::mem::take(table)));
+    table.insert(kind, rest);
+    Some(())
 }
 
 /// serde speaks of Rust's types.
@@ -96,8 +84,7 @@ fn line_at(text: &str, offset: usize) -> (usize, usize, &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::config::ConfigFile;
+    use crate::config::file::ConfigFile;
 
     #[test]
     fn a_mistake_gets_its_own_line_and_key() {
@@ -110,11 +97,14 @@ mod tests {
             ("[runtime]\nkind = 'docker'\n\n[runtime.ssh]\nkey = 'k'", "line 5: runtime.ssh.key: unknown key `key`"),
             ("[runtime]\nkind = 'docker'\n\n[runtime.sh]\nkey = 'k'", "line 4: runtime.sh: unknown key `sh`"),
             ("[provider]\n\nkind = 'cloud'", "line 3: provider: unknown value `cloud`"),
-            ("\n[provider]\nkind = 'exec'", "line 2: missing key `command`"),
+            ("\n[provider]\nkind = 'exec'", "line 2: provider: missing key `command`"),
+            ("\n[provider]\nboot_time = '1s'", "line 2: [provider] needs the key `kind`"),
+            ("\nruntime = 'docker'", "line 2: [runtime] needs the key `kind`"),
+            ("[runtime]\nkind = 'sim'\nimage = 'a'", "line 3: runtime: unexpected keys in table: image"),
             ("fleet.max_instances = '9'", "line 1: fleet.max_instances: invalid type: string \"9\", expected a whole"),
             (&machines, "line 9: provider.machines.resources.memory: the size 8 has no unit"),
         ] {
-            let error = parse::<ConfigFile>(text).unwrap_err();
+            let error = ConfigFile::parse(text).unwrap_err().to_string();
             assert!(error.starts_with(start), "{error}");
         }
     }
@@ -127,7 +117,7 @@ mod tests {
             ("owner\u{a0}= 'us'", "invisible character U+00A0"),
             ("tenants.a.max_priority = –1", "long dash –"),
         ] {
-            let error = parse::<ConfigFile>(&format!("# One\n{line}")).unwrap_err();
+            let error = ConfigFile::parse(&format!("# One\n{line}")).unwrap_err().to_string();
             assert!(error.starts_with("line 2, column ") && error.contains(hint), "{error}");
         }
     }

@@ -1,6 +1,6 @@
 //! Lists with a filter that the component lacks.
 
-use super::Error;
+use crate::model::error::Error;
 
 /// Other requests are served between pages.
 const PAGE: u32 = 1024;

@@ -11,12 +11,11 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::TlsFiles;
-use crate::tls::{certificates, cryptography, private_key};
+use crate::config::file::TlsFiles;
+use crate::util::tls::{certificates, cryptography, private_key};
 
 /// The first byte that a TLS client sends.
 const HANDSHAKE_RECORD: u8 = 22;
-
 const NOT_TLS: &str = "HTTP/1.1 400 Bad Request\r\ncontent-type: application/problem+json\r\nconnection: close\r\n\r\n\
     {\"type\":\"about:blank\",\"title\":\"Bad Request\",\"status\":400,\"code\":\"malformed\",\
     \"detail\":\"this server uses TLS; start its URL with https://\"}";

@@ -2,29 +2,28 @@
 //! seem lost, and be launched again while it runs on.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::DefaultHasher;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use tokio::time::sleep;
 
-use super::Assembly;
-use super::backends::kinds;
+use super::assembly::Assembly;
 use super::pinned::Pinned;
-use crate::contract::InstanceStatus;
-use crate::engine::Guest;
-use crate::kernel::Kernel;
-use crate::service::within;
+use crate::config::backends::kinds;
+use crate::config::data_dir::OWNER;
+use crate::engine::kernel::Kernel;
+use crate::model::calls::within;
+use crate::model::contract::InstanceStatus;
 
-pub const OWNER: &str = "owner";
 const PROVIDER: &str = "provider";
 const RUNTIME: &str = "runtime";
 const CLOUD: &str = "cloud";
 
 /// A hash of the provider's settings. If it changes for no reason, that costs only one listing.
 const PROVIDER_SETTINGS: &str = "provider_settings";
-
 const ASKING_TIME: Duration = Duration::from_secs(10);
 
 /// A listing may lag.
@@ -42,7 +41,7 @@ pub enum Purpose {
 
 pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel, purpose: Purpose) -> Result<()> {
     let now = assembly.clock.now();
-    let fleet = tokio::task::block_in_place(|| kernel.inspect(now, Guest::get_fleet))?;
+    let fleet = tokio::task::block_in_place(|| kernel.inspect(now, |session| session.get_fleet()))?;
     let (provider, runtime) = kinds(&assembly.settings);
     // A cloud that is not answering must not keep the server from starting.
     let cloud = within(ASKING_TIME, assembly.backends.provider.identity()).await.ok().flatten();
@@ -69,10 +68,10 @@ pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel, purpose: Purpo
     let mut hasher = DefaultHasher::new();
     format!("{:?}", assembly.settings.provider).hash(&mut hasher);
     let settings = hasher.finish().to_string();
-    let is_vouched_for = keeps_its_own_books(provider) || cloud.is_some() && assembly.facts.fact(CLOUD)?.is_some();
+    let is_vouched_for = keeps_its_own_records(provider) || cloud.is_some() && assembly.facts.fact(CLOUD)?.is_some();
     if !is_vouched_for && assembly.facts.fact(PROVIDER_SETTINGS)?.is_some_and(|before| before != settings) {
         let instances =
-            tokio::task::block_in_place(|| kernel.inspect(now, |guest| guest.list_instances(None, u32::MAX)))?;
+            tokio::task::block_in_place(|| kernel.inspect(now, |session| session.list_instances(None, u32::MAX)))?;
         if let Err(cause) = find_any(assembly, instances.map_err(|refusal| anyhow!(refusal.message))?).await {
             bail!(
                 "the provider's settings have changed, and {cause}, \
@@ -100,12 +99,12 @@ pub async fn verify(assembly: &mut Assembly, kernel: &mut Kernel, purpose: Purpo
 }
 
 /// What these kinds have is in the data directory, where no other kind can find it.
-fn keeps_its_own_books(kind: &str) -> bool {
+fn keeps_its_own_records(kind: &str) -> bool {
     matches!(kind, "local" | "static" | "sim" | "process")
 }
 
 fn are_interchangeable(one: &str, other: &str) -> bool {
-    !keeps_its_own_books(one) && !keeps_its_own_books(other)
+    !keeps_its_own_records(one) && !keeps_its_own_records(other)
 }
 
 /// One instance under one of our tokens shows that the cloud is the same. If the provider has confirmed none

@@ -1,14 +1,17 @@
 //! `berth serve`: puts the parts together, and runs them until it is told to stop.
 
+pub mod api;
 mod assembly;
-mod backends;
 mod connections;
-mod data_dir;
-mod https;
+pub mod embedded;
+pub mod https;
 mod identity;
+mod metrics;
 pub mod own_log;
 mod pinned;
-mod rehearsal;
+mod startup;
+pub mod tickets;
+pub mod tokens;
 
 use std::io;
 use std::net::TcpListener;
@@ -16,22 +19,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-pub use assembly::{Assembly, Running};
-pub use backends::{kinds, provider_kind};
+use api::Api;
+pub use assembly::Assembly;
 use connections::{Limits, Site};
-pub use data_dir::{DataDir, FORMAT, url_of};
 use https::Identity;
-pub use identity::{OWNER, Purpose};
-pub use rehearsal::Rehearsal;
+pub use identity::Purpose;
+use startup::Running;
+use tokens::Tokens;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, SetOnce, watch};
 
-use crate::access::Tokens;
-use crate::api::{self, Api};
 use crate::config::Settings;
-use crate::random;
-
-pub const TOKEN_VARIABLE: &str = "BERTH_TOKEN";
+use crate::config::backends;
+use crate::config::data_dir::{DataDir, url_of};
+use crate::model::names::TOKEN_VARIABLE;
+use crate::util::random;
 
 /// How long requests under way get at a stop. Long polls are cut off.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
@@ -58,6 +60,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     running
         .manager
         .runtime
+        .checks()
         .warnings()
         .into_iter()
         .chain(clock.warning())
@@ -81,7 +84,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     served
 }
 
-fn check_exposure(settings: &Settings) -> Result<()> {
+pub fn check_exposure(settings: &Settings) -> Result<()> {
     let address = settings.listen;
     if !address.ip().to_canonical().is_loopback() && settings.tls.is_none() {
         ensure!(
@@ -164,8 +167,8 @@ fn stored_token(data_dir: &DataDir) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::ConfigFile;
-    use crate::units::Size;
+    use crate::config::file::ConfigFile;
+    use crate::model::units::Size;
 
     #[test]
     fn beyond_loopback_it_takes_tls_or_the_operators_word() {

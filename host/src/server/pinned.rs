@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::contract::{CallError, CallResult, LaunchRequest, ListedInstance};
-use crate::effect::Booted;
-use crate::providers::Provider;
-use crate::service::Reporter;
+use crate::backends::inbox::Reporter;
+use crate::backends::provider::Provider;
+use crate::model::contract::{CallError, CallResult, LaunchRequest, ListedInstance};
+use crate::model::effect::Booted;
 
 pub struct Pinned {
     pub provider: Arc<dyn Provider>,

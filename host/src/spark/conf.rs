@@ -25,7 +25,6 @@ const EARLIER_NAMES: [(&str, &str); 2] = [
 
 /// Ends references that go round in a circle.
 const MOST_REFERENCES: usize = 32;
-
 pub const MIB: i64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -202,7 +201,7 @@ mod tests {
 
     #[test]
     fn fuzz_sizes() {
-        crate::fuzz::fuzz(&["4g", "1536MB", "-1tib", "7"], |text| {
+        crate::util::fuzz::fuzz(&["4g", "1536MB", "-1tib", "7"], |text| {
             let Ok(read) = signed_size(text, MIB) else { return false };
             assert_eq!(signed_size(&format!("{read}m"), MIB), Ok(read));
             true

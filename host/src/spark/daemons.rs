@@ -3,11 +3,11 @@
 use std::net::Ipv6Addr;
 
 use super::conf::{self, Conf};
-use super::notes::{Notes, Offer};
-use super::preset::NO_KILL_LINKS;
+use super::keys::NO_KILL_LINKS;
+use super::state::{Offer, SparkState};
 use super::{private, sizing};
-use crate::spec::{DrainSpec, GroupSpec, LivenessSpec, ProbeSpec};
-use crate::units::{Resources, Size, Span};
+use crate::model::spec::{DrainSpec, GroupSpec, LivenessSpec, ProbeSpec};
+use crate::model::units::{Resources, Size, Span};
 
 /// Daemons do little work, so they get the JVM's smallest footprint. A taken port must be an error, since Spark
 /// would otherwise listen on another than the one that everybody was told.
@@ -17,6 +17,7 @@ const DAEMON_OPTIONS: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:+Exit
 /// The cluster's settings that start like this are for the daemons too.
 const DAEMON_KEYS: [&str; 5] =
     ["spark.authenticate", "spark.deploy.", "spark.network.crypto.", "spark.ssl.", "spark.worker."];
+
 /// Berth reads the daemons' pages over HTTP, and has given them no second port.
 const PAGES_USE_TLS: &str = "spark.ssl.standalone.enabled";
 
@@ -30,23 +31,22 @@ pub const ORDINARY: &str = "default_profile";
 const OWN_HOST_NAME: &str = "case $BERTH_HOST in *[!0-9.]*) ;; *) n=$BERTH_PORT_RPC name=ffff:$BERTH_HOST; \
     for _ in 1 2 3 4 5; do name=$(printf %0$((n % 4 + 1))d 0):$name n=$((n / 4)); done; \
     set -- \"$@\" --host \"[$name]\";; esac";
-
 const STATUS_PAGE: &str = "http://${BERTH_HOST}:${BERTH_PORT_UI}/json/";
 
-impl Notes {
+impl SparkState {
     /// One daemon, which is ready once its status page contains `ready_text`.
-    pub(super) fn daemon(&self, name: &str, class: &str, room: Size, ready_text: &str) -> Result<GroupSpec, String> {
+    pub(super) fn daemon(&self, name: &str, class: &str, space: Size, ready_text: &str) -> Result<GroupSpec, String> {
         let launcher = [format!("{}/bin/spark-class", self.home), format!("org.apache.spark.deploy.{class}")];
         let arguments = ["--host", "${BERTH_HOST}", "--port", "${BERTH_PORT_RPC}", "--webui-port", "${BERTH_PORT_UI}"];
         let mut group = GroupSpec {
-            resources: Resources::of_memory(room),
+            resources: Resources::of_memory(space),
             command: launcher.into_iter().chain(arguments.map(str::to_owned)).collect(),
             ports: vec!["rpc".to_owned(), "ui".to_owned()],
             ready: Some(status_page_with(ready_text)),
             liveness: Some(liveness()),
             ..self.group(name)
         };
-        let heap = sizing::daemon_heap(room)?;
+        let heap = sizing::daemon_heap(space)?;
         group.env.entry("SPARK_DAEMON_MEMORY".to_owned()).or_insert_with(|| format!("{}m", heap.0));
 
         let settings = self.conf.0.iter().filter(|(key, _)| DAEMON_KEYS.iter().any(|start| key.starts_with(start)));

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::WORKER;
 use super::conf::{self, Conf};
-use super::notes::{Notes, Offer};
-use super::preset::{NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, is_foreign};
+use super::keys::{NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, is_foreign};
 use super::private;
 use super::profile::{Overhead, Profile};
 use super::sizing::{CORES, HEAP};
-use crate::spec::{GroupSpec, ProbeSpec};
-use crate::units::{Resources, Size};
+use super::spec::WORKER;
+use super::state::{Offer, SparkState};
+use crate::model::spec::{GroupSpec, ProbeSpec};
+use crate::model::units::{Resources, Size};
 
 pub const CONNECT: &str = "connect";
-
 const DRIVER_HEAP: &str = "spark.driver.memory";
 const MOST_CORES: &str = "spark.cores.max";
 const EXECUTORS: &str = "spark.executor.instances";
@@ -32,7 +31,7 @@ const SHORTHANDS: [(&str, &str); 6] = [
     ("--total-executor-cores", MOST_CORES),
 ];
 
-pub(crate) struct DriverPlace<'a> {
+pub(super) struct DriverPlace<'a> {
     /// That of its uploads and its own files: `.`, unless it works in the user's folder.
     pub folder: &'a str,
     /// Whether it is a process of the server's machine.
@@ -49,26 +48,16 @@ const ADDRESSES: [(&str, &str); 5] = [
     ("spark.ui.port", "${BERTH_PORT_UI}"),
 ];
 
-/// A group of one that runs `spark-submit` with these arguments: its options, the application, and the application's.
-/// `env` is what the caller will add to its environment.
-pub(crate) fn driver(
-    annotations: &BTreeMap<String, String>,
-    submit_arguments: &[String],
-    env: &BTreeMap<String, String>,
-    place: &DriverPlace,
-) -> Result<GroupSpec, String> {
-    let notes = Notes::of(annotations).ok_or("it is not a Spark cluster; start one with `berth up --spark`")?;
-    notes.driver(submit_arguments, env, place)
-}
-
-/// What that group will request in a cluster with these settings.
+/// What a driver will request in a cluster with these settings.
 pub(crate) fn driver_size(conf: &Conf, submit_arguments: &[String]) -> Result<Resources, String> {
     let Submission { own, rest, .. } = read_options(submit_arguments, |_| false)?;
     resources(conf.clone().with(&own), rest.first())
 }
 
-impl Notes {
-    fn driver(
+impl SparkState {
+    /// A group of one that runs `spark-submit` with these arguments: its options, the application, and the application's.
+    /// `env` is what the caller will add to its environment.
+    pub(super) fn driver(
         &self,
         arguments: &[String],
         env: &BTreeMap<String, String>,

@@ -1,5 +1,11 @@
-use super::*;
-use crate::fuzz::fuzz;
+use super::tests::driver;
+use std::collections::BTreeMap;
+
+use super::conf::Conf;
+use super::profile::Profile;
+use super::spec::SparkSpec;
+use crate::model::units::Size;
+use crate::util::fuzz::fuzz;
 
 const SETTINGS: &str = "spark.executor.memory=8g
 spark.executor.cores=4
@@ -39,7 +45,7 @@ fn fuzz_workers_and_their_drivers() {
         let Ok(preset) = spec.expand(Size::gib(30)) else { return false };
         assert!(preset.groups.iter().all(|group| group.resources.memory() > Some(Size(0))));
         // A cluster must fit the executors that it was sized for.
-        match driver(&preset.annotations, &["a.py".to_owned()], &BTreeMap::new(), &super::tests::PLACE) {
+        match driver(&preset.annotations, &["a.py".to_owned()], &BTreeMap::new()) {
             Ok(driver) => assert_eq!(driver.command.last().unwrap(), "a.py"),
             Err(cause) => assert!(!cause.contains("fits no Worker"), "{cause}"),
         }
@@ -54,7 +60,7 @@ fn fuzz_spark_submits_options() {
         &["--conf spark.a=1 -c spark.driver.cores=2 --driver-memory=2g --verbose --executor-cores 1 a.py -x"],
         |text| {
             let arguments: Vec<_> = text.split(' ').map(str::to_owned).collect();
-            let Ok(driver) = driver(&preset.annotations, &arguments, &BTreeMap::new(), &super::tests::PLACE) else {
+            let Ok(driver) = driver(&preset.annotations, &arguments, &BTreeMap::new()) else {
                 return false;
             };
             assert!(driver.command.windows(2).any(|words| words[0] == "--master" && words[1].starts_with("spark://")));

@@ -4,8 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::SparkSpec;
-use crate::files::find_program;
+use super::spec::SparkSpec;
+use crate::util::files::find_program;
 
 const HOW_TO_GET_SPARK: &str =
     "run `pip install pyspark`, or unpack a release from spark.apache.org and set SPARK_HOME to it";

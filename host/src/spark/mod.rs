@@ -1,115 +1,38 @@
 //! A standalone Spark cluster, as ordinary groups. The component knows nothing of Spark.
 
+pub mod application;
+pub mod backlog;
 mod conf;
 mod daemons;
-mod driver;
+pub mod driver;
+pub mod executor_logs;
 mod explain;
 #[cfg(test)]
 mod fuzzing;
+mod keys;
 mod locate;
-mod notes;
+mod platform;
 mod preset;
 mod private;
 mod profile;
 mod properties;
+pub mod rest;
 mod sizing;
+mod spec;
+mod state;
 #[cfg(test)]
 mod tests;
 mod view;
 
-use std::collections::BTreeMap;
-
 pub use conf::Conf;
-pub(crate) use daemons::address_of;
-pub(crate) use driver::{CONNECT, DriverPlace, driver, driver_size};
-pub(crate) use locate::find_java;
-pub(crate) use notes::{Notes, Offer, SECRET_VARIABLE};
-pub(crate) use profile::Profile;
+pub use driver::CONNECT;
+pub(crate) use driver::driver_size;
+pub use profile::Profile;
 pub(crate) use properties::read_properties;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub use spec::{BACKLOG, MASTER, SparkSpec, WORKER};
+pub use state::{SECRET_VARIABLE, SparkState};
 pub use view::SparkView;
 
-use crate::spec::{AutoscaleSpec, PlacementSpec};
-use crate::units::{Resources, Size, Span};
+pub use platform::Platform;
 
-pub const MASTER: &str = "master";
-pub const WORKER: &str = "worker";
-
-/// The metric that counts applications' running and waiting tasks.
-pub const BACKLOG: &str = "backlog";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct SparkSpec {
-    /// With `autoscale`, how many there are at first.
-    pub workers: Option<u32>,
-    pub min_workers: Option<u32>,
-    /// Of each Worker.
-    pub resources: Resources,
-    /// Headroom: executors are sized by `resources` all the same.
-    pub limits: Resources,
-    /// Of the Workers. The Master never is.
-    pub best_effort: bool,
-    /// Spark's own settings. They size the Workers, and applications get them.
-    pub conf: Conf,
-    /// Of the Workers.
-    pub placement: PlacementSpec,
-    pub autoscale: Option<AutoscaleSpec>,
-    /// Further groups of Workers, by name, for stages that ask for other executors.
-    pub profiles: BTreeMap<String, WorkersSpec>,
-    /// Whether Workers need room for `spark.executor.pyspark.memory`.
-    pub python: bool,
-    /// How long a Worker that is to go may take to finish its tasks and hand over its data.
-    pub grace: Option<Span>,
-    /// Whether Workers that share an instance go by different host names. By default, those without devices do.
-    pub own_host_names: Option<bool>,
-    /// The URL of an existing Master to join.
-    pub master: Option<String>,
-    /// Gives the Master room of its own.
-    pub master_memory: Option<Size>,
-    /// Adds a Spark Connect server.
-    pub connect: bool,
-    /// Spark's RPC authentication. It is on by default.
-    pub authenticate: Option<bool>,
-    /// The folder or URL where applications write their event logs.
-    pub event_log: Option<String>,
-    /// Where Spark is installed on the instances.
-    pub home: Option<String>,
-    /// The Python that applications run with.
-    pub python_executable: Option<String>,
-    pub env: BTreeMap<String, String>,
-    /// Like `env`, but hidden in output.
-    pub secret_env: BTreeMap<String, String>,
-    /// For the runtime, such as `image`.
-    pub options: BTreeMap<String, String>,
-    /// The server fills it in.
-    #[serde(skip)]
-    pub site: Site,
-}
-
-/// One group of Workers. The fields mean what they do in [`SparkSpec`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct WorkersSpec {
-    pub workers: Option<u32>,
-    pub min_workers: Option<u32>,
-    pub resources: Resources,
-    pub limits: Resources,
-    pub best_effort: bool,
-    pub conf: Conf,
-    pub placement: PlacementSpec,
-    pub autoscale: Option<AutoscaleSpec>,
-}
-
-/// What only the server knows of a cluster.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Site {
-    pub cluster: String,
-    pub has_steady_types: bool,
-    pub secret: Option<String>,
-    /// Whether RPC is encrypted, if there is a secret.
-    pub encrypts: bool,
-    /// Whether containers are processes of the server's machine.
-    pub is_local: bool,
-}
+pub(crate) use locate::find_java;

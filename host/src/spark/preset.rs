@@ -1,35 +1,22 @@
-//! Turns a [`SparkSpec`] into groups.
+//! Slots a [`SparkSpec`] into groups.
 
 use std::collections::BTreeMap;
 
 use super::conf::{self, Conf};
 use super::daemons::ORDINARY;
-use super::notes::{Notes, SECRET_VARIABLE};
+use super::driver::DriverPlace;
+use super::keys::{AUTHENTICATE, NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, SECRET, is_foreign};
 use super::private::PLACEHOLDER;
-use super::sizing::{self, Wishes};
-use super::{BACKLOG, DriverPlace, MASTER, Site, SparkSpec, WORKER, WorkersSpec};
-use crate::secrets;
-use crate::spec::{Arch, AutoscaleSpec, GroupSpec, PlacementSpec, Selectors};
-use crate::units::{Size, Span};
+use super::sizing::{self, WorkerRequest};
+use super::spec::{BACKLOG, MASTER, Site, SparkSpec, WORKER, WorkersSpec};
+use super::state::{SECRET_VARIABLE, SparkState};
+use crate::model::spec::{Arch, AutoscaleSpec, GroupSpec, PlacementSpec, Selectors};
+use crate::model::units::{Size, Span};
 
 /// Where the official image has it.
 const DEFAULT_HOME: &str = "/opt/spark";
-
 const DEFAULT_GRACE: Span = Span::seconds(10 * 60);
-
-const AUTHENTICATE: &str = "spark.authenticate";
-const SECRET: &str = PLACEHOLDER.0;
 const ENCRYPT: &str = "spark.network.crypto.enabled";
-/// Spark's pages ask for no secret, so whoever may look at them must not be able to end work there.
-pub(super) const NO_KILL_LINKS: (&str, &str) = ("spark.ui.killEnabled", "false");
-pub(super) const PYTHON: &str = "spark.pyspark.python";
-pub(super) const PYTHON_VARIABLE: &str = "PYSPARK_PYTHON";
-
-/// A file that was written for another cluster has these.
-pub(super) fn is_foreign(key: &str, has_own_master: bool) -> bool {
-    matches!(key, "spark.master" | "spark.submit.deployMode" | AUTHENTICATE | SECRET)
-        || key == "spark.shuffle.service.enabled" && has_own_master
-}
 
 #[derive(Default)]
 pub(crate) struct Preset {
@@ -45,17 +32,17 @@ impl SparkSpec {
             return Err(format!("spark: a cluster can have {MOST_PROFILES} profiles, not {}", self.profiles.len()));
         }
         self.check_master()?;
-        let mut notes = self.notes()?;
+        let mut state = self.state()?;
         let mut groups = Vec::new();
         if self.master.is_none() {
             let mut master =
-                notes.daemon(MASTER, "master.Master", self.master_memory.unwrap_or(sizing::DAEMON), "ALIVE")?;
-            master.placement = notes.steady_placement(self.site.has_steady_types);
+                state.daemon(MASTER, "master.Master", self.master_memory.unwrap_or(sizing::DAEMON), "ALIVE")?;
+            master.placement = state.steady_placement(self.site.has_steady_types);
             groups.push(master);
         }
 
         // As in Spark, another profile takes what it leaves out from the default one, but for custom resources.
-        let mut inherited = notes.conf.clone();
+        let mut inherited = state.conf.clone();
         inherited
             .0
             .retain(|key, _| !key.starts_with("spark.executor.resource.") && !key.starts_with("spark.task.resource."));
@@ -65,34 +52,34 @@ impl SparkSpec {
             resources: self.resources.clone(),
             limits: self.limits.clone(),
             best_effort: self.best_effort,
-            conf: notes.conf.clone(),
+            conf: state.conf.clone(),
             placement: self.placement.clone(),
             autoscale: self.autoscale.clone(),
         };
-        let (group, executor) = self.worker_group(WORKER, ordinary, &mut notes, default_memory, 1)?;
+        let (group, executor) = self.worker_group(WORKER, ordinary, &mut state, default_memory, 1)?;
         groups.push(group);
         // A stage that names no size asks for that of the ordinary executors, so a profile's Workers must hold one.
         let cores = executor.read(sizing::CORES, conf::positive_integer)?.unwrap_or(1);
         let heap = Conf(executor.0.clone().into_iter().filter(|(key, _)| key == sizing::HEAP).collect());
-        notes.conf = executor;
+        state.conf = executor;
         for (name, profile) in &self.profiles {
             let base = if profile.resources.memory().is_some() { Conf::default() } else { heap.clone() };
             let profile = WorkersSpec { conf: base.with(&inherited).with(&profile.conf), ..profile.clone() };
-            let made = self.worker_group(name, profile, &mut notes, default_memory, cores);
+            let made = self.worker_group(name, profile, &mut state, default_memory, cores);
             groups.push(made.map_err(|cause| format!("profile {name}: {cause}"))?.0);
         }
         if self.connect {
             let Site { is_local, has_steady_types, .. } = self.site;
-            groups.push(notes.connect_server(&DriverPlace { folder: ".", is_local, has_steady_types })?);
+            groups.push(state.connect_server(&DriverPlace { folder: ".", is_local, has_steady_types })?);
         }
-        Ok(Preset { groups, annotations: notes.to_annotations()? })
+        Ok(Preset { groups, annotations: state.to_annotations()? })
     }
 
     /// Fills in the site's secret, and whether to encrypt. A cluster that is `live` keeps what it has, or its request would
     /// seem to have changed. Any other gets a new secret, so that nobody who read an earlier one of its name can get in.
     pub(crate) fn secure(
         &mut self,
-        live: Option<&Notes>,
+        live: Option<&SparkState>,
         is_on_loopback: bool,
         fresh_secret: String,
     ) -> Result<(), String> {
@@ -118,7 +105,7 @@ impl SparkSpec {
         self.env.get(PYTHON_VARIABLE).or(self.python_executable.as_ref())
     }
 
-    fn notes(&self) -> Result<Notes, String> {
+    fn state(&self) -> Result<SparkState, String> {
         let authenticates = self.authenticates()?;
         let secret =
             self.given_secret().or(self.site.secret.as_ref()).filter(|_| authenticates != Some(false)).cloned();
@@ -131,13 +118,14 @@ impl SparkSpec {
             self.placement.require.0.get_key_value(Arch::LABEL).map(|(label, values)| (label.clone(), values.clone())),
         );
         let (tolerate, arch) = (self.placement.tolerate.clone(), self.placement.arch.clone());
-        Ok(Notes {
+        Ok(SparkState {
             cluster: self.site.cluster.clone(),
             home: self.home.as_deref().unwrap_or(DEFAULT_HOME).to_owned(),
             python: self.python().cloned(),
             master: self.master.clone(),
             conf: self.application_settings(secret.is_some())?,
-            env: self.env.clone().into_iter().chain(secrets::marked(&self.secret_env)).collect(),
+            env: self.env.clone(),
+            secret_env: self.secret_env.clone(),
             options: self.options.clone(),
             placement: PlacementSpec { require, tolerate, arch, ..PlacementSpec::default() },
             secret,
@@ -191,12 +179,12 @@ impl SparkSpec {
         &self,
         name: &str,
         spec: WorkersSpec,
-        notes: &mut Notes,
+        state: &mut SparkState,
         default_memory: Size,
         least_cores: u64,
     ) -> Result<(GroupSpec, Conf), String> {
         let hosts_master = name == WORKER && self.master.is_none() && self.master_memory.is_none();
-        let wishes = Wishes {
+        let wishes = WorkerRequest {
             conf: &spec.conf,
             is_python: self.python,
             resources: &spec.resources,
@@ -227,9 +215,9 @@ impl SparkSpec {
             // Even at a fixed count, so that idle Workers are the first to go.
             metric: autoscale.is_none().then(|| BACKLOG.to_owned()),
             autoscale,
-            ..notes.worker(name, &size.offer, self.grace.unwrap_or(DEFAULT_GRACE), has_own_name)?
+            ..state.worker(name, &size.offer, self.grace.unwrap_or(DEFAULT_GRACE), has_own_name)?
         };
-        notes.offers.insert(name.to_owned(), size.offer);
+        state.offers.insert(name.to_owned(), size.offer);
         Ok((group, size.executor))
     }
 

@@ -2,7 +2,7 @@
 //! on a command line, where every user of the machine sees them. The others travel in a file.
 
 use super::conf::{self, Conf};
-use crate::spec::GroupSpec;
+use crate::model::spec::GroupSpec;
 
 const SECRET_WORDS: [&str; 9] =
     ["secret", "passw", "token", "credential", ".key.", "_key", "accesskey", "apikey", ".sas."];
@@ -68,7 +68,6 @@ const NAMING_KEYS: [&str; 27] = [
 
 /// A driver insists on a secret among its settings, but then uses the variable.
 pub(super) const PLACEHOLDER: (&str, &str) = ("spark.authenticate.secret", "from-environment");
-
 const VARIABLE: &str = "BERTH_SPARK_SETTINGS";
 
 /// Fills a file with what Spark would have read in its place, `$1`, and then the variable. The file has no name, and is
@@ -150,6 +149,6 @@ mod tests {
     #[test]
     fn a_file_gives_back_what_was_written_to_it() {
         let settings = Conf::of([("spark.a b:c=d", "x\\y\n#z é"), ("spark.e", "=f")]);
-        assert_eq!(super::super::properties::parse(&settings.to_properties()).unwrap(), settings.0);
+        assert_eq!(crate::spark::properties::parse(&settings.to_properties()).unwrap(), settings.0);
     }
 }

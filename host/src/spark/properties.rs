@@ -1,37 +1,42 @@
 //! Reads a `spark-defaults.conf`, which is in the format of Java's `Properties`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-
-const BLANKS: [char; 3] = [' ', '\t', '\x0c'];
+use java_properties::{LineContent, PropertiesIter};
+use regex::{Captures, Regex};
 
 /// Like `spark-submit`, it leaves out keys that are not Spark's.
 pub(crate) fn read_properties(path: &Path) -> Result<BTreeMap<String, String>> {
-    let text = crate::text::read_skimming(path, is_comment)?;
+    let text = crate::util::text::read_with_comments(path, is_comment)?;
     parse(&text).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn is_comment(line: &str) -> bool {
-    line.trim_start_matches(BLANKS).starts_with(['#', '!'])
+    line.trim_ascii_start().starts_with(['#', '!'])
 }
 
 pub(super) fn parse(text: &str) -> Result<BTreeMap<String, String>> {
-    let mut lines = text.split('\n').map(|line| line.trim_start_matches(BLANKS)).zip(1..);
+    // Unlike Java, the crate drops a setting whose `\` is the last character of the file.
+    let text = format!("{}\n", join_surrogates(text));
     let mut settings = BTreeMap::new();
-    while let Some((first, number)) = lines.next() {
-        if is_comment(first) {
-            continue;
-        }
-        let mut line = first.to_owned();
-        while (line.len() - line.trim_end_matches('\\').len()) % 2 == 1 {
-            line.pop();
-            line.push_str(lines.next().map_or("", |(next, _)| next));
-        }
-        let (key, value) = split(&line).with_context(|| format!("line {number}"))?;
+    for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+        let line = match line.map_err(|error| error.line_number().unwrap_or(1)) {
+            Ok(line) => line,
+            // Unlike Java, it also reads escapes in comments, such as `# C:\users`.
+            Err(number) if text.lines().nth(number - 1).is_some_and(is_comment) => continue,
+            Err(number) => {
+                bail!("line {number}: \\u needs the four hexadecimal digits of a character; write a backslash as \\\\")
+            }
+        };
+        let (number, LineContent::KVPair(key, value)) = (line.line_number(), line.consume_content()) else { continue };
+        // Spark trims a value, but for line ends, which can only have been escaped on purpose.
+        let value = value.trim_matches(|edge| edge <= ' ' && !matches!(edge, '\r' | '\n'));
         if key.starts_with("spark.") && key.is_ascii() {
-            settings.insert(key, value);
+            settings.insert(key, value.to_owned());
         } else if is_miswritten(&key) || value.starts_with("spark.") && key.starts_with('-') {
             // Spark would pass over it, and run with a default that nobody meant.
             bail!("line {number}: {key:?} is not a key of Spark's; write the line like `spark.executor.memory 4g`");
@@ -46,51 +51,20 @@ fn is_miswritten(key: &str) -> bool {
     bare.to_lowercase().starts_with("spark.")
 }
 
-/// A key ends at the first blank, `=` or `:` that is not escaped.
-fn split(line: &str) -> Result<(String, String)> {
-    let mut is_escaped = false;
-    let end = line.find(|character| {
-        let ends_key = !is_escaped && (BLANKS.contains(&character) || matches!(character, '=' | ':'));
-        is_escaped = !is_escaped && character == '\\';
-        ends_key
-    });
-    let (key, rest) = line.split_at(end.unwrap_or(line.len()));
-    let rest = rest.trim_start_matches(BLANKS);
-    let value = unescape(rest.strip_prefix(['=', ':']).unwrap_or(rest))?;
-    // Spark trims a value, but for line ends, which can only have been escaped on purpose.
-    Ok((unescape(key)?, value.trim_matches(|edge| edge <= ' ' && !matches!(edge, '\r' | '\n')).to_owned()))
-}
-
-fn unescape(text: &str) -> Result<String> {
-    // In UTF-16, since two escapes may make one character.
-    let mut units = Vec::new();
-    let mut rest = text.chars();
-    while let Some(mut character) = rest.next() {
-        if character == '\\' {
-            character = match rest.next() {
-                Some('u') => {
-                    let digits: String = rest.by_ref().take(4).collect();
-                    let unit = u16::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 4);
-                    units.push(unit.context("\\u needs four hexadecimal digits; write a backslash as \\\\")?);
-                    continue;
-                }
-                Some('t') => '\t',
-                Some('n') => '\n',
-                Some('r') => '\r',
-                Some('f') => '\x0c',
-                Some(other) => other,
-                None => break,
-            };
-        }
-        units.extend_from_slice(character.encode_utf16(&mut [0; 2]));
-    }
-    Ok(String::from_utf16_lossy(&units))
+/// Java writes a character beyond U+FFFF as two escapes, as JSON does, and the crate refuses each on its own.
+fn join_surrogates(text: &str) -> Cow<'_, str> {
+    static PAIR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\\\|(\\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4})").expect("it is valid"));
+    PAIR.replace_all(text, |found: &Captures| {
+        let joined = found.get(1).and_then(|pair| serde_json::from_str(&format!("\"{}\"", pair.as_str())).ok());
+        joined.unwrap_or_else(|| found[0].to_owned())
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spark::Conf;
+    use crate::spark::conf::Conf;
 
     const SAMPLE: &str = "# Caf\u{e9} \\\n  spark.a   1  \n! old\nspark.b=x=y\nspark.c : 3\n\n\
         spark.d -Da \\\n    -Db\\\\\nspark.e\\ f\t\\u00e9\\n\nspark.g\nother 1\nspark.a 2";
@@ -111,6 +85,12 @@ mod tests {
                 assert_eq!(read_properties(file.path()).unwrap(), expected);
             }
         }
+    }
+
+    #[test]
+    fn javas_rules_hold_where_the_crates_differ() {
+        let settings = parse("# C:\\users\nspark.a \\uD83D\\ude00\nspark.b \\\\ud83d\\\\ude00\nspark.c 1\\").unwrap();
+        assert_eq!(settings, Conf::of([("spark.a", "😀"), ("spark.b", "\\ud83d\\ude00"), ("spark.c", "1")]).0);
     }
 
     #[test]
@@ -140,7 +120,7 @@ mod tests {
     #[test]
     fn fuzz_properties() {
         let escaped = |text: &str| text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
-        crate::fuzz::fuzz(&[SAMPLE], |text| {
+        crate::util::fuzz::fuzz(&[SAMPLE], |text| {
             let Ok(settings) = parse(text) else { return false };
             let written: String =
                 settings.iter().map(|(key, value)| format!("{}={}\n", escaped(key), escaped(value))).collect();

@@ -4,16 +4,17 @@
 use std::collections::BTreeMap;
 
 use super::conf::{self, Conf};
-use super::notes::Offer;
 use super::profile::Profile;
-use crate::units::{Resources, Size};
+use super::state::Offer;
+use crate::model::units::{Resources, Size};
 
-/// The room of a Master or Worker daemon: a small heap, and what the JVM needs around it.
+/// The space of a Master or Worker daemon: a small heap, and what the JVM needs around it.
 pub const DAEMON: Size = Size(320);
 const DAEMON_BEYOND_HEAP: u64 = 192;
 
 /// Spark refuses an executor with less.
 pub const LEAST_HEAP: u64 = 450;
+
 /// For a heap that we choose: some garbage collectors report less than they were given.
 const LEAST_CHOSEN_HEAP: u64 = 512;
 
@@ -22,7 +23,6 @@ const MEMORY_PER_CORE: u64 = 4096;
 
 /// A resource of which a Worker has more is something to measure, such as bandwidth, and not a set of devices.
 pub const MOST_DEVICES: u64 = 256;
-
 pub const HEAP: &str = "spark.executor.memory";
 pub const CORES: &str = "spark.executor.cores";
 
@@ -46,14 +46,14 @@ pub struct WorkerSize {
 }
 
 /// What is known of a Worker.
-pub struct Wishes<'a> {
+pub struct WorkerRequest<'a> {
     pub conf: &'a Conf,
     pub is_python: bool,
     pub resources: &'a Resources,
     pub default_memory: Size,
     /// Of an executor, if neither the resources nor the settings give its cores.
     pub least_cores: u64,
-    /// Then a Worker of a given memory leaves a daemon's room unclaimed. The Master fits beside any of them, and never
+    /// Then a Worker of a given memory leaves a daemon's space unclaimed. The Master fits beside any of them, and never
     /// costs an instance.
     pub hosts_master: bool,
 }
@@ -73,13 +73,13 @@ fn devices(resources: &Resources) -> BTreeMap<String, u64> {
         .collect()
 }
 
-impl Wishes<'_> {
+impl WorkerRequest<'_> {
     /// What the resources leave open comes from the settings, and the other way round.
     pub fn size(&self) -> Result<WorkerSize, String> {
         let describes_executor = self.conf.0.keys().any(|key| SIZING_KEYS.iter().any(|start| key.starts_with(start)));
         let memory = self.resources.memory().or((!describes_executor).then_some(self.default_memory));
         let for_daemons = DAEMON.0 * if self.hosts_master { 2 } else { 1 };
-        let room = memory.map(|memory| memory.0.saturating_sub(for_daemons));
+        let space = memory.map(|memory| memory.0.saturating_sub(for_daemons));
         let cpus = self.resources.0.get("cpus").map(|milli_cpus| (milli_cpus / 1000).max(1));
         // What is wrong with it, the profile says.
         let task_cores =
@@ -89,15 +89,15 @@ impl Wishes<'_> {
 
         let mut executor = Conf::of([(CORES, usual_cores.to_string().as_str())]).with(self.conf);
         let asked = Profile::of(&executor, self.is_python)?;
-        let count = self.executors(&asked, room, cpus.map(|cpus| (cpus, least_cores)))?;
-        let heap = match room.filter(|_| !self.conf.has(HEAP)) {
-            Some(room) => largest_heap(&asked, room / count),
+        let count = self.executors(&asked, space, cpus.map(|cpus| (cpus, least_cores)))?;
+        let heap = match space.filter(|_| !self.conf.has(HEAP)) {
+            Some(space) => largest_heap(&asked, space / count),
             None if asked.heap_mib < LEAST_HEAP => return Err(format!("{HEAP} must be at least {LEAST_HEAP}m")),
             None => asked.heap_mib,
         };
         let least_heap = if self.conf.has(HEAP) { heap } else { heap.max(LEAST_CHOSEN_HEAP) };
         let needed = asked.total_with(least_heap).saturating_mul(count);
-        if let Some(memory) = memory.filter(|_| Some(needed) > room) {
+        if let Some(memory) = memory.filter(|_| Some(needed) > space) {
             let least = Size(needed.saturating_add(for_daemons));
             return Err(format!(
                 "a Spark Worker needs at least {least} of memory, for Spark's daemons and {count} x {} of heap with \
@@ -108,7 +108,7 @@ impl Wishes<'_> {
         let cores = if self.conf.has(CORES) { asked.cores } else { (usual_cores / count).max(least_cores) };
 
         let mut resources = self.resources.clone();
-        resources.0.insert("memory".to_owned(), room.unwrap_or(needed).saturating_add(DAEMON.0));
+        resources.0.insert("memory".to_owned(), space.unwrap_or(needed).saturating_add(DAEMON.0));
         let reserved = asked.devices().into_iter().chain(self.conf.has(CORES).then(|| ("cpus".to_owned(), cores)));
         for (name, amount) in reserved {
             resources.0.entry(resource_name(&name).to_owned()).or_insert((amount * 1000).saturating_mul(count));
@@ -133,8 +133,8 @@ impl Wishes<'_> {
 
     /// How many executors a Worker holds: as many as fit of whatever is given for both. `cpus` come with the least that
     /// one needs of them.
-    fn executors(&self, asked: &Profile, room: Option<u64>, cpus: Option<(u64, u64)>) -> Result<u64, String> {
-        let by_memory = room.filter(|_| self.conf.has(HEAP)).map(|room| (room / asked.total_mib.max(1)).max(1));
+    fn executors(&self, asked: &Profile, space: Option<u64>, cpus: Option<(u64, u64)>) -> Result<u64, String> {
+        let by_memory = space.filter(|_| self.conf.has(HEAP)).map(|space| (space / asked.total_mib.max(1)).max(1));
         let mut limits = Vec::from_iter(by_memory.map(|count| count.min(cpus.map_or(count, |(has, each)| has / each))));
         let (devices, cpus) = (devices(self.resources), cpus.map(|(has, _)| has));
         let given_devices =
@@ -150,17 +150,17 @@ impl Wishes<'_> {
     }
 }
 
-fn largest_heap(profile: &Profile, room: u64) -> u64 {
+fn largest_heap(profile: &Profile, space: u64) -> u64 {
     let bits = (0..u64::BITS).rev().map(|bit| 1 << bit);
-    bits.fold(0, |heap, bit| if profile.total_with(heap | bit) <= room { heap | bit } else { heap })
+    bits.fold(0, |heap, bit| if profile.total_with(heap | bit) <= space { heap | bit } else { heap })
 }
 
-/// The heap of a daemon that has this much room.
-pub fn daemon_heap(room: Size) -> Result<Size, String> {
-    if room < DAEMON {
-        return Err(format!("a Spark Master needs at least {DAEMON} of memory, but has {room}"));
+/// The heap of a daemon that has this much space.
+pub fn daemon_heap(space: Size) -> Result<Size, String> {
+    if space < DAEMON {
+        return Err(format!("a Spark Master needs at least {DAEMON} of memory, but has {space}"));
     }
-    Ok(Size((room.0 - DAEMON_BEYOND_HEAP).min(room.0 * 3 / 4)))
+    Ok(Size((space.0 - DAEMON_BEYOND_HEAP).min(space.0 * 3 / 4)))
 }
 
 #[cfg(test)]
@@ -173,7 +173,7 @@ mod tests {
         let conf = Conf(settings.map(|(key, value)| (format!("spark.executor.{key}"), value.to_owned())).collect());
         let resources =
             Resources(resources.split_whitespace().map(|text| Resources::parse_entry(text).unwrap()).collect());
-        Wishes {
+        WorkerRequest {
             conf: &conf,
             is_python: true,
             resources: &resources,
@@ -198,8 +198,8 @@ mod tests {
             ("memory=30g cpus=6", "memory=8g", "30400 6000, 24576 6, 8192m 2"),
             ("memory=8g cpus=4", "cores=2 memoryOverhead=1g", "7872 4000, 5504 4, 2752m 2"),
         ] {
-            let WorkerSize { resources: Resources(room), offer, executor } = size(resources, settings).unwrap();
-            let (memory, cpus) = (room["memory"], room.get("cpus").unwrap_or(&0));
+            let WorkerSize { resources: Resources(space), offer, executor } = size(resources, settings).unwrap();
+            let (memory, cpus) = (space["memory"], space.get("cpus").unwrap_or(&0));
             let (heap, cores) = (&executor.0[HEAP], &executor.0[CORES]);
             let actual = format!("{memory} {cpus}, {} {}, {heap} {cores}", offer.heap.0, offer.cores);
             assert_eq!(actual, expected, "{resources}; {settings}");

@@ -1,15 +1,22 @@
+use super::conf::Conf;
+use super::driver::DriverPlace;
 use super::preset::Preset;
-use super::*;
-use crate::spec::GroupSpec;
-use crate::views::{Endpoint, Group};
+use super::spec::{BACKLOG, MASTER, Site, SparkSpec, WORKER};
+use super::state::SparkState;
+use super::view::SparkView;
+use crate::model::contract::to_properties;
+use crate::model::spec::GroupSpec;
+use crate::model::units::{Resources, Size};
+use crate::model::views::{Endpoint, Group};
+use std::collections::BTreeMap;
 
-pub(super) const PLACE: DriverPlace = DriverPlace { folder: ".", is_local: true, has_steady_types: true };
+const PLACE: DriverPlace = DriverPlace { folder: ".", is_local: true, has_steady_types: true };
 
 fn expand(toml: &str) -> Result<Preset, String> {
     expand_at(toml, None, true)
 }
 
-fn expand_at(toml: &str, live: Option<&Notes>, is_on_loopback: bool) -> Result<Preset, String> {
+fn expand_at(toml: &str, live: Option<&SparkState>, is_on_loopback: bool) -> Result<Preset, String> {
     let mut spec: SparkSpec = toml::from_str(toml).unwrap();
     spec.site = Site { cluster: "etl".to_owned(), has_steady_types: true, is_local: true, ..Site::default() };
     spec.secure(live, is_on_loopback, if live.is_some() { "another" } else { "random" }.to_owned())?;
@@ -26,17 +33,17 @@ fn submit(toml: &str, arguments: &str) -> Result<GroupSpec, String> {
 
 fn submit_with_env(toml: &str, arguments: &str, env: &[(&str, &str)]) -> Result<GroupSpec, String> {
     let arguments: Vec<_> = arguments.split(' ').map(str::to_owned).collect();
-    driver(&expand(toml)?.annotations, &arguments, &Conf::of(env.iter().copied()).0, &PLACE)
+    driver(&expand(toml)?.annotations, &arguments, &Conf::of(env.iter().copied()).0)
 }
 
 fn view(preset: &Preset) -> SparkView {
     let endpoint = Endpoint { address: "127.0.0.1".into(), ports: [("rpc".into(), 1), ("ui".into(), 2)].into() };
     let master = Group { name: MASTER.into(), endpoint: Some(endpoint), ..Group::default() };
-    SparkView::of(&preset.annotations, &[master]).unwrap()
+    SparkView::of(&to_properties(&preset.annotations), &[master]).unwrap()
 }
 
 #[test]
-fn the_master_takes_its_room_from_the_workers_unless_it_is_given_its_own() {
+fn the_master_takes_its_memory_from_the_workers_unless_it_is_given_its_own() {
     assert_eq!(memory(&expand("workers = 2").unwrap()), [("master", 320), ("worker", 30_400)]);
     assert_eq!(memory(&expand("workers = 2\nmaster_memory = '1g'").unwrap()), [("master", 1024), ("worker", 30_720)]);
 }
@@ -49,7 +56,7 @@ fn workers_can_join_an_existing_master() {
         (preset.groups[0].command.last().unwrap().as_str(), &preset.groups[0].after),
         ("spark://a:1,b:2", &None)
     );
-    assert_eq!(SparkView::of(&preset.annotations, &[]).unwrap().master_url, "spark://a:1,b:2");
+    assert_eq!(SparkView::of(&to_properties(&preset.annotations), &[]).unwrap().master_url, "spark://a:1,b:2");
 }
 
 #[test]
@@ -86,7 +93,7 @@ fn a_daemons_setting_is_one_option_whatever_it_holds() {
 #[test]
 fn the_submit_line_fits_the_workers_and_survives_a_shell() {
     let preset = expand("workers = 1\nresources = { memory = '2g', cpus = 2 }\nhome = '/my spark'").unwrap();
-    assert_eq!(SparkView::of(&preset.annotations, &[]), None);
+    assert_eq!(SparkView::of(&to_properties(&preset.annotations), &[]), None);
     let view = view(&preset);
     assert_eq!(view.ui_url.unwrap(), "http://127.0.0.1:2");
     let start = "_SPARK_AUTH_SECRET=$(berth secret etl) '/my spark/bin/spark-submit' --master spark://127.0.0.1:1 --executor-memory 1024m --executor-cores 2 ";
@@ -139,10 +146,10 @@ fn a_secret_is_in_environments_only() {
 fn rpc_is_authenticated_everywhere_and_encrypted_beyond_loopback_unless_that_is_switched_off() {
     let security = |toml, is_on_loopback| {
         let preset = expand_at(&format!("workers = 1\n{toml}"), None, is_on_loopback).unwrap();
-        let notes = Notes::of(&preset.annotations).unwrap();
+        let state = SparkState::of(&to_properties(&preset.annotations)).unwrap();
         let is_encrypted = preset.groups[0].env["SPARK_DAEMON_JAVA_OPTS"].contains("crypto.enabled=true");
-        assert_eq!(is_encrypted, notes.conf.0.get("spark.network.crypto.enabled").is_some_and(|value| value == "true"));
-        (notes.secret.is_some(), is_encrypted)
+        assert_eq!(is_encrypted, state.conf.0.get("spark.network.crypto.enabled").is_some_and(|value| value == "true"));
+        (state.secret.is_some(), is_encrypted)
     };
     assert_eq!([security("", true), security("", false)], [(true, false), (true, true)]);
     assert_eq!(security("conf.spark.network.crypto.enabled = false", false), (true, false));
@@ -157,7 +164,10 @@ fn a_live_cluster_keeps_its_security_when_it_is_asked_for_again() {
         [("workers = 1", true), ("workers = 1", false), ("workers = 1\nauthenticate = false", true)]
     {
         let first = expand_at(first, None, is_on_loopback).unwrap().annotations;
-        assert_eq!(expand_at("workers = 1", Notes::of(&first).as_ref(), false).unwrap().annotations, first);
+        assert_eq!(
+            expand_at("workers = 1", SparkState::of(&to_properties(&first)).as_ref(), false).unwrap().annotations,
+            first
+        );
     }
 }
 
@@ -174,7 +184,7 @@ fn tls_settings_reach_the_daemons_and_their_passwords_stay_off_the_command_line(
 #[test]
 fn a_tasks_cpus_size_the_worker() {
     let preset = expand("workers = 1\nresources.memory = '4g'\nconf.spark.task.cpus = 4").unwrap();
-    assert_eq!(Notes::of(&preset.annotations).unwrap().offers[WORKER].cores, 4);
+    assert_eq!(SparkState::of(&to_properties(&preset.annotations)).unwrap().offers[WORKER].cores, 4);
 }
 
 #[test]
@@ -245,7 +255,7 @@ fn a_profile_without_a_size_holds_an_executor_of_the_size_that_applications_get(
         ("profiles.gpu.conf.spark.executor.memory = '2g'\nprofiles.gpu.resources.cpus = 2", 2048, 2),
     ] {
         let preset = expand(&format!("workers = 1\n{gpu}\n{sizes}")).unwrap();
-        let offer = &Notes::of(&preset.annotations).unwrap().offers["gpu"];
+        let offer = &SparkState::of(&to_properties(&preset.annotations)).unwrap().offers["gpu"];
         assert_eq!((offer.heap.0, offer.cores), (heap, cores), "{sizes}");
         assert_eq!(preset.groups[2].resources.0.contains_key("cpus"), sizes.contains("gpu.resources.cpus"));
     }
@@ -275,4 +285,20 @@ fn a_class_is_that_of_its_own_workers_and_changes_no_executor() {
     let classes: Vec<_> = classed.groups.iter().map(|group| (group.limits.memory(), group.best_effort)).collect();
     assert_eq!(classes, [(None, false), (Some(Size(40 << 10)), false), (None, true)]);
     assert_eq!((memory(&classed), &classed.annotations), (memory(&plain), &plain.annotations));
+}
+
+pub(super) fn driver(
+    annotations: &BTreeMap<String, String>,
+    arguments: &[String],
+    env: &BTreeMap<String, String>,
+) -> Result<GroupSpec, String> {
+    SparkState::of(&to_properties(annotations)).unwrap().driver(arguments, env, &PLACE)
+}
+
+#[test]
+fn secrets_that_the_first_release_stored_under_marked_names_stay_secrets() {
+    let stored = [("spark".to_owned(), r#"{"env": {"PLAIN": "1", "secret:KEY": "hunter2"}}"#.to_owned())];
+    let group = SparkState::of(&to_properties(&stored.into())).unwrap().plain_group();
+    assert_eq!(group.env, [("PLAIN".to_owned(), "1".to_owned())].into());
+    assert_eq!(group.secret_env, [("KEY".to_owned(), "hunter2".to_owned())].into());
 }

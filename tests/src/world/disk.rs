@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use berth_host::internals::contract::{Millis, StoredRecord};
-use berth_host::internals::store::{SqliteStore, Store, Writes};
+use berth_host::internals::engine::{SqliteStore, Store, Writes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DiskMode {
@@ -40,19 +40,6 @@ impl Disk {
 
     pub fn set_mode(&self, mode: DiskMode) {
         self.0.lock().unwrap().1 = mode;
-    }
-
-    /// A copy of the records, as a backup would hold them.
-    pub fn backup(&mut self) -> Self {
-        let mut writes = Writes::default();
-        let mut copy = |records: &[StoredRecord]| {
-            writes.records.extend(records.iter().map(|record| (record.key.clone(), Some(record.value.clone()))));
-            Ok(())
-        };
-        self.load(&mut copy).unwrap();
-        let mut backup = Self::default();
-        backup.commit(0, &writes).unwrap();
-        backup
     }
 }
 

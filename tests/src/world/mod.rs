@@ -4,20 +4,20 @@ mod disk;
 mod elastic;
 mod network;
 mod scheduling;
-mod sharing;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use berth_host::Unanswered;
 use berth_host::internals::config::ConfigFile;
 use berth_host::internals::contract::{
     ClusterSpec, ClusterStatus, Config, ContainerStatus, Event, Exit, InstanceStatus, Millis, Refusal,
 };
 use berth_host::internals::effect::{Action, Effect};
-use berth_host::internals::engine::{EMBEDDED_COMPONENT, Guest, Limits, Program, Trap};
-use berth_host::internals::kernel::{Input, Kernel, Report, Request, Session, Unanswered};
-use berth_host::internals::providers::sim::Cloud;
+use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program, Trap};
+use berth_host::internals::engine::{Input, Kernel, Report, Request, Session};
+use berth_host::internals::sim::Cloud;
 use berth_host::internals::units::Size;
 pub use disk::{Disk, DiskMode};
 pub use elastic::{load, run_spec, workload};
@@ -34,7 +34,7 @@ static PROGRAM: LazyLock<Program> =
 
 /// The component's settings, from the text of a configuration file. By default instances have 60 GiB.
 pub fn config(text: &str) -> Config {
-    let file: ConfigFile = toml::from_str(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{text}")).unwrap();
+    let file = ConfigFile::parse(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{text}")).unwrap();
     file.resolve(Size(0)).unwrap().for_component(OWNER.to_owned())
 }
 
@@ -55,13 +55,6 @@ pub fn sized(count: u32, memory: &str) -> Value {
 /// A tenant's cluster of `count` containers of this size, which starts with `min_count` of them.
 pub fn owned(tenant: &str, count: u32, min_count: u32, resources: Value) -> Value {
     json!({"tenant": tenant, "groups": [{"name": "worker", "count": count, "min_count": min_count, "resources": resources}]})
-}
-
-/// The same with containers of 30 GiB, and a priority.
-pub fn ranked(tenant: &str, priority: i32, count: u32, min_count: u32) -> Value {
-    let mut body = owned(tenant, count, min_count, json!({}));
-    body["priority"] = json!(priority);
-    body
 }
 
 pub type Chance = Box<dyn FnMut(&Action) -> Fate>;
@@ -212,7 +205,7 @@ impl World {
 
     pub fn write<T: Send + 'static>(
         &mut self,
-        command: impl Fn(Session) -> Result<T, Trap> + Send + 'static,
+        command: impl Fn(&mut Session) -> Result<T, Trap> + Send + 'static,
     ) -> Result<T, Unanswered> {
         let (request, mut ticket) = Request::write(command);
         self.step(vec![request]);
@@ -221,7 +214,7 @@ impl World {
 
     pub fn apply(&mut self, name: &str, body: Value, replace: bool) -> Result<(), Refusal> {
         let spec = spec(name, body);
-        self.write(move |session| session.guest.apply(session.now, &spec, replace)).unwrap()
+        self.write(move |session| session.apply(&spec, replace)).unwrap()
     }
 
     #[track_caller]
@@ -244,7 +237,7 @@ impl World {
     #[track_caller]
     pub fn down(&mut self, name: &str) {
         let name = name.to_owned();
-        self.write(move |session| session.guest.stop(session.now, &name)).unwrap().unwrap();
+        self.write(move |session| session.stop(&name)).unwrap().unwrap();
     }
 
     /// Ends a container in the cloud. With `pushed`, the runtime reports it without being asked.
@@ -257,13 +250,13 @@ impl World {
         }
     }
 
-    pub fn read<T>(&mut self, query: impl FnOnce(&mut Guest) -> Result<T, Trap>) -> T {
+    pub fn read<T>(&mut self, query: impl FnOnce(&mut Session) -> Result<T, Trap>) -> T {
         self.kernel.as_mut().expect("the manager is up").inspect(self.now, query).unwrap()
     }
 
     #[track_caller]
     pub fn cluster(&mut self, name: &str) -> ClusterStatus {
-        self.read(|guest| guest.get_cluster(name)).expect("the cluster exists")
+        self.read(|session| session.get_cluster(name)).expect("the cluster exists")
     }
 
     pub fn reason(&mut self, name: &str) -> String {
@@ -271,15 +264,15 @@ impl World {
     }
 
     pub fn clusters(&mut self) -> Vec<ClusterStatus> {
-        self.read(|guest| guest.list_clusters(None, None, u32::MAX))
+        self.read(|session| session.list_clusters(None, None, u32::MAX))
     }
 
     pub fn containers(&mut self) -> Vec<ContainerStatus> {
-        self.read(|guest| guest.list_containers(None, None, None, u32::MAX)).unwrap()
+        self.read(|session| session.list_containers(None, None, None, u32::MAX)).unwrap()
     }
 
     pub fn instances(&mut self) -> Vec<InstanceStatus> {
-        self.read(|guest| guest.list_instances(None, u32::MAX)).unwrap()
+        self.read(|session| session.list_instances(None, u32::MAX)).unwrap()
     }
 
     /// By the cloud's books: the ids of our instances that exist.

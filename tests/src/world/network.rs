@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_host::internals::contract::{CallError, CallResult, CheckResult, Exit, ListedInstance, Millis, amount_of};
+use berth_host::internals::contract::{CallError, CallResult, CheckResult, Exit, Millis, amount_of};
 use berth_host::internals::effect::{Action, Answer, Booted, Effect};
-use berth_host::internals::kernel::Report;
-use berth_host::internals::providers::sim::Cloud;
+use berth_host::internals::engine::Report;
+use berth_host::internals::sim::Cloud;
 
 /// What becomes of one call.
 #[derive(Clone, Debug, Default)]
@@ -27,10 +27,6 @@ impl Fate {
 
     pub fn refused(error: CallError) -> Self {
         Self { refusal: Some(error), ..Self::default() }
-    }
-
-    pub fn answer_lost() -> Self {
-        Self { loses_answer: true, ..Self::default() }
     }
 
     /// No effect and no answer.
@@ -86,8 +82,7 @@ pub struct Network {
     pub deeds: u64,
     /// By instance: when a listing of its containers was last sent that is bound to fail.
     pub failed_inspections: HashMap<String, Millis>,
-    /// Instances that listings flag as out of reach.
-    pub unreachable: HashSet<String>,
+
     /// Instances that the cloud lists, and that answer nothing.
     pub frozen: HashSet<String>,
     /// The instances on which, and the clusters of which, every new container exits with 1 at once.
@@ -177,14 +172,7 @@ impl Network {
                 Answer::Booted(Booted { measured: cloud.measure(&id)?, address: format!("{id}.example") })
             }
             Action::Terminate { id } => cloud.terminate(now, &id).map(|()| Answer::Done)?,
-            Action::ListInstances { owner } => {
-                let mut listing = cloud.list_instances(now, &owner)?;
-                for instance in listing.iter_mut().filter(|instance| self.unreachable.contains(&instance.id)) {
-                    *instance =
-                        ListedInstance::new(instance.id.clone(), instance.token.clone(), Some("no route".into()));
-                }
-                Answer::Listed(listing)
-            }
+            Action::ListInstances { owner } => Answer::Listed(cloud.list_instances(now, &owner)?),
             Action::Place { instance, container } => {
                 assert!(cloud.find(&instance.id)?.ready_at <= now, "{} got a container while booting", instance.id);
                 cloud.place(&instance.id, &container.id)?;

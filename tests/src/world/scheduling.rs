@@ -74,34 +74,34 @@ pub fn framework(name: &str, tenant: &str) -> FrameworkSpec {
 
 impl World {
     pub fn submit_job(&mut self, spec: JobSpec) -> Result<(), Refusal> {
-        self.write(move |session| session.guest.submit_job(session.now, &spec)).unwrap()
+        self.write(move |session| session.submit_job(&spec)).unwrap()
     }
 
     #[track_caller]
     pub fn job(&mut self, name: &str) -> JobStatus {
-        self.read(|guest| guest.get_job(name)).expect("the job exists")
+        self.read(|session| session.get_job(name)).expect("the job exists")
     }
 
     pub fn tasks(&mut self, job: &str) -> Vec<TaskStatus> {
-        self.read(|guest| guest.list_tasks(job, 0, u32::MAX)).unwrap()
+        self.read(|session| session.list_tasks(job, 0, u32::MAX)).unwrap()
     }
 
     pub fn commit(&mut self, transaction: Transaction) -> Result<Vec<Verdict>, Refusal> {
-        self.write(move |session| session.guest.commit(session.now, &transaction)).unwrap()
+        self.write(move |session| session.commit(&transaction)).unwrap()
     }
 
     pub fn register(&mut self, spec: FrameworkSpec) -> Result<(), Refusal> {
-        self.write(move |session| session.guest.register(session.now, &spec)).unwrap()
+        self.write(move |session| session.register(&spec)).unwrap()
     }
 
     /// Those that were open before this call's own step.
     pub fn offers(&mut self, framework: &str) -> Vec<Offer> {
         let name = framework.to_owned();
-        self.write(move |session| session.guest.take_offers(session.now, &name, None, u32::MAX)).unwrap().unwrap()
+        self.write(move |session| session.take_offers(&name, None, u32::MAX)).unwrap().unwrap()
     }
 
     pub fn decline(&mut self, framework: &str, offers: &[Offer], filter: Millis) {
         let (name, ids) = (framework.to_owned(), offers.iter().map(|offer| offer.id.clone()).collect::<Vec<_>>());
-        self.write(move |session| session.guest.decline(session.now, &name, &ids, filter)).unwrap().unwrap();
+        self.write(move |session| session.decline(&name, &ids, filter)).unwrap().unwrap();
     }
 }

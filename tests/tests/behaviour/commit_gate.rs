@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
+use berth_host::Unanswered;
+use berth_host::internals::engine::Request;
 use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program};
-use berth_host::internals::kernel::{Request, Unanswered};
-use berth_host::internals::store::{Store, Writes};
+use berth_host::internals::engine::{Store, Writes};
 use berth_tests::cache_dir;
 use berth_tests::sandbox::assert_contains;
 use berth_tests::world::{DiskMode, Fate, MINUTE, World, sized, spec, workers};
 use serde_json::{Value, json};
 
-type Ticket = berth_host::internals::kernel::Ticket<Result<(), berth_host::internals::contract::Refusal>>;
+type Ticket = berth_host::internals::engine::Ticket<Result<(), berth_host::internals::contract::Refusal>>;
 
 fn apply(name: &str, body: Value) -> (Request, Ticket) {
     let spec = spec(name, body);
-    Request::write(move |session| session.guest.apply(session.now, &spec, false))
+    Request::write(move |session| session.apply(&spec, false))
 }
 
 fn with_memory_cap(mebibytes: usize) -> World {
@@ -31,7 +32,7 @@ fn a_failed_commit_releases_nothing_while_reads_go_on_and_writes_come_back() {
     world.up_and_running("a", 2);
     world.disk.set_mode(DiskMode::Full);
     let (write, mut write_ticket) = apply("b", workers(2));
-    let (read, mut read_ticket) = Request::read(|session| session.guest.list_clusters(None, None, 9));
+    let (read, mut read_ticket) = Request::read(|session| session.list_clusters(None, None, 9));
     world.calls.clear();
     world.step(vec![write, read]);
 
@@ -114,7 +115,7 @@ fn with_an_endless_start(component: &[u8]) -> Vec<u8> {
 #[test]
 fn records_that_are_newer_damaged_or_incomplete_are_refused() {
     for (key, value, cause) in [
-        ("cluster/a", Some("2{}"), "a newer version"),
+        ("cluster/a", Some("3{}"), "a newer version"),
         ("quota/a", Some("1{}"), "a newer version"),
         ("cluster/a", Some("1{\"gro"), "damaged"),
         ("cluster/a", None, "lacks the cluster"),

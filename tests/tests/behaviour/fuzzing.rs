@@ -50,7 +50,7 @@ fn fuzz_clusters() {
         let spec = toml::from_str::<ClusterSpec>(text).ok().and_then(|spec| spec.into_contract("c", Size(1024)).ok());
         let Some(spec) = spec else { return false };
         let mut world = World::new(FLEET);
-        let is_taken = world.write(move |session| session.guest.apply(session.now, &spec, false)).unwrap().is_ok();
+        let is_taken = world.write(move |session| session.apply(&spec, false)).unwrap().is_ok();
         assert_goes_on(&mut world, is_taken);
         assert!(world.instances().len() <= 4);
         is_taken
@@ -61,7 +61,7 @@ fn fuzz_clusters() {
 fn fuzz_settings() {
     World::new(FLEET);
     fuzz_cases(500, &[FLEET], |text| {
-        let file = toml::from_str::<ConfigFile>(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{text}")).ok();
+        let file = ConfigFile::parse(&format!("data_dir = '.'\nprovider.kind = 'sim'\n{text}")).ok();
         let settings = file.and_then(|file| file.resolve(Size(0)).ok());
         let Some(settings) = settings.filter(|settings| settings.container_memory().is_ok()) else { return false };
         let mut world = World::default();

@@ -71,7 +71,7 @@ fn a_release_is_finished_after_a_crash() {
     let mut world = World::default();
     world.up_and_running("a", 1);
     world.disk.set_mode(DiskMode::Unconfirmed);
-    assert!(world.write(|session| session.guest.release(session.now, "node-1", true)).is_err());
+    assert!(world.write(|session| session.release("node-1", true)).is_err());
     world.disk.set_mode(DiskMode::Healthy);
     world.fates.insert("terminate", Fate::hanging());
     world.restart();

@@ -3,7 +3,7 @@
 mod commit_gate;
 mod component;
 #[allow(dead_code)]
-#[path = "../../../host/src/fuzz.rs"]
+#[path = "../../../host/src/util/fuzz.rs"]
 mod fuzz;
 mod fuzzing;
 mod host_side;

@@ -6,7 +6,7 @@ use berth_tests::world::{MINUTE, World, job_spec, sized};
 use serde_json::json;
 
 fn used_mib(world: &mut World) -> usize {
-    world.read(|guest| Ok(guest.memory_bytes())) >> 20
+    world.read(|session| Ok(session.memory_bytes())) >> 20
 }
 
 fn within(mib: usize) -> World {

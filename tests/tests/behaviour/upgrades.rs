@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 fn apply(world: &mut World, origin: &str, groups: Value, replace: bool) -> Result<(), Refusal> {
     let mut spec = spec("a", json!({"groups": groups}));
     spec.origin = Some(origin.to_owned());
-    world.write(move |session| session.guest.apply(session.now, &spec, replace)).unwrap()
+    world.write(move |session| session.apply(&spec, replace)).unwrap()
 }
 
 #[test]

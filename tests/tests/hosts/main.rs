@@ -1,4 +1,4 @@
-//! The example hosts in Node and Python, beside the native one. `docs/embedding.md` says what to install.
+//! The example hosts in Node and Python, beside the native one. `docs/development.md` says what to install.
 
 mod comparison;
 mod host;

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use anyhow::Result;
 use berth_host::internals::contract::{ClusterSpec, Config, Millis, Refusal, StoredRecord};
 use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program, Trap};
-use berth_host::internals::kernel::{Input, Kernel, Reply, Report, Request, Session, Step};
-use berth_host::internals::store::{Store, Writes};
+use berth_host::internals::engine::{Input, Kernel, Reply, Report, Request, Session, Step};
+use berth_host::internals::engine::{Store, Writes};
 use serde_json::{Value, json};
 
 use crate::wire::{Wire, as_decision, wire};

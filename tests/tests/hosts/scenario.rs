@@ -5,7 +5,7 @@ use berth_host::internals::contract::{
     Amount, ClusterSpec, Config, DrainStep, ErrorKind, Exit, Extension, ExtensionValue, GroupSpec, Liveness, Millis,
     Objective, Offering, Placement, Probe, Property, Scratch, Selector, Template, Tenant,
 };
-use berth_host::internals::kernel::Report;
+use berth_host::internals::engine::Report;
 
 use crate::native::{Command, Life, Native, RecordingStore};
 use crate::toy_cloud::ToyCloud;

@@ -6,7 +6,7 @@ use berth_host::internals::contract::{
     Amount, CallError, CallResult, CheckResult, ErrorKind, Exit, ListedContainer, ListedInstance,
 };
 use berth_host::internals::effect::{Action, Answer, Booted, Effect};
-use berth_host::internals::kernel::Report;
+use berth_host::internals::engine::Report;
 
 use crate::wire::Wire;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use berth_host::internals::contract::StoredRecord;
 use berth_host::internals::engine::EMBEDDED_COMPONENT;
-use berth_host::internals::store::{SqliteStore, Store, Writes};
+use berth_host::internals::engine::{SqliteStore, Store, Writes};
 use berth_tests::releases::{self, copy_folder, facts};
 use berth_tests::sandbox::Sandbox;
 use berth_tests::{eventually, sandbox, workspace_root};

@@ -45,9 +45,9 @@ fn scale(sandbox: &Sandbox, count: usize) -> BTreeSet<String> {
     })
 }
 
-/// The first block in this language in docs/monitoring.md that holds `word`, so that what the docs show is what is tested.
+/// The first block in this language in docs/how-to/monitoring.md that holds `word`, so that what the docs show is what is tested.
 fn from_the_docs(language: &str, word: &str, sandbox: &Sandbox) -> String {
-    let docs = std::fs::read_to_string(berth_tests::workspace_root().join("docs/monitoring.md")).unwrap();
+    let docs = std::fs::read_to_string(berth_tests::workspace_root().join("docs/how-to/monitoring.md")).unwrap();
     let mut blocks = docs.split("```").filter_map(|block| block.strip_prefix(language));
     blocks
         .find(|block| block.contains(word))

@@ -1,7 +1,5 @@
 //! The docs say what the program does. The suite `manual` follows the instructions that need Python or Spark.
 
-use std::path::Path;
-
 use berth_host::ClusterSpec;
 use berth_host::internals::config::ConfigFile;
 use berth_tests::manual::{Block, Page, Reader};
@@ -57,9 +55,9 @@ fn every_file_that_is_shown_has_known_keys() {
     for (place, block) in blocks().filter(|(_, block)| block.language == "toml") {
         let in_group = format!("[[groups]]\nname = 'group'\n{}", block.text);
         let errors = [
-            toml::from_str::<ConfigFile>(&block.text).err(),
-            toml::from_str::<ClusterSpec>(&block.text).err(),
-            toml::from_str::<ClusterSpec>(&in_group).err(),
+            ConfigFile::parse(&block.text).err(),
+            toml::from_str::<ClusterSpec>(&block.text).err().map(Into::into),
+            toml::from_str::<ClusterSpec>(&in_group).err().map(Into::into),
         ];
         assert!(errors.iter().any(Option::is_none), "{place}: {errors:#?}");
     }
@@ -83,9 +81,6 @@ fn the_readme_links_to_every_page() {
     let readme = Page::read("README.md").prose;
     for page in Page::all() {
         let path = page.path.strip_prefix(workspace_root()).unwrap();
-        assert!(
-            path.parent() != Some(Path::new("docs")) || readme.contains(&format!("({})", path.display())),
-            "{path:?}"
-        );
+        assert!(!path.starts_with("docs") || readme.contains(&format!("({})", path.display())), "{path:?}");
     }
 }

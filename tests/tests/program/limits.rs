@@ -1,4 +1,4 @@
-//! The limits of docs/limits.md, from both sides.
+//! The limits of docs/reference/limits.md, from both sides.
 
 use berth_tests::sandbox;
 use berth_tests::sandbox::assert_contains;

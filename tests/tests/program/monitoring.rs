@@ -57,9 +57,9 @@ fn the_metrics_tell_what_the_api_does_and_the_docs_have_each() {
     }
     assert!(!metrics.contains("berth_commit_duration_seconds_count 0"));
 
-    let docs = std::fs::read_to_string(workspace_root().join("docs/monitoring.md")).unwrap();
+    let docs = std::fs::read_to_string(workspace_root().join("docs/reference/metrics.md")).unwrap();
     for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(docs.contains(&format!("`{name}`")), "docs/monitoring.md lacks {name}");
+        assert!(docs.contains(&format!("`{name}`")), "docs/reference/metrics.md lacks {name}");
     }
 }
 

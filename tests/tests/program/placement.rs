@@ -26,7 +26,7 @@ fn a_plan_shows_the_launch_and_its_price_and_changes_nothing() {
     let figures =
         ["reused_containers", "new_instances", "price_per_hour", "lower_bound", "optimal"].map(|key| &plan[key]);
     assert_eq!((status, json!(figures)), (200, json!([1, 1, 3600.0, 1.0, true])));
-    assert_contains(&sandbox.run(&["plan", "-n", "6"]), "Wait:   6 containers, because there is not enough room");
+    assert_contains(&sandbox.run(&["plan", "-n", "6"]), "Wait:   6 containers, because there is not enough capacity");
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_wait_and_a_place_are_explained() {
     sandbox.serve();
     sandbox.run(&["up", "etl", "-n", "4", "--min-count", "1", "--max-per-instance", "1", "--no-wait"]);
     let explanation = sandbox.run(&["explain", "etl"]);
-    for part in ["has no room for 1 container", "3 at max_per_instance = 1", "2 held back by max_instances = 3"] {
+    for part in ["has no capacity for 1 container", "3 at max_per_instance = 1", "2 held back by max_instances = 3"] {
         assert_contains(&explanation, part);
     }
     let container = sandbox.json(&["status", "etl"])["containers"][0]["id"].as_str().unwrap().to_owned();

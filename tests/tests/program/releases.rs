@@ -5,7 +5,7 @@ use std::path::Path;
 
 use berth_tests::releases::{self, assert_as_it_was, facts, read_list, still_holds};
 use berth_tests::sandbox;
-use berth_tests::sandbox::{Sandbox, http};
+use berth_tests::sandbox::{Sandbox, assert_contains, http};
 use serde_json::{Value, json};
 
 fn text(value: &Value) -> &str {
@@ -60,18 +60,20 @@ fn machines_and_the_folders_of_processes_are_read() {
 }
 
 #[test]
-fn a_released_component_runs_in_this_host() {
-    for release in releases::all() {
-        let component = format!("component.path = {}", json!(release.join("manager.wasm")));
-        grows_and_shrinks(&take_over(&release.join("exec"), &component));
-        // Each of these makes the host use an extension.
-        let types =
-            "[{ name = 'free', resources.memory = '8g' }, { name = 'paid', resources.memory = '8g', price = 1 }]";
-        let mut sandbox =
-            sandbox!(format!("{component}\ncomponent.memory = '1g'\nprovider.kind = 'sim'\ninstance_types = {types}"));
-        sandbox.serve().run(&["submit", "etl", "--ephemeral", "--no-wait", "--key", "a", "local:/app.py"]);
-        assert_eq!(sandbox.http("GET", "/v1/runs/a?wait=running", "").1["state"], "running");
+fn a_component_of_the_first_release_is_refused_and_the_data_stays_whole() {
+    let release = &releases::all()[0];
+    let mut sandbox = sandbox!("");
+    releases::install(
+        &sandbox,
+        &release.join("exec"),
+        &format!("component.path = {}", json!(release.join("manager.wasm"))),
+    );
+    let refusal = sandbox.fail(1, &["serve"]);
+    for part in ["manager.wasm", "rebuild it or remove component.path", "does not know the extension"] {
+        assert_contains(&refusal, part);
     }
+    sandbox.configure(&fs::read_to_string(release.join("exec/settings.toml")).unwrap());
+    assert_as_it_was(sandbox.serve());
 }
 
 #[test]

@@ -91,7 +91,7 @@ pub struct Auditor {
     seen_running: HashMap<String, Millis>,
     /// At the last check. A guest that is rebuilt right after it has decided no longer knows this.
     closed: HashSet<String>,
-    /// At the last check, if room may then have been held: the containers that waited, with their instances.
+    /// At the last check, if capacity may then have been held: the containers that waited, with their instances.
     held_in_place: Vec<(String, String)>,
     starts: u64,
     seen_stopping: HashSet<String>,
@@ -196,9 +196,9 @@ impl Auditor {
                     self.is_open(world, instance) && is_allowed && resources.iter().all(fits)
                 };
                 let mut spare = old.iter().filter(has_room).max_by_key(|instance| instance.state == "ready").copied();
-                // Within one step, a later plan may use room that an earlier one has ordered, as it does any other.
+                // Within one step, a later plan may use capacity that an earlier one has ordered, as it does any other.
                 spare.take_if(|spare| spare.state != "ready" && took_ordered_room(world, &container.id));
-                // Those that a hold has kept from ready room move there only once its cluster has been planned.
+                // Those that a hold has kept from ready capacity move there only once its cluster has been planned.
                 spare.take_if(|spare| {
                     let has_left = |id: &String| on(spare).iter().all(|container| container.id != *id);
                     self.held_in_place.iter().any(|(id, home)| *home == spare.id && has_left(id))
@@ -350,7 +350,7 @@ impl Auditor {
 }
 
 fn took_ordered_room(world: &mut World, container: &str) -> bool {
-    let explanations = world.read(|guest| guest.explain(container)).unwrap();
+    let explanations = world.read(|session| session.explain(container)).unwrap();
     explanations.iter().flat_map(|explanation| &explanation.reasons).any(|reason| reason.code == "ordered")
 }
 

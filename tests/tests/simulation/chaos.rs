@@ -1,8 +1,8 @@
 //! The random part: one seed chooses the fleet, the requests, the faults and the crashes.
 
 use berth_host::internals::contract::{CheckResult, GroupSpec, Home, InstanceStatus, LaunchRequest, Millis, Property};
-use berth_host::internals::kernel::Request;
-use berth_host::internals::providers::sim::Behaviour;
+use berth_host::internals::engine::Request;
+use berth_host::internals::sim::Behaviour;
 use berth_host::internals::units::{Resources, Size};
 use berth_tests::world::{DiskMode, MINUTE, SECOND, World, load, run_spec, spec};
 use fastrand::Rng;
@@ -101,7 +101,7 @@ impl Simulation {
         for name in names.into_iter().take(self.random.usize(1..=3)) {
             let (request, ticket, wish) = if self.random.u32(..4) == 0 {
                 self.note(&format!("stop {name}"));
-                let (request, ticket) = Request::write(move |session| session.guest.stop(session.now, name));
+                let (request, ticket) = Request::write(move |session| session.stop(name));
                 (request, ticket, Wish::Stopped)
             } else {
                 let (body, replace) = (cluster_body(&mut self.random, name), self.random.bool());
@@ -114,7 +114,7 @@ impl Simulation {
                 if name == ELASTIC {
                     self.auditor.elasticity.may_shrink();
                 }
-                let (request, ticket) = Request::write(move |session| session.guest.apply(session.now, &spec, replace));
+                let (request, ticket) = Request::write(move |session| session.apply(&spec, replace));
                 (request, ticket, wish)
             };
             requests.push(request);
@@ -140,8 +140,7 @@ impl Simulation {
         if sample.is_complete {
             self.auditor.elasticity.may_shrink();
         }
-        let _unanswered_or_refused =
-            self.world.write(move |session| session.guest.report_sample(session.now, ELASTIC, "worker", &sample));
+        let _unanswered_or_refused = self.world.write(move |session| session.report_sample(ELASTIC, "worker", &sample));
     }
 
     /// There are few names, so that some submissions are repeats.
@@ -149,7 +148,7 @@ impl Simulation {
         let name = format!("r{}", self.random.u32(..12));
         if self.random.u32(..5) == 0 {
             self.note(&format!("cancel {name}"));
-            return drop(self.world.write(move |session| session.guest.cancel_run(session.now, &name)));
+            return drop(self.world.write(move |session| session.cancel_run(&name)));
         }
         let home = match self.random.choice(NAMES).filter(|_| self.random.bool()) {
             Some(cluster) => Home::Shared(cluster.to_owned()),
@@ -159,7 +158,7 @@ impl Simulation {
         let mut run = run_spec(&name, home, Some(self.random.u64(..2 * MINUTE)), group);
         run.annotations = berth_tests::world::workload("run");
         self.note(&format!("submit {name} to {:?}", run.home));
-        if let Ok(Ok(())) = self.world.write(move |session| session.guest.submit_run(session.now, &run)) {
+        if let Ok(Ok(())) = self.world.write(move |session| session.submit_run(&run)) {
             self.auditor.elasticity.run_acknowledged(&name);
         }
     }
@@ -169,7 +168,7 @@ impl Simulation {
         let (id, notice) = (instance.id.clone(), self.random.u64(..30 * SECOND));
         self.note(&format!("interrupt {id} within {notice}"));
         self.auditor.interrupted(&instance);
-        if let Ok(Ok(())) = self.world.write(move |session| session.guest.interrupt(session.now, &id, notice)) {
+        if let Ok(Ok(())) = self.world.write(move |session| session.interrupt(&id, notice)) {
             self.auditor.elasticity.interrupted(&instance.id, self.world.now + notice);
         }
     }
@@ -183,14 +182,14 @@ impl Simulation {
         self.note(&format!("operator's action {action} on {id}"));
         self.auditor.operated_on(&id);
         let _unanswered_or_refused = self.world.write(move |session| match action {
-            0 => session.guest.drain(session.now, &id),
-            1 => session.guest.undrain(session.now, &id),
-            _ => session.guest.release(session.now, &id, action == 2),
+            0 => session.drain(&id),
+            1 => session.undrain(&id),
+            _ => session.release(&id, action == 2),
         });
     }
 
     fn resume(&mut self) {
-        let _unanswered = self.world.write(|session| session.guest.resume_launches(session.now));
+        let _unanswered = self.world.write(|session| session.resume_launches());
         self.auditor.check(&mut self.world);
     }
 
@@ -306,7 +305,7 @@ impl Simulation {
             let is_drained =
                 |instance: &InstanceStatus| instance.reason.as_ref().is_some_and(|reason| reason.code == "drained");
             for id in self.world.instances().into_iter().filter(is_drained).map(|instance| instance.id) {
-                self.world.write(move |session| session.guest.undrain(session.now, &id)).unwrap().ok();
+                self.world.write(move |session| session.undrain(&id)).unwrap().ok();
                 self.auditor.check(&mut self.world);
             }
             self.settle("every idle instance to go", |world| {
@@ -349,7 +348,7 @@ impl Simulation {
                 (self.world.clusters(), self.world.instances())
             );
             self.auditor.check(&mut self.world);
-            if !self.world.read(|guest| guest.get_fleet()).warnings.is_empty() {
+            if !self.world.read(|session| session.get_fleet()).warnings.is_empty() {
                 self.resume();
             }
         }

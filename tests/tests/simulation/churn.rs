@@ -1,6 +1,6 @@
 //! Nothing is left behind by work that has come and gone. `cargo bench --bench churn` does the same for a busy day.
 
-use berth_host::internals::store::Store;
+use berth_host::internals::engine::Store;
 use berth_tests::churn::{Churn, DAY, Pace};
 use berth_tests::world::Disk;
 

@@ -47,7 +47,7 @@ impl Elasticity {
     }
 
     pub fn check(&mut self, world: &mut World, view: &View) {
-        let runs = world.read(|guest| guest.list_runs(None, None, None, None, u32::MAX));
+        let runs = world.read(|session| session.list_runs(None, None, None, None, u32::MAX));
         self.runs_are_kept_and_start_once(world, view, &runs);
         self.it_shrinks_only_on_evidence(view);
         self.a_drain_begins_with_its_signal(world, view);

@@ -4,9 +4,9 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_host::internals::Provider;
 use berth_host::internals::contract::{CallResult, ErrorKind, Property};
-use berth_host::internals::providers::Provider;
-use berth_host::internals::providers::wasm::{Role, WasmPlugin};
+use berth_host::internals::wasm::{Role, WasmPlugin};
 use berth_tests::PATIENCE;
 use berth_tests::sandbox::assert_contains;
 use serde_json::{Value, json};

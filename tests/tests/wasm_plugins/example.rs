@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_host::cloud::{LogStart, Runtime, Usage};
+use berth_host::internals::Provider;
 use berth_host::internals::contract::{
     Amount, ContainerRequest, Devices, ErrorKind, Extension, ExtensionValue, InstanceRef, Port, Property,
 };
-use berth_host::internals::providers::Provider;
-use berth_host::internals::providers::wasm::{Role, WasmPlugin};
+use berth_host::internals::wasm::{Role, WasmPlugin};
 use berth_tests::eventually;
 use berth_tests::sandbox::assert_contains;
 use serde_json::{Value, json};

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use berth_host::internals::providers::Provider;
-use berth_host::internals::providers::wasm::Role;
+use berth_host::internals::Provider;
+use berth_host::internals::wasm::Role;
 use berth_tests::sandbox::assert_contains;
 use berth_tests::workspace_root;
 use serde_json::{Value, json};

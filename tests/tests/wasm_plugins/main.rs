@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use berth_host::internals::contract::LaunchRequest;
-use berth_host::internals::providers::wasm::{Role, WasmPlugin};
+use berth_host::internals::wasm::{Role, WasmPlugin};
 use berth_tests::{cache_dir, workspace_root};
 use serde_json::{Value, json};
 

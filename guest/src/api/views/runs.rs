@@ -1,6 +1,7 @@
 //! Runs as users see them.
 
 use crate::base::Name;
+use crate::model::extensions::{UPLOADS, of_properties};
 use crate::model::wit::{Reason, RunStatus};
 use crate::model::{group_of_run, to_properties};
 use crate::scheduler::explain::containers::container_reason;
@@ -25,6 +26,8 @@ pub fn run_page(
 pub fn run_status(state: &State, name: &str) -> Option<RunStatus> {
     let name = Name::from(name);
     let run = state.runs().get(&name)?;
+    let cluster = state.clusters().get(&run.cluster).filter(|_| run.ended.is_none());
+    let uploads = cluster.and_then(|cluster| Some(cluster.groups.get(&group_of_run(&name))?.template.uploads.clone()));
     Some(RunStatus {
         name: name.to_string(),
         tenant: run.tenant.to_string(),
@@ -38,7 +41,7 @@ pub fn run_status(state: &State, name: &str) -> Option<RunStatus> {
         started_at: run.started.as_ref().map(|(_, at)| *at),
         ended_at: run.ended.as_ref().map(|(_, at)| *at),
         annotations: to_properties(run.annotations.clone()),
-        extensions: Vec::new(),
+        extensions: Vec::from_iter(uploads.and_then(|uploads| of_properties(UPLOADS, uploads))),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The arguments of the runtime's calls. Each is `None` if the call is no longer needed.
 
 use crate::base::ContainerId;
+use crate::model::extensions::{OUTPUT, SECRET_ENV, UPLOADS, of_properties};
 use crate::model::wit::{ContainerRequest, Devices, Extension, ExtensionValue, InstanceRef, Property, ScratchVolume};
 use crate::model::{Probe, Properties, Request, to_properties, variables, wit};
 use crate::state::{Container, ContainerState, PortNumbers, State, TaskAttempt};
@@ -18,6 +19,9 @@ pub fn place_request(state: &State, id: ContainerId) -> Option<Request> {
     let command = template.command.iter().map(fill).collect();
     let users = template.env.iter().filter(|(name, _)| !own.contains_key(*name));
     let mut env: Vec<_> = users.map(|(name, value)| Property { name: name.clone(), value: fill(value) }).collect();
+    let secret_env = template.secret_env.iter().map(|(name, value)| (name.clone(), fill(value))).collect();
+    let attached = [(SECRET_ENV, secret_env), (UPLOADS, template.uploads.clone()), (OUTPUT, template.output.clone())];
+    let attached = attached.into_iter().filter_map(|(name, properties)| of_properties(name, properties));
     env.extend(to_properties(own));
     let main = state.main_of(container);
     let request = ContainerRequest {
@@ -34,7 +38,13 @@ pub fn place_request(state: &State, id: ContainerId) -> Option<Request> {
         env,
         ports: container.port_list(),
         options: to_properties(template.options.clone()),
-        extensions: template.scratch.as_ref().and_then(|_| scratch_size(state, main)).into_iter().collect(),
+        extensions: template
+            .scratch
+            .as_ref()
+            .and_then(|_| scratch_size(state, main))
+            .into_iter()
+            .chain(attached)
+            .collect(),
     };
     Some(Request::Place(instance, request.into()))
 }

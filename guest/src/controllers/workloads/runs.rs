@@ -20,7 +20,7 @@ const MOST_IN_A_CLUSTER: usize = 1000;
 const AFTER_OWN_GROUPS: u64 = 1 << 32;
 
 pub fn submit(state: &mut State, mut spec: RunSpec) -> Result<(), Refusal> {
-    let needs = extensions::take_text(&mut spec.extensions, "needs-group").map(Name::from);
+    let needs = extensions::take_text(&mut spec.extensions, extensions::NEEDS_GROUP).map(Name::from);
     check_name("run", &spec.name)?;
     extensions::refuse_any(&spec.extensions)?;
     check_workload(&spec.annotations)?;

@@ -43,7 +43,7 @@ fn ledger(free: &[u64]) -> Ledger {
 }
 
 fn find_any(ledger: &Ledger, memory: u64) -> Option<InstanceId> {
-    best_existing(&ledger, &ask(memory), &catalog(&[offering(60, 0)], 0))
+    best_existing(ledger, &ask(memory), &catalog(&[offering(60, 0)], 0))
 }
 
 fn simulation(ledger: &Ledger, catalog: &Catalog, demands: &[(u64, u32)]) -> Vec<Bin> {

@@ -9,6 +9,7 @@ mod instance;
 mod job;
 mod launch;
 mod loading;
+mod migrations;
 mod offering;
 mod restore;
 mod run;

@@ -13,8 +13,11 @@ use serde::de::DeserializeOwned;
 use crate::base::{ContainerId, EntryId, InstanceId, LaunchId, Name};
 use crate::model::{Outbox, Output};
 
-/// The first byte of every record; JSON follows. A new field with a default needs no new version.
-const FORMAT_VERSION: u8 = b'1';
+/// The first byte of a record is its kind's version, and JSON follows. A new field with a default needs no new version.
+const FIRST_VERSION: u8 = b'1';
+
+/// Brings a row that was read from one version up to the next.
+pub type Migration<K, V> = fn(&K, &mut V);
 
 pub trait Key: Ord + Hash + Clone {
     fn encode(&self, text: &mut String);
@@ -60,6 +63,8 @@ impl Key for () {
 
 pub struct Table<K, V> {
     kind: &'static str,
+    /// One for each version after the first.
+    migrations: Vec<Migration<K, V>>,
     /// Looking rows up is much of the manager's work, and searching a tree is slow in wasm.
     rows: FxHashMap<K, Box<V>>,
     order: BTreeSet<K>,
@@ -69,7 +74,12 @@ pub struct Table<K, V> {
 
 impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
     pub fn new(kind: &'static str) -> Self {
-        Self { kind, rows: FxHashMap::default(), order: BTreeSet::new(), changed: Vec::new() }
+        Self { kind, migrations: Vec::new(), rows: FxHashMap::default(), order: BTreeSet::new(), changed: Vec::new() }
+    }
+
+    pub fn then_version(mut self, migration: Migration<K, V>) -> Self {
+        self.migrations.push(migration);
+        self
     }
 
     pub fn len(&self) -> usize {
@@ -132,12 +142,12 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
 
     pub fn restore(&mut self, key: &str, value: &[u8]) -> Result<(), String> {
         let key = K::decode(key).ok_or("its key is damaged")?;
-        let row = match value.split_first() {
-            Some((&FORMAT_VERSION, json)) => serde_json::from_slice(json),
-            Some((newer, _)) if *newer > FORMAT_VERSION => return Err("a newer version of Berth wrote it".to_owned()),
-            _ => return Err("it is damaged".to_owned()),
-        };
-        self.add(key, row.map_err(|error| format!("it is damaged ({error})"))?);
+        let (version, json) = value.split_first().ok_or("it is damaged")?;
+        let applied = usize::from(version.checked_sub(FIRST_VERSION).ok_or("it is damaged")?);
+        let pending = self.migrations.get(applied..).ok_or("a newer version of Berth wrote it")?;
+        let mut row = serde_json::from_slice(json).map_err(|error| format!("it is damaged ({error})"))?;
+        pending.iter().for_each(|migrate| migrate(&key, &mut row));
+        self.add(key, row);
         Ok(())
     }
 
@@ -145,6 +155,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
         self.changed.sort();
         self.changed.dedup();
         let (mut stored_key, mut value) = (String::new(), Vec::new());
+        let version = FIRST_VERSION + self.migrations.len() as u8;
         for key in self.changed.drain(..) {
             stored_key.clear();
             stored_key.extend([self.kind, "/"]);
@@ -154,7 +165,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
                 continue;
             };
             value.clear();
-            value.push(FORMAT_VERSION);
+            value.push(version);
             serde_json::to_writer(&mut value, row).expect("records have only string keys");
             outbox(Output::Put(&stored_key, &value));
         }
@@ -208,6 +219,17 @@ mod tests {
 
         assert_eq!(flushed(&mut table), ["row/edited=19", "Delete(\"row/removed\")"]);
         assert!(flushed(&mut table).is_empty());
+    }
+
+    #[test]
+    fn an_older_row_is_migrated_once_and_written_in_the_latest_version() {
+        let mut table = Table::<Name, u32>::new("row").then_version(|_, row| *row *= 10);
+        for (key, value) in [("old", b"17"), ("present", b"27")] {
+            table.restore(key, value).unwrap();
+            table.edit(&key.into());
+        }
+        assert_eq!(flushed(&mut table), ["row/old=270", "row/present=27"]);
+        assert!(table.restore("a", b"37").unwrap_err().contains("newer"));
     }
 
     #[test]

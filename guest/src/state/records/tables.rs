@@ -8,6 +8,7 @@ use super::history::{Entry, Observation};
 use super::instance::Instance;
 use super::job::{Job, Task};
 use super::launch::Launch;
+use super::migrations;
 use super::offering::{BootFailures, Undersize};
 use super::restore::Restore;
 use super::run::Run;
@@ -41,7 +42,7 @@ pub struct Records {
 impl Default for Records {
     fn default() -> Self {
         Self {
-            clusters: Table::new("cluster"),
+            clusters: Table::new("cluster").then_version(migrations::cluster_to_2),
             launches: Table::new("launch"),
             instances: Table::new("instance"),
             containers: Table::new("container"),

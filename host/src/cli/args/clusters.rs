@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::{Description, Fittings};
-use crate::cli::WrongUsage;
-use crate::spec::ClusterSpec;
-use crate::units::Span;
+use super::description::Description;
+use super::service::ServiceFlags;
+use crate::cli::exit::WrongUsage;
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::model::units::Span;
 
 #[derive(Args)]
 #[command(mut_arg("name", |name| name.required_unless_present("file")))]
@@ -26,7 +27,7 @@ pub struct Request {
     #[command(flatten)]
     pub description: Description,
     #[command(flatten)]
-    fittings: Fittings,
+    service: ServiceFlags,
     /// Replace running containers whose template has changed
     #[arg(long)]
     pub replace: bool,
@@ -46,13 +47,13 @@ impl Request {
             );
         }
         let mut spec = self.description.to_spec(&self.command)?;
-        if self.fittings.are_given() {
+        if self.service.are_given() {
             let flags = "--port, --scratch and --liveness";
             ensure!(self.description.file.is_none(), "{flags} do not go with --file; set them in its groups");
             ensure!(spec.spark.is_none(), "{flags} are not for Spark, whose daemons have their own");
             for group in &mut spec.groups {
                 (group.ports, group.scratch, group.liveness) =
-                    (self.fittings.ports.clone(), self.fittings.scratch(), self.fittings.liveness());
+                    (self.service.ports.clone(), self.service.scratch(), self.service.liveness());
             }
         }
         let name = self.name.clone().or(spec.name.take());

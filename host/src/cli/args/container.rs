@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::variable;
-use crate::spec::GroupSpec;
-use crate::units::{Quantity, Resources, Size};
+use crate::cli::global::variable;
+use crate::model::spec::GroupSpec;
+use crate::model::units::{Quantity, Resources, Size};
 
 #[derive(Args)]
 pub struct Container {
@@ -44,7 +44,7 @@ pub struct Container {
     /// The same for CPUs [default: --cpus]
     #[arg(long, group = "flags", help_heading = "Sharing", value_name = "N")]
     cpus_limit: Option<Quantity>,
-    /// Run only in room that others leave unused, and give way when they need it
+    /// Run only in capacity that others leave unused, and give way when they need it
     #[arg(long, group = "flags", help_heading = "Sharing", conflicts_with_all = ["memory_limit", "cpus_limit"])]
     best_effort: bool,
 }

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 
-use super::{Container, Placement};
-use crate::cli::spark::{SparkFlags, SparkSettings};
+use super::container::Container;
+use super::placement::Placement;
+use super::spark::{SparkFlags, SparkSettings};
 use crate::config::read_toml;
-use crate::spark::WORKER;
-use crate::spec::{AutoscaleSpec, ClusterSpec, GroupSpec, SparkSpec};
-use crate::units::{Quantity, Span};
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::model::spec::{AutoscaleSpec, GroupSpec};
+use crate::model::units::{Quantity, Span};
+use crate::spark::{SparkSpec, WORKER};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("flags").multiple(true).conflicts_with("file"))]
@@ -136,7 +138,7 @@ mod tests {
             "up -n 2 -m 2g --cpus 0.5 --resource disk=1g -e A=b --require disk=ssd,nvme --exclude gpu --priority -1",
             "up --spark --max-workers 4 --target 0.5 --down-window 5m --grace 10s --arch amd64",
         ];
-        crate::fuzz::fuzz_cases(300, &seeds, |text| {
+        crate::util::fuzz::fuzz_cases(300, &seeds, |text| {
             let line = <Line as clap::Parser>::try_parse_from(text.split(' ')).ok();
             // A mutated name would lead to any file.
             let line =

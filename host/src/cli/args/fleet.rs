@@ -3,12 +3,14 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::variable;
-use crate::cli::serve::{LISTEN_VARIABLE, parse_provider};
-use crate::config::{LogFormat, LogLevel, ProviderConfig, parse_listen_address};
-use crate::units::{Quantity, Resources, Size, Span};
+use crate::backends::providers::sim::behaviour::SimConfig;
+use crate::cli::global::variable;
+use crate::config::file::{ExecConfig, LocalConfig, ProviderConfig, parse_listen_address};
+use crate::model::units::{Quantity, Resources, Size, Span};
+use crate::util::logging::{LogFormat, LogLevel};
 
 #[derive(Subcommand)]
 pub enum InstancesCommand {
@@ -195,4 +197,15 @@ pub struct Serve {
     /// Leave the terminal's session, as a server that `up` starts does
     #[arg(long, hide = true)]
     pub detach: bool,
+}
+
+pub const LISTEN_VARIABLE: &str = "BERTH_LISTEN";
+
+pub fn parse_provider(text: &str) -> Result<ProviderConfig, &'static str> {
+    match (text, text.strip_prefix("exec:").and_then(shlex::split)) {
+        ("local", _) => Ok(ProviderConfig::Local(LocalConfig::default())),
+        ("sim", _) => Ok(ProviderConfig::Sim(SimConfig::default())),
+        (_, Some(command)) if !command.is_empty() => Ok(ProviderConfig::Exec(ExecConfig { command })),
+        _ => Err("use local, sim, or exec: and a command, such as \"exec:python3 my_cloud.py\""),
+    }
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use crate::spec::{PlacementSpec, Selectors};
+use crate::model::spec::{PlacementSpec, Selectors};
 
 type Selector = (String, Vec<String>);
 

@@ -6,16 +6,19 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures_util::{StreamExt, stream};
 
-use super::Finding;
-use crate::config::{ProviderConfig, RuntimeConfig, Settings};
-use crate::contract::InstanceRef;
-use crate::files::find_program;
-use crate::server::{Assembly, DataDir, Rehearsal, provider_kind};
-use crate::service::within;
+use super::finding::Finding;
+use crate::admin::dry_run::DryRun;
+use crate::config::Settings;
+use crate::config::backends::provider_kind;
+use crate::config::data_dir::DataDir;
+use crate::config::file::{ProviderConfig, RuntimeConfig};
+use crate::model::calls::within;
+use crate::model::contract::InstanceRef;
+use crate::server::Assembly;
+use crate::util::files::find_program;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const PINGS_AT_ONCE: usize = 32;
-
 const ENGINE_ADVICE: &str =
     "Check that Docker or Podman runs there, that this user may use it, and `endpoint` in the configuration.";
 
@@ -30,11 +33,11 @@ pub async fn examine(settings: Settings) -> Vec<Finding> {
         "ec2" => "Check the AWS credentials, the region and the IAM policy.",
         _ => "Check the plugin and its settings. `berth provider check` tests it in full.",
     };
-    let mut rehearsal = match Rehearsal::open(settings).await {
-        Ok(rehearsal) => rehearsal,
+    let mut dry_run = match DryRun::open(settings).await {
+        Ok(dry_run) => dry_run,
         Err(error) => return vec![Finding::problem("provider", format!("{error:#}"), advice)],
     };
-    let assembly = &mut rehearsal.assembly;
+    let assembly = &mut dry_run.assembly;
     let mut findings = Vec::new();
     if matches!(assembly.settings.provider, ProviderConfig::Ec2(_) | ProviderConfig::Exec(_) | ProviderConfig::Wasm(_))
     {
@@ -51,7 +54,7 @@ async fn ask_provider(assembly: &mut Assembly) -> Result<String> {
     let provider = assembly.backends.provider.clone();
     let listed = async { provider.list_instances(&assembly.owner).await.and(provider.identity().await) };
     let cloud =
-        within(PATIENCE, listed).await.map_err(|error| anyhow!("it cannot list instances: {}", error.message))?;
+        within(TIMEOUT, listed).await.map_err(|error| anyhow!("it cannot list instances: {}", error.message))?;
     assembly.complete_types().await?;
     Ok(format!("it lists instances{}", cloud.map(|cloud| format!(", in {cloud}")).unwrap_or_default()))
 }
@@ -78,7 +81,7 @@ async fn engines(assembly: &Assembly) -> Vec<Finding> {
         }
     };
     let ping = async |site: &InstanceRef| {
-        let error = within(PATIENCE, assembly.backends.runtime.ping(site)).await.err()?;
+        let error = within(TIMEOUT, assembly.backends.runtime.instances().ping(site)).await.err()?;
         Some(Finding::problem("runtime", format!("{}: {}", site.id, error.message), ENGINE_ADVICE))
     };
     let problems: Vec<_> = stream::iter(&sites).map(ping).buffered(PINGS_AT_ONCE).collect().await;

@@ -1,5 +1,6 @@
 //! What Berth needs of this machine.
 
+use crate::spark::find_java;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -8,13 +9,14 @@ use std::time::Duration;
 use rustix::fs::{Access, access, statvfs};
 use tokio::process::Command;
 
-use super::Finding;
-use crate::backup::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
-use crate::file_names;
-use crate::server::DataDir;
-use crate::spark::{self, SparkSpec};
-use crate::store::{Damaged, NewerFormat, SqliteStore};
-use crate::units::Size;
+use super::finding::Finding;
+use crate::admin::backup::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
+use crate::config::data_dir::DataDir;
+use crate::engine::store::{NewerFormat, SqliteStore};
+use crate::model::file_names;
+use crate::model::units::Size;
+use crate::spark::SparkSpec;
+use crate::util::damage::Damaged;
 
 /// Below the first a few commits may fill the disk, and below the second one upload can.
 const TOO_LITTLE: Size = Size(64);
@@ -22,8 +24,7 @@ const LITTLE: Size = Size::gib(1);
 
 /// What Spark 4 needs.
 const OLDEST_JAVA: u32 = 17;
-const JAVA_PATIENCE: Duration = Duration::from_secs(30);
-
+const JAVA_TIMEOUT: Duration = Duration::from_secs(30);
 const ONLY_FOR_SPARK: &str = "Only Spark clusters need it.";
 
 pub fn data_directory(path: &Path) -> Vec<Finding> {
@@ -50,7 +51,7 @@ pub fn data_directory(path: &Path) -> Vec<Finding> {
     let is_exposed = |name: &str| path.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
     let folder = match [file_names::ADMIN_TOKEN, file_names::DATABASE].into_iter().find(|name| is_exposed(name)) {
         Some(name) => {
-            let command = crate::shell::line(["chmod", "600", &path.join(name).to_string_lossy()]);
+            let command = crate::util::shell::line(["chmod", "600", &path.join(name).to_string_lossy()]);
             Finding::warning(SUBJECT, format!("other users may read {shown}/{name}"), format!("Run `{command}`."))
         }
         None if nearest == path => Finding::ok(SUBJECT, shown),
@@ -97,13 +98,13 @@ pub fn cgroups(warnings: Vec<String>) -> Finding {
 pub async fn java() -> Finding {
     let advice = format!("Install Java {OLDEST_JAVA} or later, and put it in PATH or set JAVA_HOME. {ONLY_FOR_SPARK}");
     let home = std::env::var("JAVA_HOME").ok().filter(|home| !home.is_empty());
-    let Some(java) = spark::find_java(home.as_deref()) else {
+    let Some(java) = find_java(home.as_deref()) else {
         let detail =
             home.map_or("there is no java in PATH".to_owned(), |home| format!("JAVA_HOME, {home}, has no bin/java"));
         return Finding::warning("Java", detail, advice);
     };
     let asked = Command::new(&java).arg("-version").stdin(Stdio::null()).kill_on_drop(true).output();
-    let answer = tokio::time::timeout(JAVA_PATIENCE, asked).await.ok().and_then(Result::ok);
+    let answer = tokio::time::timeout(JAVA_TIMEOUT, asked).await.ok().and_then(Result::ok);
     match answer.and_then(|answer| major_version(&String::from_utf8_lossy(&answer.stderr))) {
         Some(version @ OLDEST_JAVA..) => Finding::ok("Java", format!("version {version}, at {}", java.display())),
         Some(version) => Finding::warning("Java", format!("{} is version {version}", java.display()), advice),
@@ -128,7 +129,7 @@ pub fn spark() -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::doctor::Verdict;
+    use crate::cli::doctor::finding::Verdict;
 
     #[test]
     fn a_disk_that_is_nearly_full_is_reported() {

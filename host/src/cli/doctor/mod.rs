@@ -1,49 +1,20 @@
 //! `berth doctor`: looks for what a new user trips on, and says what to do about it.
 
 mod backends;
+mod finding;
 mod machine;
 mod server;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::Serialize;
+use finding::{Finding, Verdict};
 use serde_json::json;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::{config, print};
-use crate::server::{Rehearsal, kinds};
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Verdict {
-    Ok,
-    /// Berth works, but not all of it, or not for long.
-    Warning,
-    Problem,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    subject: &'static str,
-    verdict: Verdict,
-    detail: String,
-    advice: Option<String>,
-}
-
-impl Finding {
-    fn ok(subject: &'static str, detail: impl ToString) -> Self {
-        Self { subject, verdict: Verdict::Ok, detail: detail.to_string(), advice: None }
-    }
-
-    fn warning(subject: &'static str, detail: impl ToString, advice: impl ToString) -> Self {
-        Self { verdict: Verdict::Warning, advice: Some(advice.to_string()), ..Self::ok(subject, detail) }
-    }
-
-    fn problem(subject: &'static str, detail: impl ToString, advice: impl ToString) -> Self {
-        Self { verdict: Verdict::Problem, ..Self::warning(subject, detail, advice) }
-    }
-}
+use crate::admin::dry_run::DryRun;
+use crate::config::backends::kinds;
 
 pub async fn doctor(global: &Global) -> Result<ExitCode> {
     let findings = examine(global).await;
@@ -77,16 +48,15 @@ async fn examine(global: &Global) -> Vec<Finding> {
     let refused = |error: anyhow::Error| {
         Finding::problem("configuration", format!("{error:#}"), "Correct it, and run this again for the other checks.")
     };
-    let checked =
-        async { anyhow::Ok((config::settings(global)?, Rehearsal::offline(config::settings(global)?).await?)) };
-    let (settings, rehearsal) = match checked.await {
+    let checked = async { anyhow::Ok((config::settings(global)?, DryRun::offline(config::settings(global)?).await?)) };
+    let (settings, dry_run) = match checked.await {
         Ok(both) => both,
         Err(error) => return vec![refused(error)],
     };
     let (provider, runtime) = kinds(&settings);
     let source = source.unwrap_or("no file, so the defaults".to_owned());
     let mut findings = vec![Finding::ok("configuration", format!("{source}: provider {provider}, runtime {runtime}"))];
-    let warnings = rehearsal.assembly.settings.warnings();
+    let warnings = dry_run.assembly.settings.warnings();
     findings.extend(warnings.iter().map(|warning| Finding::warning("configuration", warning, "Check its spelling.")));
     findings.extend(machine::data_directory(&settings.data_dir));
 
@@ -95,7 +65,8 @@ async fn examine(global: &Global) -> Vec<Finding> {
     // A server that was set up by flags is not the one that the defaults describe.
     if status.as_ref().map_or(runtime, |status| &status.runtime) == "process" {
         // A running server reports its own limits, and may be another user's.
-        findings.extend(status.is_none().then(|| machine::cgroups(rehearsal.assembly.backends.runtime.warnings())));
+        findings
+            .extend(status.is_none().then(|| machine::cgroups(dry_run.assembly.backends.runtime.checks().warnings())));
         findings.extend([machine::java().await, machine::spark()]);
     }
     findings.extend(backends::examine(settings).await);

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 
-use super::Finding;
-use crate::cli::args::Global;
+use super::finding::Finding;
 use crate::cli::client::ClientError;
 use crate::cli::discover;
+use crate::cli::global::Global;
 use crate::config::Settings;
-use crate::server::TOKEN_VARIABLE;
-use crate::views::Status;
+use crate::model::names::TOKEN_VARIABLE;
+use crate::model::views::Status;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const SEE_LOG: &str = "Look at the server's log.";
 
 /// `settings` are those that a server would start with here.
@@ -24,7 +24,7 @@ pub async fn examine(global: &Global, settings: Option<&Settings>) -> (Vec<Findi
         let status: Status = client.get(&["status"], &[]).await?;
         anyhow::Ok(Some((client.url().to_owned(), status)))
     };
-    match tokio::time::timeout(PATIENCE, asked).await {
+    match tokio::time::timeout(TIMEOUT, asked).await {
         Ok(Ok(Some((url, status)))) => (running(&url, &status, global), Some(status)),
         Ok(Ok(None)) => (Vec::from_iter(settings.map(|settings| not_running(settings, global))), None),
         Ok(Err(error)) => (vec![failure(&error)], None),

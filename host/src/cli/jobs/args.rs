@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 
-use crate::cli::args::{Container, Fittings, Placement};
-use crate::cli::runs;
-use crate::jobs::{JobSpec, Ranking};
-use crate::spec::GroupSpec;
-use crate::units::Span;
+use crate::cli::args::{Container, Placement, ServiceFlags};
+use crate::manager::jobs::JobSpec;
+use crate::model::ranking::Ranking;
+use crate::model::spec::GroupSpec;
+use crate::model::units::Span;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("flags").multiple(true))]
@@ -19,7 +19,7 @@ pub struct Run {
     #[arg(short = 'n', long, value_name = "N")]
     tasks: Option<u32>,
     /// Name the job; the same request with the same name finds it again, even once it has ended
-    #[arg(long, visible_alias = "key", value_parser = runs::name)]
+    #[arg(long, visible_alias = "key", value_parser = crate::cli::args::names::name)]
     name: Option<String>,
     /// Wait until it has ended, and exit with its status; Ctrl-C leaves it running
     #[arg(long)]
@@ -42,11 +42,11 @@ pub struct Run {
     #[command(flatten)]
     container: Container,
     #[command(flatten)]
-    fittings: Fittings,
-    /// Launch at most this many instances for it; it uses any other room too
+    service: ServiceFlags,
+    /// Launch at most this many instances for it; it uses any other capacity too
     #[arg(long, help_heading = "Placement", value_name = "N")]
     max_instances: Option<u32>,
-    /// Which of the instances that have room a task gets [default: the server's setting]
+    /// Which of the instances that have capacity a task gets [default: the server's setting]
     #[arg(long, help_heading = "Placement", value_enum)]
     ranking: Option<Ranking>,
     #[command(flatten)]
@@ -69,9 +69,9 @@ impl Run {
             secret_env: self.container.secrets()?,
             options,
             placement: self.placement.to_spec(),
-            ports: self.fittings.ports.clone(),
-            scratch: self.fittings.scratch(),
-            liveness: self.fittings.liveness(),
+            ports: self.service.ports.clone(),
+            scratch: self.service.scratch(),
+            liveness: self.service.liveness(),
             ranking,
             retries,
             task_timeout,

@@ -9,15 +9,15 @@ use anyhow::Result;
 use args::Run;
 use clap::builder::PossibleValuesParser;
 use reqwest::Method;
-pub(super) use show::{one, table};
+pub use show::{one, table};
 
-use super::args::Global;
 use super::client::Client;
 use super::discover;
+use super::global::Global;
 use super::runs::{self, Link};
 use super::work::Work;
-use crate::jobs::Task;
-use crate::views::Status;
+use crate::manager::jobs::Task;
+use crate::model::views::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,7 +32,7 @@ Examples:
     /// List the jobs, or show one with its tasks
     Jobs {
         /// The job to show: its name or key
-        #[arg(value_parser = runs::name)]
+        #[arg(value_parser = super::args::names::name)]
         job: Option<String>,
         /// Show all of its tasks that are in this state
         #[arg(long, requires = "job", value_parser = PossibleValuesParser::new(Task::STATES))]
@@ -64,5 +64,5 @@ async fn submit(arguments: Run, global: &Global) -> Result<ExitCode> {
     if arguments.wait || arguments.logs {
         return runs::wait_for(link, job, arguments.logs, None).await;
     }
-    runs::show::accepted(&job, global).map(|()| ExitCode::SUCCESS)
+    super::runs::show::accepted(&job, global).map(|()| ExitCode::SUCCESS)
 }

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::args::{Format, Global};
+use crate::cli::global::{Format, Global};
 use crate::cli::runs::show::{facts, running_time, state};
 use crate::cli::wording::resources;
 use crate::cli::work::Work;
 use crate::cli::{discover, print};
-use crate::contract::DEFAULT_TENANT;
-use crate::jobs::{Job, Task};
-use crate::views::Page;
+use crate::manager::jobs::{Job, Task};
+use crate::model::contract::DEFAULT_TENANT;
+use crate::model::views::Page;
 
 /// A job's page shows this many tasks; JSON has all of them.
 const TASKS_SHOWN: &str = "50";

@@ -9,14 +9,15 @@ use anyhow::{Result, bail, ensure};
 pub use reader::{Reader, Style};
 pub use tasks::TaskReader;
 
-use super::args::{Format, Global, Logs};
+use super::args::clusters::Logs;
 use super::client::{Client, ClientError, if_found};
+use super::global::{Format, Global};
 use super::work::Work;
 use super::{discover, print};
-use crate::jobs::{self, Job};
-use crate::runs::RunSpec;
-use crate::runs::evidence::SavedLog;
-use crate::views::Cluster;
+use crate::manager::clusters::view::Cluster;
+use crate::manager::jobs::Job;
+use crate::manager::logs::SavedLog;
+use crate::manager::runs::RunSpec;
 
 const POLL: Duration = Duration::from_millis(300);
 
@@ -93,10 +94,12 @@ pub async fn logs(arguments: Logs, global: &Global) -> Result<()> {
 
 async fn identify(client: &Client, Logs { target: name, group, task, .. }: &Logs) -> Result<Target> {
     if task.is_some() {
-        let name = RunSpec::name_for_key(name.strip_prefix(jobs::CLUSTER_PREFIX).unwrap_or(name));
+        let name = RunSpec::name_for_key(name.strip_prefix(crate::model::names::CLUSTER_PREFIX).unwrap_or(name));
         return Ok(Target::Job(client.get::<Job>(&["jobs", &name], &[]).await?.name));
     }
-    if let Some(cluster) = if_found(client.cluster(name).await)?.filter(|_| !name.starts_with(jobs::CLUSTER_PREFIX)) {
+    if let Some(cluster) =
+        if_found(client.cluster(name).await)?.filter(|_| !name.starts_with(crate::model::names::CLUSTER_PREFIX))
+    {
         if let Some(group) = group {
             ensure!(
                 cluster.groups.iter().any(|known| known.name == *group),

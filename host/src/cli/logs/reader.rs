@@ -6,12 +6,13 @@ use std::io;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::backends::logs::LogChunk;
 use crate::cli::client::{Client, if_found};
 use crate::cli::print;
-use crate::runs::Run;
-use crate::runs::evidence::{LogPage, SavedLog};
-use crate::runtimes::LogChunk;
-use crate::views::{Cluster, Container};
+use crate::manager::clusters::view::Cluster;
+use crate::manager::logs::{LogPage, SavedLog};
+use crate::manager::runs::Run;
+use crate::model::views::Container;
 
 /// A line that never ends is printed in pieces of this size.
 const LONGEST_LINE: usize = 64 << 10;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-use super::Reader;
+use super::reader::Reader;
 use crate::cli::client::ClientError;
 use crate::cli::print;
-use crate::jobs::{Job, Task};
-use crate::views::Page;
+use crate::manager::jobs::{Job, Task};
+use crate::model::views::Page;
 
 pub struct TaskReader {
     pub reader: Reader,

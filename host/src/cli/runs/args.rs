@@ -4,13 +4,12 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::cli::args::Description;
+use crate::cli::args::names::name;
 use crate::cli::sizing::GoalFlags;
-use crate::runs::RunSpec;
-use crate::units::Span;
+use crate::model::units::Span;
 
 const SPARK_HEADING: &str = "Options of spark-submit";
 const CLUSTER_HEADING: &str = "The cluster, with --ephemeral; or the container, with --command";
-
 const WITHIN_HELP: &str = "Choose the cheapest ephemeral cluster that is predicted to finish the workload in this time";
 
 /// Each with the name of its value, if it takes one.
@@ -45,6 +44,7 @@ const SPARK_OPTIONS: [(&str, &str, &str); 26] = [
 
 /// Those of `up`'s flags that are spark-submit's too.
 pub const SPARK_SETTINGS: [&str; 2] = ["conf", "properties-file"];
+
 /// Those that apply to the run's own container, in any cluster.
 pub const CONTAINER_FLAGS: [&str; 4] = ["env", "secret-env", "image", "option"];
 
@@ -90,10 +90,6 @@ pub struct Flags {
     pub described: Vec<String>,
     /// Long names and values.
     pub spark_options: Vec<(&'static str, Option<String>)>,
-}
-
-pub fn name(key: &str) -> Result<String, &'static str> {
-    if key.is_empty() { Err("it is empty") } else { Ok(RunSpec::name_for_key(key)) }
 }
 
 /// Their ids and long names.

@@ -18,8 +18,9 @@ use serde_json::Value;
 use super::link::Link;
 use crate::cli::client::{Client, ClientError};
 use crate::cli::print;
-use crate::runs::uploads::LARGEST_BYTES;
-use crate::runs::{Digest, FileName};
+use crate::manager::uploads::LARGEST_BYTES;
+use crate::model::file_name::FileName;
+use crate::util::digest::Digest;
 
 const PIECE_BYTES: u64 = 256 << 10;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(3600);

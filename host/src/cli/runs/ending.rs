@@ -6,13 +6,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::link::Link;
-use crate::cli::args::Format;
 use crate::cli::client::Client;
+use crate::cli::exit::EXIT_UNFINISHED;
+use crate::cli::global::Format;
+use crate::cli::print;
 use crate::cli::work::Work;
-use crate::cli::{EXIT_UNFINISHED, print};
-use crate::jobs::Task;
-use crate::runs::output::SUBFOLDERS;
-use crate::views::Page;
+use crate::manager::jobs::Task;
+use crate::manager::output::SUBFOLDERS;
+use crate::model::views::Page;
 
 pub struct Ending<'a> {
     pub link: Link<'a>,

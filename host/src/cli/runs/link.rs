@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cli::args::Global;
+use backon::{BackoffBuilder, ConstantBuilder};
+
 use crate::cli::client::{Client, ClientError};
+use crate::cli::global::Global;
 use crate::cli::{discover, print};
 
-const PATIENCE: Duration = Duration::from_secs(600);
-const PAUSE: Duration = Duration::from_millis(250);
+const TIMEOUT: Duration = Duration::from_secs(600);
+const BACKOFF: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(250)).without_max_times();
 
 pub struct Link<'a> {
     client: Client,
@@ -33,12 +35,15 @@ impl<'a> Link<'a> {
         call: impl AsyncFn(&Client) -> Result<T, ClientError>,
     ) -> Result<T, ClientError> {
         let mut outcome = call(&self.client).await;
-        let give_up_at = Instant::now() + PATIENCE;
+        let give_up_at = Instant::now() + TIMEOUT;
         if let Some(error) = outcome.as_ref().err().filter(|error| error.is_passing()) {
-            print::note(&format!("berth: {error}; trying again for {}", humantime::format_duration(PATIENCE)));
+            print::note(&format!("berth: {error}; trying again for {}", humantime::format_duration(TIMEOUT)));
         }
-        while outcome.as_ref().is_err_and(ClientError::is_passing) && Instant::now() < give_up_at {
-            tokio::time::sleep(PAUSE).await;
+        let mut delays = BACKOFF.build().take_while(|_| Instant::now() < give_up_at);
+        while outcome.as_ref().is_err_and(ClientError::is_passing)
+            && let Some(delay) = delays.next()
+        {
+            tokio::time::sleep(delay).await;
             // It may come back on another port, and the old one be anybody's.
             if let Ok(Some(client)) = discover::find(self.global).await {
                 self.client = client;

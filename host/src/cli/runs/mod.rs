@@ -5,7 +5,7 @@ mod bundle;
 mod ending;
 mod link;
 mod request;
-pub(super) mod show;
+pub mod show;
 mod spark_files;
 mod watch;
 
@@ -14,21 +14,24 @@ use std::time::Duration;
 
 use anyhow::Result;
 use args::Submit;
-pub(super) use args::name;
 use bundle::Bundle;
 use clap::builder::NonEmptyStringValueParser;
-pub(super) use link::Link;
+pub use link::Link;
 use reqwest::Method;
 use watch::{OnSignal, Watch};
 
-use super::args::{Global, Wait};
+use super::args::clusters::Wait;
 use super::client::{Client, ClientError};
+use super::executor::block_on;
+use super::exit::EXIT_UNFINISHED;
+use super::global::Global;
 use super::progress::Interrupt;
 use super::work::Work;
-use super::{EXIT_UNFINISHED, block_on, change, discover, print, spark};
-use crate::runs::{ClientFolder, Run, RunSpec};
-use crate::units::Span;
-use crate::views::Status;
+use super::{change, discover, print, spark};
+use crate::manager::output::ClientFolder;
+use crate::manager::runs::{Run, RunSpec};
+use crate::model::units::Span;
+use crate::model::views::Status;
 
 /// After a signal, a request gets this long to be answered, so that its run can be cancelled.
 const LAST_WAIT: Duration = Duration::from_secs(2);
@@ -49,7 +52,7 @@ Examples:
     /// List the runs, or show one in detail
     Runs {
         /// The run to show: its name or key
-        #[arg(value_parser = args::name)]
+        #[arg(value_parser = super::args::names::name)]
         run: Option<String>,
         /// Only this cluster's runs
         #[arg(long, conflicts_with = "run")]

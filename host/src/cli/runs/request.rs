@@ -1,4 +1,4 @@
-//! Turns the arguments of `berth submit` into a request and its files.
+//! Slots the arguments of `berth submit` into a request and its files.
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
@@ -8,9 +8,11 @@ use super::bundle::Bundle;
 use super::spark_files;
 use crate::cli::print;
 use crate::config::read_toml;
-use crate::runs::{RunSpec, SparkApplication};
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::manager::runs::RunSpec;
+use crate::model::spec::GroupSpec;
 use crate::spark::Conf;
-use crate::spec::{ClusterSpec, GroupSpec};
+use crate::spark::application::SparkApplication;
 
 /// Those that mean nothing here, each with what to tell its user.
 const IDLE_OPTIONS: [(&str, &str); 2] = [

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::cli::args::{Format, Global};
+use crate::cli::global::{Format, Global};
 use crate::cli::work::Work;
 use crate::cli::{discover, print};
-use crate::contract::DEFAULT_TENANT;
-use crate::runs::Run;
+use crate::manager::runs::Run;
+use crate::model::contract::DEFAULT_TENANT;
 
 /// A run's page lists this many; JSON has all of them.
 const LOGS_SHOWN: usize = 20;
@@ -37,7 +37,7 @@ pub async fn runs(
         (None, true) => return print::line("No runs. Start one with `berth submit`."),
         (None, false) => {}
     }
-    // Placements come by the thousand, and would bury the rest.
+    // Placements come by the thousand, and would hide the rest.
     let (placed, submitted): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.scheduler.is_some());
     match (submitted.is_empty(), placed.is_empty()) {
         (true, _) => {}

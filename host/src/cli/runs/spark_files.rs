@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 
 use super::bundle::Bundle;
-use crate::runs::{InheritedFiles, RunSpec};
-use crate::spark::{Conf, read_properties};
-use crate::spec::SparkSpec;
+use crate::manager::runs::{InheritedFiles, RunSpec};
+use crate::spark::{Conf, SparkSpec, read_properties};
 
 /// Each option with the setting that it stands for. These hold lists, separated by commas.
 const LISTS: [(&str, &str); 5] = [

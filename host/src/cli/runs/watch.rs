@@ -8,19 +8,19 @@ use reqwest::Method;
 
 use super::ending::Ending;
 use super::link::Link;
-use crate::cli::args::Format;
+use crate::backends::logs::LogChunk;
 use crate::cli::client::{Client, ClientError};
+use crate::cli::global::Format;
 use crate::cli::logs::{Reader, Style, TaskReader};
 use crate::cli::print;
 use crate::cli::progress::{Interrupt, Interruption};
 use crate::cli::work::Work;
-use crate::runs::Run;
-use crate::runtimes::LogChunk;
-use crate::units::Span;
+use crate::manager::runs::Run;
+use crate::model::units::Span;
 
 const OUTPUT_POLL: &str = "250ms";
 const STATE_POLL: &str = "1s";
-const TEARDOWN_PATIENCE: Duration = Duration::from_secs(120);
+const TEARDOWN_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A terminal that closes never cancels a run.
 #[derive(Clone, Copy)]
@@ -81,7 +81,7 @@ impl<'a> Watch<'a> {
             && cause.is_empty()
         {
             tokio::select! {
-                _ = tokio::time::timeout(TEARDOWN_PATIENCE, self.await_teardown(cluster)) => {}
+                _ = tokio::time::timeout(TEARDOWN_TIMEOUT, self.await_teardown(cluster)) => {}
                 () = interrupt.arrived() => {}
             }
         }

@@ -7,15 +7,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 use serde_json::json;
+use show::Run;
 
-use super::args::{Format, Global};
+use super::global::{Format, Global};
 use super::print;
-use crate::config::{Catalog, Objective, Settings, keep_matching};
-use crate::engine::Program;
-use crate::simulate::{Report, Scenario, Sharing, Trace};
-use crate::units::{Size, Span, SpanOrNever};
+use crate::admin::simulate::{Scenario, Sharing, Trace};
+use crate::config::{Catalog, Settings, keep_matching};
+use crate::engine::component::Program;
+use crate::model::fleet::Objective;
+use crate::model::units::{Size, Span, SpanOrNever};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -67,20 +68,6 @@ pub struct Simulate {
     /// The column that says whose each container is [default: tenant]
     #[arg(long, value_name = "NAME")]
     tenant_column: Option<String>,
-}
-
-/// One replay, with the settings that may tell it from the others.
-#[derive(Serialize)]
-struct Run {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    instance_type: Option<String>,
-    boot_time: Span,
-    release_idle_after: Option<Span>,
-    warm_instances: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sharing: Option<Sharing>,
-    #[serde(flatten)]
-    report: Report,
 }
 
 pub fn run(Command::Simulate(arguments): Command, global: &Global) -> Result<ExitCode> {

@@ -1,11 +1,11 @@
 //! Prints replays.
 
 use anyhow::Result;
+use serde::Serialize;
 
-use super::Run;
+use crate::admin::simulate::{Report, Sharing, Utilisation};
 use crate::cli::print;
-use crate::simulate::{Report, Sharing, Utilisation};
-use crate::units::SpanOrNever;
+use crate::model::units::{Span, SpanOrNever};
 
 const TYPES_SHOWN: usize = 10;
 
@@ -173,4 +173,18 @@ fn cost(report: &Report) -> String {
         hours if hours == report.instance_hours => "no price".to_owned(),
         hours => format!("{:.2} (no price for {hours:.1} hours)", report.cost),
     }
+}
+
+/// One replay, with the settings that may tell it from the others.
+#[derive(Serialize)]
+pub struct Run {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) instance_type: Option<String>,
+    pub(super) boot_time: Span,
+    pub(super) release_idle_after: Option<Span>,
+    pub(super) warm_instances: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sharing: Option<Sharing>,
+    #[serde(flatten)]
+    pub(super) report: Report,
 }

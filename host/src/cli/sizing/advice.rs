@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::cli::args::{Format, Global};
+use crate::cli::global::{Format, Global};
 use crate::cli::print;
-use crate::sizing::{Advice, Estimate, Question, time};
+use crate::manager::sizing::{Advice, Estimate, Question, time};
 
 const FASTEST_SHOWN: usize = 3;
 

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::cli::args::Global;
-use crate::config::{ConfigFile, ProviderConfig};
-use crate::engine::Program;
-use crate::sizing::{Advice, PastRun, Question, read_catalog, read_history};
+use crate::cli::global::Global;
+use crate::config::file::{ConfigFile, ProviderConfig};
+use crate::engine::component::Program;
+use crate::manager::sizing::{Advice, PastRun, Question, read_catalog, read_history};
 
 pub fn recommend(question: &Question, history: &Path, catalog: Option<&Path>, global: &Global) -> Result<Advice> {
     let runs = read_history(history)?;

@@ -6,9 +6,9 @@ use anyhow::Result;
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::cli::args::{Format, Global};
+use crate::cli::global::{Format, Global};
 use crate::cli::{discover, print, wording};
-use crate::sizing::{Entry, Import, Imported, read_history, time};
+use crate::manager::sizing::{Entry, Import, Imported, read_history, time};
 
 /// Of the latest; JSON has all of them.
 const SHOWN: usize = 50;

@@ -8,10 +8,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::args::Global;
-use super::{block_on, discover};
-use crate::sizing::Question;
-use crate::units::Span;
+use super::discover;
+use super::executor::block_on;
+use super::global::Global;
+use crate::manager::sizing::Question;
+use crate::model::units::Span;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

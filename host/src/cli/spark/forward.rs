@@ -9,12 +9,12 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::cli::args::{Format, Global};
 use crate::cli::client::Client;
 use crate::cli::exec::running_container;
-use crate::cli::{discover, print, runs};
+use crate::cli::global::{Format, Global};
+use crate::cli::{discover, print};
+use crate::manager::clusters::view::Cluster;
 use crate::spark::{CONNECT, MASTER};
-use crate::views::Cluster;
 
 /// Where Spark Connect's clients look by default.
 const CONNECT_PORT: u16 = 15002;
@@ -30,7 +30,7 @@ pub struct Forward {
     #[arg(value_name = "TARGET[:PORT]")]
     target: Option<String>,
     /// The driver of the run with this name or key
-    #[arg(long, conflicts_with = "target", value_name = "RUN", value_parser = runs::name)]
+    #[arg(long, conflicts_with = "target", value_name = "RUN", value_parser = crate::cli::args::names::name)]
     run: Option<String>,
     /// The port to listen on [default: any free one; for Spark Connect, 15002 if that is free]
     #[arg(short, long, value_name = "NUMBER")]

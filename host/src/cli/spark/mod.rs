@@ -1,21 +1,21 @@
 //! `berth profile`, `forward` and `secret`.
 
-mod flags;
 mod forward;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-pub use flags::{SparkFlags, SparkSettings};
 use serde::{Deserialize, Serialize};
 
-use super::args::{Format, Global};
+use super::args::spark::SparkSettings;
 use super::client::{Client, ClientError};
-use super::{block_on, discover, print};
-use crate::files::{private_folder, replace_durably};
-use crate::runs::Digest;
+use super::executor::block_on;
+use super::global::{Format, Global};
+use super::{discover, print};
 use crate::spark::{Conf, Profile};
+use crate::util::digest::Digest;
+use crate::util::files::{private_folder, replace_durably};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

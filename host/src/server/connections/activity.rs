@@ -11,8 +11,8 @@ use hyper::body::{Body, Frame, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::Limits;
-use crate::lock;
+use super::limits::Limits;
+use crate::util::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -140,7 +140,7 @@ impl<B: Body + Unpin> Body for WatchedBody<B> {
     }
 }
 
-/// Notes when the client stops reading.
+/// SparkState when the client stops reading.
 pub struct WatchedStream(pub TcpStream, pub Arc<Activity>);
 
 impl AsyncRead for WatchedStream {

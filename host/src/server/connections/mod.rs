@@ -4,7 +4,11 @@
 //! kept it waiting longest. An upgraded connection leaves its care.
 
 mod activity;
+mod limits;
+#[cfg(test)]
+mod tests;
 
+use hyper::service::Service;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::pin;
@@ -17,11 +21,11 @@ use axum::http::Request;
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+pub use limits::Limits;
 use rustix::io::Errno;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -29,46 +33,16 @@ use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_rustls::TlsAcceptor;
 
+use super::api::Problem;
 use super::https;
-use crate::api::Problem;
-use crate::kernel::Unanswered;
+use crate::model::error::Unanswered;
 
-const MOST_CONNECTIONS: u64 = 10_000;
 const LARGEST_HEAD: usize = 64 << 10;
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(10);
 
 /// With no descriptor left, `accept` fails even if nobody is waiting. So whoever took the last one gets this long to speak.
 const TIME_TO_SPEAK: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    connections: usize,
-    /// For the TLS handshake too.
-    first_head: Duration,
-    /// Longer than clients and proxies commonly keep a connection, so that they close it first.
-    idle: Duration,
-    write: Duration,
-}
-
-impl Limits {
-    /// Raises the limit on open files if it can. Half of it is left for the server's own work.
-    pub fn of_this_process() -> Self {
-        let (limit, wanted) = (getrlimit(Resource::Nofile), 2 * MOST_CONNECTIONS);
-        if limit.current.is_some_and(|current| current < wanted) {
-            let current = Some(limit.maximum.map_or(wanted, |maximum| maximum.min(wanted)));
-            let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-        }
-        let files = getrlimit(Resource::Nofile).current.map_or(wanted, |files| files.min(wanted));
-        let [first_head, idle, write] = [10, 120, 30].map(Duration::from_secs);
-        Self { connections: files as usize / 2, first_head, idle, write }
-    }
-
-    /// Fewer than the connections, so that there is always one to say no on.
-    fn requests(&self) -> usize {
-        self.connections - self.connections / 10
-    }
-}
 
 #[derive(Clone)]
 pub struct Site {
@@ -183,6 +157,3 @@ impl Site {
         let _ = connection.await;
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,10 +1,19 @@
+use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use axum::Router;
 use axum::body::Body;
 use axum::routing::get;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::sleep;
 
-use super::*;
+use super::activity::Activity;
+use super::limits::Limits;
+use super::{Connections, Site, TIME_TO_SPEAK};
 
 const BRIEF: Duration = Duration::from_millis(300);
 

@@ -34,7 +34,7 @@ impl Jobs {
         if random.u32(..8) == 0 {
             self.may_be_cancelled.insert(name.clone());
             let note = format!("cancel {name}");
-            let _unanswered_or_refused = world.write(move |session| session.guest.cancel_job(session.now, &name));
+            let _unanswered_or_refused = world.write(move |session| session.cancel_job(&name));
             return note;
         }
         let timeout = (random.u32(..4) == 0).then(|| random.u64(..5 * MINUTE));
@@ -50,7 +50,7 @@ impl Jobs {
             ..job_spec(&name, random.u32(1..8), json!({"resources": workload::size(random)}))
         };
         let note = format!("{spec:?}");
-        if let Ok(Ok(())) = world.write(move |session| session.guest.submit_job(session.now, &spec)) {
+        if let Ok(Ok(())) = world.write(move |session| session.submit_job(&spec)) {
             self.acknowledged.insert(name);
         }
         note
@@ -61,11 +61,11 @@ impl Jobs {
     }
 
     pub fn are_over(&self, world: &mut World) -> bool {
-        world.read(|guest| guest.list_jobs(None, None, None, u32::MAX)).iter().all(is_over)
+        world.read(|session| session.list_jobs(None, None, None, u32::MAX)).iter().all(is_over)
     }
 
     pub fn check(&mut self, world: &mut World, view: &View, seen: &mut BTreeSet<String>) {
-        let jobs = world.read(|guest| guest.list_jobs(None, None, None, u32::MAX));
+        let jobs = world.read(|session| session.list_jobs(None, None, None, u32::MAX));
         for name in &self.acknowledged {
             assert!(jobs.iter().any(|job| job.name == *name), "job {name} was forgotten");
         }

@@ -8,7 +8,7 @@ mod workload;
 use std::collections::BTreeSet;
 
 use berth_host::internals::contract::{Amount, Measurement, Millis, amount_of};
-use berth_host::internals::providers::sim::Behaviour;
+use berth_host::internals::sim::Behaviour;
 use berth_tests::world::{DiskMode, MINUTE, SECOND, World, spec};
 use fastrand::Rng;
 use jobs::Jobs;
@@ -94,7 +94,7 @@ impl Simulation {
             0..12 => {
                 let (name, body) = workload::cluster(random, self.seed);
                 let (note, spec) = (format!("apply {name} {body}"), spec(&name, body));
-                format!("{note}: {:?}", world.write(move |session| session.guest.apply(session.now, &spec, false)))
+                format!("{note}: {:?}", world.write(move |session| session.apply(&spec, false)))
             }
             12..18 => {
                 let (name, _) = workload::cluster(random, self.seed);
@@ -102,7 +102,7 @@ impl Simulation {
                     "stop {name}: {:?}",
                     world.write({
                         let name = name.clone();
-                        move |session| session.guest.stop(session.now, &name)
+                        move |session| session.stop(&name)
                     })
                 )
             }
@@ -159,7 +159,7 @@ impl Simulation {
         };
         let measured: Vec<_> = running.into_iter().map(measure).collect();
         let note = format!("{measured:?}");
-        let _unanswered = self.world.write(move |session| session.guest.report_usage(session.now, &measured));
+        let _unanswered = self.world.write(move |session| session.report_usage(&measured));
         note
     }
 
@@ -194,7 +194,7 @@ impl Simulation {
         self.world.restart();
         // Twice, since the failed boot that halts a type may come to light only after the restart.
         for _ in 0..2 {
-            self.world.write(|session| session.guest.resume_launches(session.now)).unwrap();
+            self.world.write(|session| session.resume_launches()).unwrap();
             self.run_for(3 * MINUTE);
         }
         let preempted = self.world.count_events("preempted");
@@ -221,7 +221,7 @@ impl Simulation {
             assert!(
                 self.world.tick(limit),
                 "a job never ends: {:#?}",
-                self.world.read(|guest| guest.list_jobs(None, None, None, 99))
+                self.world.read(|session| session.list_jobs(None, None, None, 99))
             );
             self.check();
         }

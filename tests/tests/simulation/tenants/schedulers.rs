@@ -51,8 +51,8 @@ impl Schedulers {
         let name = TENANTS[random.usize(..TENANTS.len())];
         let spec = framework(name, name);
         let taken = world.write(move |session| {
-            session.guest.register(session.now, &spec)?.unwrap();
-            session.guest.take_offers(session.now, name, None, u32::MAX)
+            session.register(&spec)?.unwrap();
+            session.take_offers(name, None, u32::MAX)
         });
         self.offers.extend(taken.into_iter().flat_map(Result::unwrap).map(|offer| (name, offer)));
         format!("{name} takes its offers")
@@ -60,20 +60,17 @@ impl Schedulers {
 
     /// Mostly one that is open now, and otherwise one that it was shown a while ago.
     pub fn answer_offers(&mut self, world: &mut World, random: &mut Rng, seen: &mut BTreeSet<String>) -> String {
-        let (now, frameworks) = (world.now, world.read(|guest| guest.list_frameworks(None)));
+        let frameworks = world.read(|session| session.list_frameworks(None));
         let holder =
             TENANTS.into_iter().find(|name| frameworks.iter().any(|known| known.name == *name && known.offers > 0));
         if let Some(name) = holder.filter(|_| random.u32(..4) > 0) {
-            let open = world.read(|guest| guest.take_offers(now, name, None, 1)).unwrap();
+            let open = world.read(|session| session.take_offers(name, None, 1)).unwrap();
             self.offers.extend(open.into_iter().map(|offer| (name, offer)));
         }
         let Some((name, offer)) = self.offers.pop() else { return String::new() };
         if random.u32(..4) == 0 {
             let (id, filter) = ([offer.id], random.u64(..20 * SECOND));
-            return format!(
-                "{name} declines: {:?}",
-                world.write(move |session| session.guest.decline(session.now, name, &id, filter))
-            );
+            return format!("{name} declines: {:?}", world.write(move |session| session.decline(name, &id, filter)));
         }
         let accepted = Assignment { offer: Some(offer.id), ..self.assignment(&offer.instance.id, random) };
         self.send(world, transaction(name, vec![accepted]), seen)
@@ -86,8 +83,8 @@ impl Schedulers {
         self.last = Some(transaction.clone());
         let sent = transaction.clone();
         let answer = world.write(move |session| {
-            let before = session.guest.read_changes(None, None, u32::MAX)?.unwrap().instances;
-            Ok((before, session.guest.commit(session.now, &sent)?))
+            let before = session.read_changes(None, None, u32::MAX)?.unwrap().instances;
+            Ok((before, session.commit(&sent)?))
         });
         let Ok((before, Ok(verdicts))) = answer else { return format!("{transaction:?} got no verdict") };
 
@@ -117,7 +114,7 @@ impl Schedulers {
 
     pub fn check(&mut self, world: &mut World, view: &View) {
         let runs: BTreeSet<_> = world
-            .read(|guest| guest.list_runs(None, None, None, None, u32::MAX))
+            .read(|session| session.list_runs(None, None, None, None, u32::MAX))
             .into_iter()
             .map(|run| run.name)
             .collect();
@@ -139,7 +136,7 @@ impl Schedulers {
         }
         self.follow_changes(world, view);
         let offered: u64 = world
-            .read(|guest| guest.list_frameworks(None))
+            .read(|session| session.list_frameworks(None))
             .iter()
             .filter_map(|known| amount_of(&known.offered, "memory"))
             .sum();
@@ -152,7 +149,7 @@ impl Schedulers {
 
     fn follow_changes(&mut self, world: &mut World, view: &View) {
         loop {
-            let changes = world.read(|guest| guest.read_changes(None, self.version.as_deref(), 2)).unwrap();
+            let changes = world.read(|session| session.read_changes(None, self.version.as_deref(), 2)).unwrap();
             self.mirror.retain(|id, _| !changes.is_reset && !changes.removed.contains(id));
             self.mirror.extend(changes.instances.into_iter().map(|room| (room.id.clone(), room)));
             self.version = Some(changes.version);
@@ -160,7 +157,7 @@ impl Schedulers {
                 break;
             }
         }
-        let snapshot = world.read(|guest| guest.read_changes(None, None, u32::MAX)).unwrap().instances;
+        let snapshot = world.read(|session| session.read_changes(None, None, u32::MAX)).unwrap().instances;
         assert_eq!(self.mirror, snapshot.into_iter().map(|room| (room.id.clone(), room)).collect());
         assert_eq!(self.mirror.len(), view.instances.len());
     }

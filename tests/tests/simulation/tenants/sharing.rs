@@ -69,7 +69,7 @@ impl Sharing {
             .collect();
         let mut priority_of = |cluster: &Option<String>| {
             let name = cluster.as_deref().unwrap();
-            world.read(|guest| guest.get_cluster(name)).map(|cluster| cluster.priority)
+            world.read(|session| session.get_cluster(name)).map(|cluster| cluster.priority)
         };
         for (index, event) in news.iter().enumerate().filter(|(_, event)| event.code == "preempted") {
             let taker = news[index..].iter().find(|event| event.code == "preempting").expect("somebody gains by it");

@@ -1,25 +1,21 @@
 //! An exhaustive search for a better packing, among the patterns that lose little enough to be part of one.
 
+mod candidate;
 mod lattice;
 mod remainders;
 mod tree;
 
+use candidate::{Candidate, slack};
 use remainders::Remainders;
 use tree::Tree;
 
 use super::goal::Goal;
 use super::knapsack::Knapsack;
 use super::prices::{MARGIN, Prices};
-use super::problem::{Contents, Pattern};
+use super::problem::Pattern;
 use super::rest::Rest;
 
 const MOST_CANDIDATES: usize = 20_000;
-
-/// Contents for a bin, to which nothing can be added. In use they are clipped to what is left.
-struct Candidate {
-    kind: usize,
-    contents: Contents,
-}
 
 /// Offers the goal the best way to add `rest` to `fixed`, and tells whether it is sure that there is none better.
 pub async fn finish(goal: &Goal<'_>, fixed: &[Pattern], rest: &Rest, prices: &Prices) -> bool {
@@ -34,11 +30,6 @@ pub async fn finish(goal: &Goal<'_>, fixed: &[Pattern], rest: &Rest, prices: &Pr
         goal.raise(((prices.bound + loss) * (1.0 - 20.0 * MARGIN)).ceil() as u128);
     }
     Tree::new(goal, fixed, rest, prices, candidates, remainders).search().await
-}
-
-/// How much the bins of a packing may lose in all, if it is to weigh at most `target` with `spent` already gone.
-fn slack(prices: &Prices, spent: u128, target: u128) -> f64 {
-    target.checked_sub(spent).map_or(-1.0, |left| (left as f64 + 1.0) * (1.0 + 10.0 * MARGIN) - 1.0 - prices.bound)
 }
 
 /// Lists what could go in a bin and lose at most `slack`, unless that is too much to list.

@@ -3,7 +3,7 @@
 //! Bins that lose nothing take care of the bulk. If they could be used any whole number of times, even a negative one,
 //! only a request's remainder would matter. Remainders are few, so the least loss for each can be tabled.
 
-use super::Candidate;
+use super::candidate::Candidate;
 use super::lattice::{Lattice, MOST_DIMENSIONS, Vector};
 use crate::algorithms::packing::meter::Meter;
 use crate::algorithms::packing::prices::Prices;

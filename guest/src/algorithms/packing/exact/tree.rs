@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::candidate::{Candidate, slack};
 use super::remainders::Remainders;
-use super::{Candidate, slack};
 use crate::algorithms::packing::goal::Goal;
 use crate::algorithms::packing::prices::Prices;
 use crate::algorithms::packing::problem::{Pattern, clipped};

@@ -1,6 +1,6 @@
 //! Branch and bound over the items of a knapsack.
 
-use super::{Fillings, Knapsack, pour};
+use super::items::{Fillings, Knapsack, pour};
 use crate::algorithms::packing::model::{fits, occupy, times_within, vacate};
 use crate::algorithms::packing::problem::Contents;
 

@@ -1,9 +1,12 @@
 //! The most valuable contents for one bin: a bounded knapsack in many dimensions.
 
 mod branching;
+mod items;
 mod table;
 
 use branching::{Branching, Wanted};
+pub use items::Knapsack;
+use items::{Fillings, Item, pour};
 
 use super::goal::Goal;
 use super::meter::Meter;
@@ -11,36 +14,6 @@ use super::model::{Model, priced};
 use super::prices::MARGIN;
 use super::problem::Contents;
 use super::tableau;
-
-pub struct Knapsack<'a> {
-    model: &'a Model<'a>,
-    meter: &'a Meter,
-    capacity: &'a [u64],
-    /// The densest first.
-    items: Vec<Item>,
-    /// The capacity, with its dimensions weighed into one.
-    volume: f64,
-}
-
-#[derive(Clone, Copy)]
-struct Item {
-    shape: usize,
-    most: u32,
-    value: f64,
-    volume: f64,
-    /// Value for each unit of volume.
-    density: f64,
-    /// How many the best fractional filling takes.
-    relaxed: f64,
-}
-
-pub struct Fillings {
-    pub found: Vec<Contents>,
-    /// No contents are worth more.
-    pub ceiling: f64,
-    /// Whether more effort would find nothing better.
-    pub is_exact: bool,
-}
 
 impl<'a> Knapsack<'a> {
     /// Any of `counts` may go in, and is worth its `values`.
@@ -100,18 +73,4 @@ fn weigh_dimensions(model: &Model, meter: &Meter, capacity: &[u64], items: &mut 
     items.iter_mut().zip(solution.amounts).for_each(|(item, amount)| item.relaxed = amount);
     let total = solution.rates.iter().sum::<f64>().max(1e-100);
     solution.rates.iter().zip(capacity).map(|(rate, &room)| (rate / total + 1e-13) / room.max(1) as f64).collect()
-}
-
-/// The most that `items`, the densest first, can be worth in `volume` if the last may be split.
-fn pour<'a>(items: impl Iterator<Item = &'a Item>, mut volume: f64) -> f64 {
-    let mut value = 0.0;
-    for item in items {
-        let all = item.volume * item.most as f64;
-        if all > volume {
-            return value + volume.max(0.0) * item.density;
-        }
-        volume -= all;
-        value += item.value * item.most as f64;
-    }
-    value
 }

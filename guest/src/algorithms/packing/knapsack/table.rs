@@ -1,6 +1,6 @@
 //! Dynamic programming for a knapsack of one dimension, where near-equal densities defeat branch and bound.
 
-use super::{Fillings, Item, Knapsack};
+use super::items::{Fillings, Item, Knapsack};
 use crate::algorithms::packing::problem::{Contents, put};
 
 const MOST_CELLS: u64 = 4_000_000;

@@ -1,0 +1,191 @@
+//! The rest of the host reaches a runtime only through this. It makes up for the capabilities that the runtime lacks,
+//! hands a container its secrets, and hides them in all that comes back.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::capabilities::{Checks, InstanceHooks};
+use super::files::{FileSearch, PlaceOptions};
+use super::logs::{LogChunk, LogStart, LogUpdate};
+use super::runtime::{Runtime, Usage};
+use super::vault::Vault;
+use crate::model::contract::{
+    CallError, CallResult, CheckResult, ContainerRequest, InstanceRef, ListedContainer, Probe, Property,
+};
+use crate::model::exec::{ExecSpec, Stream};
+use crate::model::mask::Mask;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct RuntimeClient {
+    runtime: Arc<dyn Runtime>,
+    vault: Arc<Vault>,
+    /// Variables that are hidden even when they are given as plain ones.
+    always_secret: &'static [&'static str],
+}
+
+impl RuntimeClient {
+    pub fn new(runtime: Arc<dyn Runtime>, vault: Arc<Vault>, always_secret: &'static [&'static str]) -> Self {
+        Self { runtime, vault, always_secret }
+    }
+
+    pub fn instances(&self) -> &dyn InstanceHooks {
+        self.runtime.capabilities().instances
+    }
+
+    pub fn checks(&self) -> &dyn Checks {
+        self.runtime.capabilities().checks
+    }
+
+    /// Whether it delivers files, sees to those that a container writes, and can halt one.
+    pub fn takes_files(&self) -> bool {
+        self.runtime.capabilities().files.is_some()
+    }
+
+    pub fn can_exec(&self) -> bool {
+        self.runtime.capabilities().exec.is_some()
+    }
+
+    pub fn can_report_usage(&self) -> bool {
+        self.runtime.can_report_usage()
+    }
+
+    /// A secret wins over a plain variable of its name.
+    pub async fn place(
+        &self,
+        instance: &InstanceRef,
+        mut container: ContainerRequest,
+        secrets: Vec<Property>,
+        with: PlaceOptions,
+    ) -> CallResult<()> {
+        let well_known = container.env.iter().filter(|variable| self.always_secret.contains(&&*variable.name));
+        let mask = Mask::new(secrets.iter().chain(well_known).map(|variable| variable.value.as_str()));
+        if !mask.is_empty() {
+            let (vault, id, kept) = (self.vault.clone(), container.id.clone(), mask.clone());
+            let stored =
+                tokio::task::spawn_blocking(move || vault.keep(&id, kept)).await.map_err(CallError::unknown)?;
+            stored.map_err(|error| CallError::unknown(format!("cannot store the container's secrets: {error:#}")))?;
+        }
+        container.env.retain(|plain| secrets.iter().all(|secret| secret.name != plain.name));
+        container.env.extend(secrets);
+
+        let placed = match self.runtime.capabilities().files {
+            Some(files) => files.place_with(instance, container, with).await,
+            None if with.files.is_empty() => self.runtime.place(instance, container).await,
+            None => Err(CallError::fatal("this runtime cannot put files into a container")),
+        };
+        placed.map_err(|error| in_error(&mask, error))
+    }
+
+    /// Does nothing unless the runtime takes files.
+    pub async fn halt(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
+        let Some(files) = self.runtime.capabilities().files else { return Ok(()) };
+        files.halt(instance, container_id).await
+    }
+
+    pub async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
+        self.runtime.unplace(instance, container_id).await
+    }
+
+    pub async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>> {
+        let mut containers = self.runtime.list_containers(instance, owner).await?;
+        for container in &mut containers {
+            if let Some(exit) = &mut container.exit {
+                exit.log_tail = self.vault.mask(&container.id).hide(take(&mut exit.log_tail));
+            }
+        }
+        Ok(containers)
+    }
+
+    pub async fn await_ready(&self, probe: &Probe) -> CallResult<()> {
+        self.runtime.await_ready(probe).await
+    }
+
+    pub async fn check_liveness(&self, probe: &Probe, timeout: Duration) -> CallResult<CheckResult> {
+        self.runtime.check_liveness(probe, timeout).await
+    }
+
+    pub async fn signal(&self, instance: &InstanceRef, container_id: &str, signal: &str) -> CallResult<()> {
+        self.runtime.signal(instance, container_id, signal).await
+    }
+
+    pub async fn usage(&self, instance: &InstanceRef, container_id: &str) -> CallResult<Usage> {
+        self.runtime.usage(instance, container_id).await
+    }
+
+    pub async fn logs(&self, instance: &InstanceRef, container_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        let mask = self.vault.mask(container_id);
+        Ok(in_chunk(&mask, self.runtime.logs(instance, container_id, start).await?))
+    }
+
+    pub async fn log_end(&self, instance: &InstanceRef, container_id: &str, bytes: u64) -> CallResult<LogChunk> {
+        let Some(stream) = self.runtime.capabilities().log_stream else {
+            return self.logs(instance, container_id, LogStart::TailBytes(bytes)).await;
+        };
+        let mask = self.vault.mask(container_id);
+        Ok(in_chunk(&mask, stream.log_end(instance, container_id, bytes).await?))
+    }
+
+    pub async fn follow_log(
+        &self,
+        instance: &InstanceRef,
+        container_id: &str,
+        bookmark: &str,
+    ) -> CallResult<LogUpdate> {
+        let mask = self.vault.mask(container_id);
+        let update = match self.runtime.capabilities().log_stream {
+            Some(stream) => stream.follow_log(instance, container_id, bookmark).await?,
+            None => self.follow_by_offset(instance, container_id, bookmark.parse().unwrap_or(0)).await?,
+        };
+        Ok(LogUpdate { text: mask.hide(update.text), ..update })
+    }
+
+    async fn follow_by_offset(&self, instance: &InstanceRef, container_id: &str, offset: u64) -> CallResult<LogUpdate> {
+        let LogChunk { text, next } = self.runtime.logs(instance, container_id, LogStart::Offset(offset)).await?;
+        // A plugin that ignores the offset would otherwise be read for ever.
+        let text = if next > offset { text } else { String::new() };
+        Ok(LogUpdate { follows_gap: next.saturating_sub(offset) > text.len() as u64, text, bookmark: next.to_string() })
+    }
+
+    /// Finds nothing unless the runtime takes files.
+    pub async fn search(&self, instance: &InstanceRef, container_id: &str, search: &mut FileSearch) -> CallResult<()> {
+        let Some(files) = self.runtime.capabilities().files else { return Ok(()) };
+        let search = MaskedOnDrop(search, self.vault.mask(container_id));
+        files.search(instance, container_id, search.0).await
+    }
+
+    /// Its output is not masked: it may be any bytes, and whoever chooses the command can read the secrets anyway.
+    pub async fn exec(
+        &self,
+        instance: &InstanceRef,
+        container_id: &str,
+        spec: &ExecSpec,
+    ) -> CallResult<Box<dyn Stream>> {
+        let Some(exec) = self.runtime.capabilities().exec else {
+            return Err(CallError::fatal("this runtime cannot run a command in a container"));
+        };
+        let mask = self.vault.mask(container_id);
+        exec.exec(instance, container_id, spec).await.map_err(|error| in_error(&mask, error))
+    }
+}
+
+/// An engine may quote what it was sent.
+fn in_error(mask: &Mask, error: CallError) -> CallError {
+    CallError { message: mask.hide(error.message), ..error }
+}
+
+fn in_chunk(mask: &Mask, chunk: LogChunk) -> LogChunk {
+    LogChunk { text: mask.hide(chunk.text), ..chunk }
+}
+
+/// What a search has found is used even if it is dropped half-way.
+struct MaskedOnDrop<'a>(&'a mut FileSearch, Arc<Mask>);
+
+impl Drop for MaskedOnDrop<'_> {
+    fn drop(&mut self) {
+        for file in &mut self.0.found {
+            file.tail = self.1.hide(String::from_utf8_lossy(&file.tail).into_owned()).into_bytes();
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Files that go into a container before it starts, and the ends of files that it has written.
+
+use std::path::PathBuf;
+
+use crate::model::contract::Millis;
+use crate::model::output::Output;
+
+/// What a container gets besides its request.
+#[derive(Clone, Debug, Default)]
+pub struct PlaceOptions {
+    /// Each goes into the working folder, under a name that holds no `/`, for anybody there to read and run.
+    pub files: Vec<(String, PathBuf)>,
+    /// Keep at least this much of its output, whatever the runtime's own setting.
+    pub log_bytes: u64,
+    pub output: Option<Output>,
+}
+
+/// A search for the files of some names, wherever they are beneath a folder. It keeps the latest to have changed.
+#[derive(Clone, Debug)]
+pub struct FileSearch {
+    /// Relative to the container's working folder.
+    pub folder: String,
+    pub names: &'static [&'static str],
+    pub most_files: usize,
+    pub tail_bytes: u64,
+    /// Complete as far as it goes, so a search can be dropped at any time.
+    pub found: Vec<FileTail>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileTail {
+    /// Relative to the container's working folder.
+    pub path: String,
+    pub modified: Millis,
+    pub size: u64,
+    pub tail: Vec<u8>,
+}
+
+impl FileSearch {
+    pub(super) fn wants(&self, path: &str, size: u64) -> bool {
+        size > 0 && path.rsplit('/').next().is_some_and(|name| self.names.contains(&name))
+    }
+
+    pub(super) fn add(&mut self, file: FileTail) {
+        self.found.retain(|other| other.path != file.path);
+        self.found.insert(self.found.partition_point(|other| other.modified > file.modified), file);
+        self.found.truncate(self.most_files);
+    }
+}

@@ -1,0 +1,9 @@
+//! Where instances come from.
+
+pub mod conformance;
+pub mod ec2;
+pub mod exec;
+pub mod machines;
+mod notices;
+pub mod sim;
+pub mod wasm;

@@ -1,0 +1,87 @@
+//! A run as the HTTP API answers and the command line prints it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::manager::annotations::{APPLICATION, INSTANCE, SIZING, WORKLOAD, annotation};
+use crate::manager::logs::SavedLog;
+use crate::model::contract::RunStatus;
+use crate::model::units::timestamp;
+use crate::model::views::{is_final, split};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub name: String,
+    pub tenant: String,
+    pub cluster: String,
+    /// Whether its cluster ends with it.
+    pub ephemeral: bool,
+    /// The outside scheduler that placed it, and where.
+    pub scheduler: Option<String>,
+    pub instance: Option<String>,
+    /// The file's or the program's own name.
+    pub application: String,
+    pub workload: Option<String>,
+    /// What was chosen for a run with `within`, and what was predicted.
+    pub sizing: Option<String>,
+    #[schemars(extend("enum" = Run::STATES))]
+    pub state: String,
+    /// What it waits for, or why it has failed.
+    pub reason: Option<String>,
+    pub reason_code: Option<String>,
+    pub container: Option<String>,
+    /// Only if it ended by itself.
+    pub exit_code: Option<i32>,
+    pub created_at: String,
+    pub started_at: Option<String>,
+    pub ended_at: Option<String>,
+    /// What has been saved of a run that has ended, its own output first. Lists leave it out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<SavedLog>,
+}
+
+impl Run {
+    pub(crate) const STATES: [&str; 8] =
+        ["queued", "starting", "running", "stopping", "succeeded", "failed", "cancelled", "timed-out"];
+
+    pub fn has_ended(&self) -> bool {
+        is_final(&self.state)
+    }
+
+    /// What to tell a reader who would otherwise take it that the run printed nothing. Not for a list's runs.
+    pub fn missing_output(&self) -> Option<String> {
+        let is_missing =
+            self.has_ended() && self.started_at.is_some() && self.logs.iter().all(|log| log.file.is_some());
+        is_missing.then(|| format!("berth: the output of run {} is no longer kept, or could not be saved", self.name))
+    }
+}
+
+impl From<RunStatus> for Run {
+    fn from(run: RunStatus) -> Self {
+        let application = annotation(&run, APPLICATION).cloned().unwrap_or_default();
+        let instance = annotation(&run, INSTANCE).cloned();
+        let scheduler = instance.as_ref().and(run.name.split_once('.')).map(|(scheduler, _)| scheduler.to_owned());
+        let [workload, sizing] = [WORKLOAD, SIZING].map(|name| annotation(&run, name).cloned());
+        let (reason, reason_code) = split(run.reason);
+        Self {
+            name: run.name,
+            tenant: run.tenant,
+            cluster: run.cluster,
+            ephemeral: run.is_ephemeral,
+            scheduler,
+            instance,
+            application,
+            workload,
+            sizing,
+            state: run.state,
+            reason,
+            reason_code,
+            container: run.container,
+            exit_code: run.exit.and_then(|exit| exit.code),
+            created_at: timestamp(run.created_at),
+            started_at: run.started_at.map(timestamp),
+            ended_at: run.ended_at.map(timestamp),
+            logs: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The ways into a cluster from outside: tunnels to its containers' ports, and its Spark secret and settings.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::net::TcpStream;
+
+use super::extract::Path;
+use super::problem::Problem;
+use super::state::Answer;
+use super::upgrade::{Protocol, Upgrade, Upgraded, find_container};
+use crate::manager::Manager;
+use crate::model::contract::from_ports;
+use crate::spark::SparkState;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Tcp;
+
+impl Protocol for Tcp {
+    const NAME: &'static str = "tcp";
+    const COMMAND: &'static str = "berth forward";
+}
+
+/// The client names a container and a port, never an address, so a tunnel can lead nowhere else.
+pub async fn tunnel(
+    manager: Manager,
+    Path((id, port)): Path<(String, String)>,
+    upgrade: Upgrade<Tcp>,
+) -> Result<Upgraded<Tcp>, Problem> {
+    let endpoint = find_container(&manager, &id).await?.endpoint;
+    let target = endpoint.and_then(|endpoint| Some((endpoint.address, from_ports(endpoint.ports).remove(&port)?)));
+    let target = target.ok_or_else(|| Problem::not_found(format!("container {id} has no port named {port:?}")))?;
+    let tunnel = upgrade.admit(&manager.caller)?;
+
+    let connected = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(target)).await;
+    let inside = connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
+        Problem::new(StatusCode::BAD_GATEWAY, "unreachable", format!("cannot reach port {port} of {id}: {error}"))
+    })?;
+    let _ = inside.set_nodelay(true);
+    Ok(tunnel.lead_to(inside))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Secret {
+    secret: String,
+}
+
+pub async fn secret(manager: Manager, Path(name): Path<String>) -> Answer<Secret> {
+    let secret = spark(&manager, &name).await?.secret;
+    let secret =
+        secret.ok_or_else(|| Problem::not_found(format!("cluster {name} does not use Spark's authentication")))?;
+    Ok(Json(Secret { secret }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SparkSettings {
+    settings: BTreeMap<String, String>,
+}
+
+pub async fn settings(manager: Manager, Path(name): Path<String>) -> Answer<SparkSettings> {
+    Ok(Json(SparkSettings { settings: spark(&manager, &name).await?.conf.0 }))
+}
+
+async fn spark(manager: &Manager, name: &str) -> Result<SparkState, Problem> {
+    let cluster = manager.caller.own(name, manager.handle.cluster(name).await?)?;
+    manager.caller.check_runtime(&manager.runtime)?;
+    let spark = SparkState::of(&cluster.annotations);
+    spark.ok_or_else(|| Problem::not_found(format!("cluster {name} is not a Spark cluster")))
+}

@@ -1,0 +1,45 @@
+//! What the handlers share.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::sync::{Mutex, Notify, SetOnce};
+
+use super::problem::Problem;
+use crate::backends::providers::machines::Machines;
+use crate::engine::store::EventReader;
+use crate::model::clock::Clock;
+use crate::model::contract::Config;
+use crate::server::tickets::Tickets;
+use crate::server::tokens::Tokens;
+
+/// What the handlers share. They take the `Manager`, `Runs` or `Caller` as an argument, which then acts for the token.
+pub struct Api {
+    pub machines: Option<Arc<Machines>>,
+    /// What the component was started with. Held while the machines change, so that it hears of changes in order.
+    pub config: Mutex<Config>,
+    /// For machines that are added.
+    pub type_defaults: crate::config::TypeDefaults,
+    pub tokens: Arc<Tokens>,
+    pub tickets: Tickets,
+    pub events: EventReader,
+    pub owner: String,
+    pub clock: Clock,
+    pub provider_kind: &'static str,
+    pub runtime_kind: &'static str,
+    /// Notified when a client asks the server to stop.
+    pub stop: Notify,
+    /// Set once it does, for whatever reason. Streams end then.
+    pub stopping: SetOnce<()>,
+}
+
+pub type Shared = State<Arc<Api>>;
+
+pub type Answer<T> = Result<Json<T>, Problem>;
+
+/// The answer to a change that has nothing to show.
+#[derive(Serialize, JsonSchema)]
+pub struct Done {}

@@ -1,0 +1,103 @@
+//! Restores a manager and starts it, with its background tasks.
+
+use crate::manager::dispatch::Dispatcher;
+use crate::manager::vault;
+use crate::spark::Platform;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::task::JoinSet;
+
+use super::assembly::Assembly;
+use super::identity::{self, Purpose};
+use crate::backends::providers::machines::Machines;
+use crate::config::Settings;
+use crate::config::data_dir::{DataDir, Lock};
+use crate::engine::component::Program;
+use crate::engine::kernel::Kernel;
+use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
+use crate::manager::access::Caller;
+use crate::manager::logs::LogArchive;
+use crate::manager::runs::Runs;
+use crate::manager::service::Service;
+use crate::manager::uploads::Uploads;
+use crate::manager::{Manager, sampler};
+use crate::model::contract::Config;
+use crate::util::random;
+
+impl Assembly {
+    /// Refuses a fleet that belongs to another owner, cloud or runtime. Nothing has acted on it yet.
+    pub async fn restore(&mut self, config: Config, purpose: Purpose) -> Result<Kernel> {
+        let mut nonce = u64::from_le_bytes(random::bytes()?);
+        let next_nonce = Box::new(move || {
+            nonce = nonce.wrapping_add(1);
+            nonce
+        });
+        let mut kernel = tokio::task::block_in_place(|| {
+            let store = Box::new(SqliteStore::reopen(&DataDir(self.settings.data_dir.clone()).database())?);
+            let Settings { component, limits, cache_dir, .. } = &self.settings;
+            let program = Program::load(component.as_deref(), *limits, Some(cache_dir))?;
+            Kernel::start(program, config, store, next_nonce, self.clock.now()).with_context(|| match component {
+Some(path) => format!("cannot start the manager with the component {}; if that was built from another version of Berth, rebuild it or remove component.path", path.display()),
+None => "cannot start the manager".to_owned(),
+})
+        })?;
+        identity::verify(self, &mut kernel, purpose).await?;
+        self.facts.fold_log_at_close()?;
+        Ok(kernel)
+    }
+
+    pub async fn start(mut self) -> Result<Running> {
+        self.complete_types().await?;
+        let container_memory = self.settings.container_memory()?;
+        let restore = self.facts.fact(crate::config::data_dir::RESTORE)?;
+        let config = Config { restore_id: restore, ..self.settings.for_component(self.owner.clone()) };
+        let kernel = self.restore(config.clone(), Purpose::Serve).await?;
+        if self.settings.trusts_clock {
+            self.facts.commit(self.clock.now(), &Writes::default())?;
+        }
+        let runtime = self.backends.runtime.clone();
+        self.backends.provider.watch(self.inbox.reporter());
+        let files = DataDir(self.settings.data_dir.clone());
+        let uploads = Arc::new(Uploads::new(files.uploads()));
+        let archive = LogArchive::new(&files, runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
+        let archive = Arc::new(archive);
+        let (backends, reporter) = (self.backends, self.inbox.reporter());
+        let dispatcher =
+            Arc::new(Dispatcher { backends, uploads: uploads.clone(), archive: archive.clone(), reporter });
+        let service =
+            Service::start(kernel, self.clock, move |effect| dispatcher.clone().dispatch(effect), self.inbox)?;
+        let spark = Platform::new(&self.settings, &config.offerings, runtime.checks().uses_local_programs()).into();
+        let (caller, job_defaults) = (Caller::sole_user(), self.settings.jobs);
+        let manager = Manager { caller, handle: service.handle(), runtime, container_memory, job_defaults, spark };
+        let mut tasks = JoinSet::new();
+        tasks.spawn(sampler::run(manager.clone()));
+        tasks.spawn(sampler::watch_usage(manager.clone()));
+        tasks.spawn(vault::keep_sweeping(self.vault, service.handle()));
+        tasks.spawn(archive.clone().run(service.handle()));
+        let runs = Runs { manager: manager.clone(), uploads, archive };
+        tasks.spawn(runs.clone().keep_sweeping());
+        let (events, machines) = (EventReader::new(self.facts), self.machines);
+        Ok(Running { manager, runs, events, service, config, machines, _tasks: tasks, _lock: self.lock })
+    }
+}
+
+pub struct Running {
+    pub manager: Manager,
+    pub(crate) runs: Runs,
+    pub(crate) events: EventReader,
+    pub service: Service,
+    /// What the component was started with.
+    pub config: Config,
+    pub machines: Option<Arc<Machines>>,
+    /// Background tasks, which end when this is dropped.
+    _tasks: JoinSet<()>,
+    _lock: Lock,
+}
+
+impl Running {
+    pub async fn stop(self) {
+        // The kernel's connection closes first, so that the reader's, as the last, folds the log into the database.
+        self.service.stop().await;
+    }
+}

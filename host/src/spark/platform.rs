@@ -1,0 +1,122 @@
+//! What a server's provider and runtime mean for its Spark clusters.
+
+use super::application::SparkApplication;
+use super::driver::DriverPlace;
+use crate::model::file_name::Files;
+use crate::model::output::{FILES_VARIABLE, Output};
+use crate::model::spec::GroupSpec;
+use std::collections::BTreeMap;
+
+use super::spec::{MASTER, Site, SparkSpec, WORKER};
+use super::state::SparkState;
+use crate::config::Settings;
+use crate::config::file::RuntimeConfig;
+use crate::model::contract::Offering;
+
+/// Executors with one address would read each other's shuffle files from disk, where containers cannot see them.
+const JAVA_OPTIONS: &str = "-Dspark.shuffle.readHostLocalDisk=false";
+
+/// The default image's entrypoint runs any command as it is, as a user who can write to its working folder.
+const IMAGE: &str = "apache/spark:4.3.0";
+
+pub struct Platform {
+    /// The options that Spark's containers get unless their cluster sets them.
+    pub options: BTreeMap<String, String>,
+    /// Whether any instance type is not a spot one.
+    has_steady_types: bool,
+    /// Whether containers are processes of this machine.
+    is_local: bool,
+    /// Whether every container listens on this machine's loopback.
+    is_on_loopback: bool,
+}
+
+impl Platform {
+    pub fn new(settings: &Settings, offerings: &[Offering], is_local: bool) -> Self {
+        let options = match &settings.runtime {
+            Some(RuntimeConfig::Docker(docker)) => {
+                vec![("image", docker.spark_image().unwrap_or(IMAGE)), ("java_options", JAVA_OPTIONS)]
+            }
+            _ => Vec::new(),
+        };
+        Self {
+            options: options.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            has_steady_types: has_steady_types(offerings.iter().map(|offering| offering.market.as_deref())),
+            is_local,
+            is_on_loopback: settings.provider.is_on_loopback(),
+        }
+    }
+
+    /// Fills in what only the server knows. A cluster that is `live` keeps its secret, and any other gets `secret`.
+    pub fn complete(
+        &self,
+        name: &str,
+        spark: &mut SparkSpec,
+        live: Option<&SparkState>,
+        secret: String,
+    ) -> Result<(), String> {
+        spark.options = self.options.clone().into_iter().chain(std::mem::take(&mut spark.options)).collect();
+        if self.is_local {
+            spark.locate()?;
+        }
+        let Self { has_steady_types, is_local, .. } = *self;
+        spark.site = Site { cluster: name.to_owned(), has_steady_types, is_local, ..Site::default() };
+        spark.secure(live, self.is_on_loopback, secret)
+    }
+
+    /// The container that runs an application on a cluster. `files`, `env` and `output` are its run's.
+    pub fn driver(
+        &self,
+        cluster: Option<&SparkState>,
+        application: &SparkApplication,
+        files: &Files,
+        env: &BTreeMap<String, String>,
+        output: &Output,
+    ) -> Result<GroupSpec, String> {
+        let cluster = cluster.ok_or("it is not a Spark cluster; start one with `berth up --spark`")?;
+        let variable = format!("${{{FILES_VARIABLE}}}");
+        let folder = if matches!(output, Output::InFolder(_)) { &variable } else { "." };
+        let place = DriverPlace { folder, is_local: self.is_local, has_steady_types: self.has_steady_types };
+        cluster.driver(&application.words(files, folder), env, &place)
+    }
+}
+
+impl SparkState {
+    pub fn check_count(&self, group: &str, count: u32) -> Result<(), String> {
+        if group == MASTER && count != 1 && self.master.is_none() {
+            return Err(format!("a Spark cluster has one Master; scale the group {WORKER}, or take the cluster down"));
+        }
+        Ok(())
+    }
+}
+
+/// Given each type's market. It holds with no types too: those that come later are `static` machines, which are never
+/// spot, and an answer that differed at the next start would change every Spark cluster's request.
+fn has_steady_types<'a>(mut markets: impl ExactSizeIterator<Item = Option<&'a str>>) -> bool {
+    markets.len() == 0 || markets.any(|market| market != Some("spot"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::file::ConfigFile;
+    use crate::model::units::Size;
+
+    #[test]
+    fn under_docker_containers_get_an_image_and_read_no_shuffle_files_from_disk() {
+        let options = |runtime: &str| {
+            let file =
+                ConfigFile::parse(&format!("data_dir = '/d'\nprovider.kind = 'sim'\n[runtime]\n{runtime}")).unwrap();
+            Vec::from_iter(Platform::new(&file.resolve(Size(8192)).unwrap(), &[], false).options.into_values())
+        };
+        assert_eq!(options("kind = 'docker'"), ["apache/spark:4.3.0", "-Dspark.shuffle.readHostLocalDisk=false"]);
+        assert_eq!(options("kind = 'docker'\nspark_image = 'own:1'")[0], "own:1");
+        assert!(options("kind = 'sim'").is_empty());
+    }
+
+    #[test]
+    fn only_a_fleet_of_spot_types_alone_lacks_steady_ones() {
+        assert!(has_steady_types([].into_iter()));
+        assert!(has_steady_types([Some("spot"), None].into_iter()));
+        assert!(!has_steady_types([Some("spot")].into_iter()));
+    }
+}
