@@ -48,6 +48,7 @@ pub fn apply_binds(state: &mut State, proposal: &mut Proposal, budget: &mut Budg
 fn use_new_capacity(state: &mut State, demands: &mut [Demand], budget: &mut Budget) {
     for demand in demands {
         while budget.remains()
+            && !state.is_memory_full()
             && still_wanted(state, demand, Choice::Existing) > 0
             && let Some(instance) = best_existing(state.ledger(), &demand.ask, &catalog::catalog(state))
         {
@@ -62,7 +63,8 @@ fn instance_for(state: &mut State, bind: &Bind, demands: &[Demand], choice: Choi
     let may_cause = |demand: &Demand| bind.offering().is_none() || state.launch_allowance(&demand.cluster) != Some(0);
     let is_needed =
         bind.pods.is_empty() || own().any(|demand| still_wanted(state, demand, choice) > 0 && may_cause(demand));
-    if bind.copies == 0 || !is_needed {
+    // Memory is asked about before the instance takes some, or one could be launched that gets no pod.
+    if bind.copies == 0 || !is_needed || is_limited(choice) && state.is_memory_full() {
         return None;
     }
     match bind.target {
@@ -85,15 +87,19 @@ fn instance_for(state: &mut State, bind: &Bind, demands: &[Demand], choice: Choi
     }
 }
 
+/// A limit that has been lowered stops nothing that runs, and an assignment has just been accepted.
+fn is_limited(choice: Choice) -> bool {
+    !matches!(choice, Choice::Inherited | Choice::Assigned)
+}
+
 fn still_wanted(state: &State, demand: &Demand, choice: Choice) -> u32 {
     if demand.count == 0 || !state.is_current(&demand.cluster, demand.revision) {
         return 0;
     }
-    // A limit that has been lowered stops nothing that runs, and an assignment has just been accepted.
-    if matches!(choice, Choice::Inherited | Choice::Assigned) {
+    if !is_limited(choice) {
         return demand.count;
     }
-    let allowed = if state.is_memory_full() { 0 } else { state.quota_left(&demand.cluster, &demand.ask.size) };
+    let allowed = state.quota_left(&demand.cluster, &demand.ask.size);
     demand.count.min(state.shortfall(&demand.cluster, &demand.group)).min(allowed)
 }
 

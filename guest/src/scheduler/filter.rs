@@ -1,4 +1,6 @@
-//! Whether a pod may go somewhere. Every hard placement rule is here.
+//! Whether a pod may go somewhere: the hard placement rules.
+//!
+//! Some callers use only one half of [`check`], so a rule belongs in `exclusion` or in `allowed_beside`.
 
 use std::fmt;
 

@@ -156,3 +156,19 @@ fn a_cluster_can_have_a_thousand_groups() {
     world.wait("a", "running");
     assert_eq!((world.cloud.launched(), world.cluster("a").groups[999].name.as_str()), (100, "g999"));
 }
+
+#[test]
+fn scheduling_comes_to_rest_wherever_the_memory_runs_out() {
+    // A container and its instance take some 3,000 bytes, so these leave every kind of remainder.
+    for extra in (0..4000).step_by(400) {
+        let mut world = World::default();
+        let bytes = ((8 << 20) + 50_000 + extra) / 3 * 4;
+        world.config.extensions.push(Extension { name: "memory".to_owned(), value: ExtensionValue::Integer(bytes) });
+        world.restart();
+        world.put("a", sized(20, "60g"));
+        world.run_for(MINUTE);
+        let cluster = world.cluster("a");
+        assert_eq!(cluster.reason.unwrap().code, "component-memory");
+        assert!(cluster.groups[0].running >= 13 && world.instances().len() == cluster.groups[0].running as usize);
+    }
+}

@@ -1,4 +1,4 @@
-//! Slots a [`SparkSpec`] into groups.
+//! Turns a [`SparkSpec`] into groups.
 
 use std::collections::BTreeMap;
 

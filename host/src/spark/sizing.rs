@@ -8,7 +8,7 @@ use super::profile::Profile;
 use super::state::Offer;
 use crate::model::units::{Resources, Size};
 
-/// The space of a Master or Worker daemon: a small heap, and what the JVM needs around it.
+/// The memory of a Master or Worker daemon: a small heap, and what the JVM needs around it.
 pub const DAEMON: Size = Size(320);
 const DAEMON_BEYOND_HEAP: u64 = 192;
 
@@ -53,7 +53,7 @@ pub struct WorkerRequest<'a> {
     pub default_memory: Size,
     /// Of an executor, if neither the resources nor the settings give its cores.
     pub least_cores: u64,
-    /// Then a Worker of a given memory leaves a daemon's space unclaimed. The Master fits beside any of them, and never
+    /// Then a Worker of a given memory leaves a daemon's share unclaimed. The Master fits beside any of them, and never
     /// costs an instance.
     pub hosts_master: bool,
 }
@@ -155,7 +155,7 @@ fn largest_heap(profile: &Profile, space: u64) -> u64 {
     bits.fold(0, |heap, bit| if profile.total_with(heap | bit) <= space { heap | bit } else { heap })
 }
 
-/// The heap of a daemon that has this much space.
+/// The heap of a daemon that has this much memory.
 pub fn daemon_heap(space: Size) -> Result<Size, String> {
     if space < DAEMON {
         return Err(format!("a Spark Master needs at least {DAEMON} of memory, but has {space}"));

@@ -34,7 +34,7 @@ pub struct SparkSpec {
     pub autoscale: Option<AutoscaleSpec>,
     /// Further groups of Workers, by name, for stages that ask for other executors.
     pub profiles: BTreeMap<String, WorkersSpec>,
-    /// Whether Workers need capacity for `spark.executor.pyspark.memory`.
+    /// Whether Workers need memory for `spark.executor.pyspark.memory`.
     pub python: bool,
     /// How long a Worker that is to go may take to finish its tasks and hand over its data.
     pub grace: Option<Span>,
@@ -42,7 +42,7 @@ pub struct SparkSpec {
     pub own_host_names: Option<bool>,
     /// The URL of an existing Master to join.
     pub master: Option<String>,
-    /// Gives the Master capacity of its own.
+    /// Gives the Master memory of its own.
     pub master_memory: Option<Size>,
     /// Adds a Spark Connect server.
     pub connect: bool,

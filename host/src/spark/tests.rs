@@ -292,7 +292,7 @@ pub(super) fn driver(
     arguments: &[String],
     env: &BTreeMap<String, String>,
 ) -> Result<GroupSpec, String> {
-    SparkState::of(&to_properties(annotations)).unwrap().driver(arguments, env, &PLACE)
+    SparkState::of(&to_properties(annotations)).ok_or("it is not a Spark cluster")?.driver(arguments, env, &PLACE)
 }
 
 #[test]

@@ -22,11 +22,11 @@ pub enum Command {
 }
 
 impl Command {
-    fn run(&self, Session { guest, now }: Session) -> Result<Result<(), Refusal>, Trap> {
+    fn run(&self, session: &mut Session) -> Result<Result<(), Refusal>, Trap> {
         match self {
-            Self::Apply { spec, replace } => guest.apply(now, spec, *replace),
-            Self::Resize { cluster, group, count } => guest.resize(now, cluster, group, *count),
-            Self::Stop { cluster } => guest.stop(now, cluster),
+            Self::Apply { spec, replace } => session.apply(spec, *replace),
+            Self::Resize { cluster, group, count } => session.resize(cluster, group, *count),
+            Self::Stop { cluster } => session.stop(cluster),
         }
     }
 }

@@ -84,9 +84,9 @@ impl<'a> Goal<'a> {
             let sketch = model.sketch(model.capacity(kind));
             let mut ticks = 30;
             let is_dominated = model.kind(kind).is_new
-                && stand_ins.iter().rev().any(|&(other, room)| {
+                && stand_ins.iter().rev().any(|&(other, space)| {
                     ticks += 2;
-                    model.sketcher.may_fit(sketch, room)
+                    model.sketcher.may_fit(sketch, space)
                         && fits(model.capacity(kind), model.capacity(other))
                         && most_by_rule.iter().all(|&(shape, most)| {
                             ticks += 5;

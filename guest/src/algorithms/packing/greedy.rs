@@ -114,12 +114,12 @@ impl Packer<'_> {
         let mut window: Vec<(usize, u32)> = Vec::new();
         let mut unseen = self.waiting.iter().copied();
         loop {
-            let (sketch, unseen_before) = (model.sketch(&bin.room), unseen.len());
+            let (sketch, unseen_before) = (model.sketch(&bin.space), unseen.len());
             let mut looks = 0;
             let mut has_room = |shape: usize| {
                 let may_fit = model.sketcher.may_fit(model.sketches[shape], sketch);
                 looks += may_fit as usize;
-                may_fit && fits(model.size(shape), &bin.room)
+                may_fit && fits(model.size(shape), &bin.space)
             };
             window.retain(|&(shape, most)| most > 0 && has_room(shape));
             let left = |shape: usize| self.rest.counts[shape].min(model.allowance(bin.kind, shape)) - bin.count(shape);
@@ -129,14 +129,14 @@ impl Packer<'_> {
             );
             self.goal.meter.spend(80 + 2 * (unseen_before - unseen.len()) + (8 + 3 * pull.len()) * looks).await;
 
-            for ((pull, &room), &capacity) in pull.iter_mut().zip(&bin.room).zip(model.capacity(bin.kind)) {
-                *pull = room as f64 / (capacity.max(1) as f64).powi(2);
+            for ((pull, &space), &capacity) in pull.iter_mut().zip(&bin.space).zip(model.capacity(bin.kind)) {
+                *pull = space as f64 / (capacity.max(1) as f64).powi(2);
             }
             let is_alone = window.len() == 1;
             let best = window.iter_mut().max_by_key(|entry| priced(model.size(entry.0), &pull).to_bits());
             let Some((shape, most)) = best else { return };
             // Taking only half of what fits leaves a chance to balance it with something else.
-            let count = times_within(model.size(*shape), &bin.room, *most).div_ceil(if is_alone { 1 } else { 2 });
+            let count = times_within(model.size(*shape), &bin.space, *most).div_ceil(if is_alone { 1 } else { 2 });
             *most -= bin.fill(model, *shape, count);
         }
     }

@@ -161,23 +161,23 @@ pub fn priced(amounts: &[u64], rates: &[f64]) -> f64 {
     amounts.iter().zip(rates).map(|(&amount, rate)| amount as f64 * rate).sum()
 }
 
-pub fn fits(size: &[u64], room: &[u64]) -> bool {
-    size.iter().zip(room).all(|(size, room)| size <= room)
+pub fn fits(size: &[u64], space: &[u64]) -> bool {
+    size.iter().zip(space).all(|(size, space)| size <= space)
 }
 
 /// How many times `size` fits in `capacity`, up to `most`.
-pub fn times_within(size: &[u64], room: &[u64], most: u32) -> u32 {
+pub fn times_within(size: &[u64], space: &[u64], most: u32) -> u32 {
     if most <= 1 {
-        return most.min(fits(size, room) as u32);
+        return most.min(fits(size, space) as u32);
     }
-    size.iter().zip(room).filter_map(|(&size, room)| room.checked_div(size)).fold(most as u64, u64::min) as u32
+    size.iter().zip(space).filter_map(|(&size, space)| space.checked_div(size)).fold(most as u64, u64::min) as u32
 }
 
 /// Takes from `capacity` what is known to fit in it.
-pub fn occupy(room: &mut [u64], size: &[u64], count: u32) {
-    room.iter_mut().zip(size).for_each(|(room, size)| *room -= size * count as u64);
+pub fn occupy(space: &mut [u64], size: &[u64], count: u32) {
+    space.iter_mut().zip(size).for_each(|(space, size)| *space -= size * count as u64);
 }
 
-pub fn vacate(room: &mut [u64], size: &[u64], count: u32) {
-    room.iter_mut().zip(size).for_each(|(room, size)| *room += size * count as u64);
+pub fn vacate(space: &mut [u64], size: &[u64], count: u32) {
+    space.iter_mut().zip(size).for_each(|(space, size)| *space += size * count as u64);
 }

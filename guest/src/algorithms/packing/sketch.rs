@@ -29,7 +29,7 @@ impl Sketcher {
     }
 
     /// Never false of a size that does fit.
-    pub fn may_fit(&self, size: u64, room: u64) -> bool {
-        (room | self.guards).wrapping_sub(size) & self.guards == self.guards
+    pub fn may_fit(&self, size: u64, space: u64) -> bool {
+        (space | self.guards).wrapping_sub(size) & self.guards == self.guards
     }
 }

@@ -33,8 +33,8 @@ pub async fn solve(problem: Problem, first: Option<Vec<Pattern>>, budget: u64, m
 
     let weigh = |kind: &Kind| if problem.objective == Objective::Count { 1 } else { kind.price };
     let goal = Goal::new(&model, &meter, &record, problem.most_new, true).weighing(weigh, first).await;
-    let patience = patience(&goal, budget);
-    minimise(&goal, budget - reserve.unwrap_or(0), patience).await;
+    let stall_limit = stall_limit(&goal, budget);
+    minimise(&goal, budget - reserve.unwrap_or(0), stall_limit).await;
 
     let Some((reserve, best)) = reserve.and_then(|reserve| Some((reserve, goal.best()?))) else { return };
     let bins = bins_and_price(&problem, &best).0 as u32;
@@ -45,7 +45,7 @@ pub async fn solve(problem: Problem, first: Option<Vec<Pattern>>, budget: u64, m
         Objective::Cost => kind.price.div_ceil(goal.unit()).saturating_mul(bins as u64).saturating_add(1),
     };
     let tie_break = Goal::new(&model, &meter, &record, most_new, false).weighing(weigh, Some(best)).await;
-    minimise(&tie_break, meter.used().saturating_add(reserve), patience / 3).await;
+    minimise(&tie_break, meter.used().saturating_add(reserve), stall_limit / 3).await;
 }
 
 /// Whether two packings can be equal by the objective, and differ by the other one.
@@ -56,13 +56,13 @@ fn has_ties(problem: &Problem) -> bool {
 }
 
 /// How long to go on without finding a better packing. A small problem does not deserve the whole budget.
-fn patience(goal: &Goal, budget: u64) -> u64 {
+fn stall_limit(goal: &Goal, budget: u64) -> u64 {
     let size = goal.model.shapes() as u64 * goal.containers.min(200);
     (budget / 5000).max(MILLISECOND / 5).saturating_mul(size.max(50))
 }
 
-/// Works until the goal is settled, the meter reads `end`, or `patience` runs out.
-async fn minimise(goal: &Goal<'_>, end: u64, patience: u64) {
+/// Works until the goal is settled, the meter reads `end`, or it has found nothing better for `stall_limit`.
+async fn minimise(goal: &Goal<'_>, end: u64, stall_limit: u64) {
     let (shapes, meter) = (goal.model.shapes(), goal.meter);
     if shapes <= 4 {
         for shape in 0..shapes {
@@ -82,7 +82,7 @@ async fn minimise(goal: &Goal<'_>, end: u64, patience: u64) {
     let mut by_exchange = pin!(exchange::improve(goal, &appraisal, &partial));
     let (mut has_patterns, mut has_exchange) = (shapes <= MOST_SHAPES, true);
     let patterns_turn = if shapes <= FEW_SHAPES { 6 * MILLISECOND } else { MILLISECOND };
-    let is_over = || goal.is_settled() || meter.used() >= end || goal.idle_ticks() >= patience;
+    let is_over = || goal.is_settled() || meter.used() >= end || goal.idle_ticks() >= stall_limit;
     while (has_patterns || has_exchange) && !is_over() {
         if has_patterns {
             has_patterns = meter.turn(patterns_turn, by_patterns.as_mut()).await.is_none();

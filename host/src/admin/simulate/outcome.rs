@@ -11,11 +11,11 @@ use crate::model::contract::{Millis, Reason};
 pub(super) struct Outcome {
     pub is_refused: bool,
     /// From the moment it arrived, if only on an instance that was booting.
-    pub had_capacity: bool,
+    pub was_bound: bool,
     pub started_at: Option<Millis>,
     /// In all, since it may be preempted and come back.
     pub ran_for: Millis,
-    /// Why it never had capacity.
+    /// Why it was never bound.
     pub unplaced: Option<Reason>,
 }
 

@@ -85,7 +85,7 @@ impl Replay {
         for &job in &departures {
             if self.outcomes[job].started_at.is_none() && self.outcomes[job].unplaced.is_none() {
                 let status = self.status(job)?;
-                self.outcomes[job].unplaced = status.reason.clone().filter(|_| !has_capacity(&status));
+                self.outcomes[job].unplaced = status.reason.clone().filter(|_| !is_bound(&status));
             }
         }
         let stops: Vec<_> = departures.iter().map(usize::to_string).collect();
@@ -101,8 +101,8 @@ impl Replay {
         for (job, verdict) in arrivals.into_iter().zip(ticket.try_recv()??) {
             match verdict {
                 Ok(()) => {
-                    self.outcomes[job].had_capacity =
-                        self.outcomes[job].started_at.is_some() || has_capacity(&self.status(job)?)
+                    self.outcomes[job].was_bound =
+                        self.outcomes[job].started_at.is_some() || is_bound(&self.status(job)?)
                 }
                 Err(Refusal { code, message }) => {
                     self.outcomes[job] =
@@ -191,7 +191,7 @@ impl Replay {
     }
 }
 
-fn has_capacity(cluster: &ClusterStatus) -> bool {
+fn is_bound(cluster: &ClusterStatus) -> bool {
     cluster.groups.iter().any(|group| group.placed > 0)
 }
 

@@ -26,10 +26,10 @@ pub struct Report {
     pub cost: f64,
     pub peak_instances: usize,
     pub launches: u32,
-    /// Containers that never had capacity.
+    /// Containers that were never bound.
     pub unplaced: usize,
     pub unplaced_reasons: Vec<Unplaced>,
-    /// Containers that had capacity, and departed before its instance had booted.
+    /// Containers that were bound, and departed before their instance had booted.
     pub departed_while_booting: usize,
     /// From arrival until a container starts or departs. Those that fit no type are left out.
     pub wait_s: Waits,
@@ -65,7 +65,7 @@ impl Report {
         let (mut stays, mut reasons) = (Vec::new(), BTreeMap::new());
         for (job, outcome) in &jobs {
             // While a limit keeps a container waiting, no placement has to pay for it.
-            let needed_from = if outcome.had_capacity { Some(job.arrive) } else { outcome.started_at };
+            let needed_from = if outcome.was_bound { Some(job.arrive) } else { outcome.started_at };
             stays.extend(needed_from.map(|from| Stay { from, until: job.depart, size: &job.resources }));
             if let Some(Reason { code, message }) = outcome.unplaced.clone() {
                 let first = Unplaced { code: code.clone(), count: 0, example: job.name.clone(), message };

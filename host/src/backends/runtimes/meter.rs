@@ -1,4 +1,4 @@
-//! Slots a container's count of CPU time into a rate.
+//! Turns a container's count of CPU time into a rate.
 
 use std::collections::HashMap;
 use std::sync::Mutex;

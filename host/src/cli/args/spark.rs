@@ -54,7 +54,7 @@ pub struct SparkFlags {
     /// Add Spark Workers to this existing Master
     #[arg(long, group = "flags", help_heading = "Spark", value_name = "URL")]
     pub master: Option<String>,
-    /// Give the Spark Master capacity of its own
+    /// Give the Spark Master memory of its own
     #[arg(long, group = "flags", help_heading = "Spark", conflicts_with = "master", value_name = "SIZE")]
     pub master_memory: Option<Size>,
     /// Add a Spark Connect server, for notebooks

@@ -8,13 +8,8 @@ const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/cli.m
 
 const INTRODUCTION: &str = "# Commands
 
-Every command explains its own arguments and shows examples with `--help`:
-
-```sh
-berth help up
-```
-
-This page is generated from the program. It lists each command with its flags.
+Every command explains its own arguments and shows examples, as in `berth up --help`. This page is generated from
+the program. It lists each command with its flags.
 ";
 
 fn flag(argument: &Arg) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Slots the arguments of `berth submit` into a request and its files.
+//! Turns the arguments of `berth submit` into a request and its files.
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;

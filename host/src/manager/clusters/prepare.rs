@@ -1,4 +1,4 @@
-//! Slots a user's spec into the component's.
+//! Turns a user's spec into the component's.
 
 use super::spec::ClusterSpec;
 use crate::manager::{Manager, sampler};

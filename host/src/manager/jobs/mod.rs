@@ -1,4 +1,4 @@
-//! Jobs, as a [`Manager`] takes and answers them. The component runs them, and `runs` saves their tasks' output.
+//! Jobs, as a [`Manager`] takes and answers them. The component runs them, and `logs` saves their tasks' output.
 
 mod commands;
 mod spec;

@@ -1,4 +1,4 @@
-//! A cluster as files, the command line and the HTTP API describe it, and its conversion to the WIT.
+//! The parts of a spec, as files, the command line and the HTTP API give them, and their conversion to the WIT.
 
 mod autoscale;
 mod group;

@@ -87,7 +87,7 @@ pub struct Explanation {
     pub group: String,
     pub container: Option<String>,
     pub instance: Option<String>,
-    /// How many containers have no capacity.
+    /// How many containers are not bound to an instance.
     pub unplaced: u32,
     pub reasons: Vec<Reason>,
     /// For one more container: how many each test rules out.

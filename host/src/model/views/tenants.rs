@@ -25,7 +25,7 @@ pub struct Tenant {
     pub admitted_clusters: u32,
     /// With its jobs.
     pub queued_clusters: u32,
-    /// Those that have no capacity.
+    /// Those that wait for capacity.
     pub waiting_containers: u64,
 }
 

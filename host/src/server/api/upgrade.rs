@@ -1,4 +1,4 @@
-//! Slots a request's connection into a stream that leads into a container.
+//! Turns a request's connection into a stream that leads into a container.
 
 use std::convert::Infallible;
 use std::marker::PhantomData;

@@ -140,7 +140,7 @@ impl<B: Body + Unpin> Body for WatchedBody<B> {
     }
 }
 
-/// SparkState when the client stops reading.
+/// Notices when the client stops reading.
 pub struct WatchedStream(pub TcpStream, pub Arc<Activity>);
 
 impl AsyncRead for WatchedStream {

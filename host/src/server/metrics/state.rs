@@ -106,7 +106,7 @@ impl State {
         by_state("clusters", "Clusters, by state.", &Cluster::STATES, &self.census.clusters)?;
         by_state(
             "containers",
-            "Containers that have capacity, by state.",
+            "Containers that are bound to an instance, by state.",
             &Container::STATES,
             &self.census.containers,
         )?;
@@ -137,7 +137,7 @@ impl State {
         each("tenant_queued_clusters", "Its clusters and jobs that wait to be admitted.", |tenant| {
             tenant.queued_clusters.into()
         })?;
-        each("tenant_waiting_containers", "Its containers that have no capacity.", |tenant| {
+        each("tenant_waiting_containers", "Its containers that wait for capacity.", |tenant| {
             tenant.waiting_containers as f64
         })?;
         each("tenant_price_per_hour", "Its share of the instances' prices.", |tenant| money(tenant.spend.per_hour))?;

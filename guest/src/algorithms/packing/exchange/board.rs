@@ -60,8 +60,8 @@ impl<'a> Board<'a> {
     }
 
     /// Tells whether the pool was emptied within `sweeps` of all the bins. Gives up if the goal improves meanwhile.
-    /// A sweep in the pool adds up to `impatience` times its worth to a shape's urgency.
-    pub async fn drain(&mut self, sweeps: u64, impatience: f64) -> bool {
+    /// A sweep in the pool adds up to `imstall_limit` times its worth to a shape's urgency.
+    pub async fn drain(&mut self, sweeps: u64, imstall_limit: f64) -> bool {
         let (meter, value) = (self.goal.meter, self.goal.value());
         for index in (0..self.bins.len()).rev() {
             self.top_up(index);
@@ -81,7 +81,7 @@ impl<'a> Board<'a> {
             idle_sweeps = if self.sweep().await { 0 } else { idle_sweeps + 1u64 };
             for &(shape, _) in &self.pool {
                 let worth = (3.0 * self.worths[shape] + mean_worth) / 4.0;
-                self.urgencies[shape] += impatience * worth * (1 + idle_sweeps) as f64 * self.random.f64();
+                self.urgencies[shape] += imstall_limit * worth * (1 + idle_sweeps) as f64 * self.random.f64();
             }
             if sweep % 100 == 0 {
                 let shapes = self.urgencies.iter_mut().zip(self.worths);
@@ -113,7 +113,7 @@ impl<'a> Board<'a> {
     /// A bin with much capacity to spare is where the waste is, and no single trade may be able to mend it.
     fn spill_a_loose_bin(&mut self) {
         let candidates = (0..SPILL_CANDIDATES).map(|_| self.random.u32(..self.bins.len() as u32) as usize);
-        let loosest = candidates.max_by_key(|&index| self.goal.model.bulk(&self.bins[index].room).to_bits());
+        let loosest = candidates.max_by_key(|&index| self.goal.model.bulk(&self.bins[index].space).to_bits());
         self.goal.meter.charge(SPILL_CANDIDATES * (5 + self.goal.model.dimensions));
         if let Some(index) = loosest {
             self.spill(index);
@@ -158,14 +158,14 @@ impl<'a> Board<'a> {
         let model = self.goal.model;
         let (mut best, mut best_gain) = (None, -f64::MIN_POSITIVE);
         let mut looks = 0;
-        for &(leaving, room) in &self.openings[index] {
+        for &(leaving, space) in &self.openings[index] {
             let loss = leaving.urgency(&self.urgencies);
             for &(entering, size, urgency) in &self.offers {
                 if urgency - loss <= best_gain {
                     break;
                 }
                 looks += 1;
-                if model.sketcher.may_fit(size, room) && entering != leaving {
+                if model.sketcher.may_fit(size, space) && entering != leaving {
                     looks += 20 + 3 * model.dimensions;
                     if entering.can_replace(model, &self.bins[index], leaving) {
                         (best, best_gain) = (Some((entering, leaving)), urgency - loss);
@@ -200,8 +200,15 @@ impl<'a> Board<'a> {
     fn survey(&mut self, index: usize) {
         let (model, bin, openings) = (self.goal.model, &self.bins[index], &mut self.openings[index]);
         openings.clear();
-        openings.push((Pair::empty(model), model.sketch(&bin.room)));
-        self.goal.meter.charge(pairs::list(model, &bin.contents, &bin.room, PAIRED_IN_BIN, &mut self.random, openings));
+        openings.push((Pair::empty(model), model.sketch(&bin.space)));
+        self.goal.meter.charge(pairs::list(
+            model,
+            &bin.contents,
+            &bin.space,
+            PAIRED_IN_BIN,
+            &mut self.random,
+            openings,
+        ));
     }
 
     fn list_offers(&mut self) {

@@ -26,7 +26,7 @@ pub async fn improve(goal: &Goal<'_>, appraisal: &Appraisal, partial: &[Pattern]
     // With a choice of kinds there are many things to try, and each gets less time.
     let (mut sweeps, growth) = if goal.has_choice() { (10.0, 1.03) } else { (10_000.0, 1.5) };
     // Exact fits want urgencies that stay near the sizes, and loose ones want them to adapt. Attempts take turns.
-    let mut impatiences = [0.02, 0.0];
+    let mut imstall_limits = [0.02, 0.0];
     while !goal.is_settled() {
         let patterns = goal.best().unwrap_or_else(|| partial.to_vec());
         let mut exchange = Exchange::lay_out(goal, appraisal, patterns, random.fork()).await;
@@ -35,7 +35,7 @@ pub async fn improve(goal: &Goal<'_>, appraisal: &Appraisal, partial: &[Pattern]
             if exchange.board.pool.is_empty() && !exchange.tighten() {
                 return;
             }
-            if !exchange.board.drain(sweeps as u64, impatiences[0]).await {
+            if !exchange.board.drain(sweeps as u64, imstall_limits[0]).await {
                 break;
             }
             goal.offer(exchange.packing());
@@ -43,7 +43,7 @@ pub async fn improve(goal: &Goal<'_>, appraisal: &Appraisal, partial: &[Pattern]
         }
         if goal.value() == value {
             sweeps *= growth;
-            impatiences.reverse();
+            imstall_limits.reverse();
         }
     }
 }
@@ -131,7 +131,7 @@ impl<'a> Exchange<'a> {
         };
         let lighter = goal.new_kinds().take_while(|&kind| (goal.weights[kind] as u128) < freed);
         let merits = lighter.filter(is_of_use).map(|kind| {
-            let held: Vec<u64> = load.iter().zip(model.capacity(kind)).map(|(load, room)| *load.min(room)).collect();
+            let held: Vec<u64> = load.iter().zip(model.capacity(kind)).map(|(load, space)| *load.min(space)).collect();
             (priced(&held, &self.appraisal.rates) * (1.0 + 0.1 * self.random.f64()), kind)
         });
         merits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, kind)| kind)

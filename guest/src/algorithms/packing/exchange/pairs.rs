@@ -30,13 +30,13 @@ impl Pair {
             pair.members(model).map(|shape| model.size(shape)[dimension] as u128).sum::<u128>()
         };
         let has_room =
-            |(dimension, &room): (usize, &u64)| amount(self, dimension) <= room as u128 + amount(leaving, dimension);
+            |(dimension, &space): (usize, &u64)| amount(self, dimension) <= space as u128 + amount(leaving, dimension);
         let copies = |pair: Self, shape: usize| pair.members(model).filter(|&member| member == shape).count() as u64;
         let is_allowed = |shape: usize| {
             bin.count(shape) as u64 + copies(self, shape)
                 <= model.allowance(bin.kind, shape) as u64 + copies(leaving, shape)
         };
-        bin.room.iter().enumerate().all(has_room) && self.members(model).all(is_allowed)
+        bin.space.iter().enumerate().all(has_room) && self.members(model).all(is_allowed)
     }
 }
 

@@ -65,7 +65,7 @@ fn common_rates(goal: &Goal) -> Vec<f64> {
     let mut shortages: Vec<f64> = model.need.iter().map(|need| need.min(1.0)).collect();
     let mut cells = Vec::new();
     for &kind in &goal.kinds {
-        let shares = model.capacity(kind).iter().zip(&units).map(|(&room, unit)| room as f64 * unit);
+        let shares = model.capacity(kind).iter().zip(&units).map(|(&space, unit)| space as f64 * unit);
         if goal.weights[kind] == 0 {
             let bins = goal.whole.available(model, kind) as f64;
             shortages.iter_mut().zip(shares).for_each(|(shortage, share)| *shortage -= bins * share);

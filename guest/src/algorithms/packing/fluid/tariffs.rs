@@ -35,7 +35,7 @@ impl Tariffs {
             let loads = self.loads(goal, (round % stride..model.shapes()).step_by(stride), 8 + round as i32).await;
             let pace = 4.0 / (round + 2) as f64;
             for (&kind, load) in goal.kinds.iter().zip(loads.chunks(self.dimensions)) {
-                let bins = || load.iter().zip(model.capacity(kind)).map(|(load, &room)| load / room.max(1) as f64);
+                let bins = || load.iter().zip(model.capacity(kind)).map(|(load, &space)| load / space.max(1) as f64);
                 let most = bins().fold(f64::MIN_POSITIVE, f64::max);
                 self.of_mut(kind)
                     .iter_mut()

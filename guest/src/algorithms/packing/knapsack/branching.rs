@@ -25,7 +25,7 @@ pub struct Branching<'a> {
     sketches: Vec<u64>,
     /// For each item and dimension, the most value that it or a later item gets from one unit.
     yields: Vec<f64>,
-    room: Vec<u64>,
+    space: Vec<u64>,
     /// By item.
     taken: Vec<u32>,
     path: Vec<usize>,
@@ -55,7 +55,7 @@ impl<'a> Branching<'a> {
             highest: floor,
             sketches: items.iter().map(|item| model.sketches[item.shape]).collect(),
             yields,
-            room: capacity.to_vec(),
+            space: capacity.to_vec(),
             taken: vec![0; items.len()],
             path: Vec::new(),
             candidates: (0..items.len()).collect(),
@@ -110,15 +110,15 @@ impl<'a> Branching<'a> {
         let Knapsack { model, items, .. } = self.knapsack;
         let (mut value, mut volume) = (0.0, self.knapsack.volume);
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.relaxed >= (1 + spared) as f64) {
-            let count = times_within(model.size(item.shape), &self.room, item.most.min(item.relaxed as u32 - spared));
-            occupy(&mut self.room, model.size(item.shape), count);
+            let count = times_within(model.size(item.shape), &self.space, item.most.min(item.relaxed as u32 - spared));
+            occupy(&mut self.space, model.size(item.shape), count);
             self.taken[index] = count;
             self.path.push(index);
             value += item.value * count as f64;
             volume -= item.volume * count as f64;
         }
         self.visit(0, items.len(), value, volume);
-        self.room.copy_from_slice(self.knapsack.capacity);
+        self.space.copy_from_slice(self.knapsack.capacity);
         self.taken.fill(0);
         self.path.clear();
     }
@@ -128,11 +128,11 @@ impl<'a> Branching<'a> {
         let Knapsack { model, items, .. } = self.knapsack;
         let index = self.candidates[at];
         let (item, size) = (&items[index], model.size(items[index].shape));
-        let mut count = times_within(size, &self.room, item.most - self.taken[index]);
+        let mut count = times_within(size, &self.space, item.most - self.taken[index]);
         let next = if at + 1 < end { self.candidates[at + 1] } else { items.len() };
         let next_density = items.get(next).map_or(0.0, |next| next.density);
         self.ticks += 15 + 5 * size.len();
-        occupy(&mut self.room, size, count);
+        occupy(&mut self.space, size, count);
         self.taken[index] += count;
         self.path.push(index);
         while count > 0 && self.ticks <= self.most_ticks {
@@ -142,19 +142,19 @@ impl<'a> Branching<'a> {
             }
             let yields = self.yields[next * size.len()..].iter();
             if self
-                .room
+                .space
                 .iter()
                 .zip(yields)
-                .all(|(&room, &most)| most == f64::MAX || value + room as f64 * most > self.floor)
+                .all(|(&space, &most)| most == f64::MAX || value + space as f64 * most > self.floor)
             {
                 self.visit(at + 1, end, value, volume);
             }
             self.ticks += 8 + 3 * size.len();
-            vacate(&mut self.room, size, 1);
+            vacate(&mut self.space, size, 1);
             self.taken[index] -= 1;
             count -= 1;
         }
-        vacate(&mut self.room, size, count);
+        vacate(&mut self.space, size, count);
         self.taken[index] -= count;
         self.path.pop();
     }
@@ -162,7 +162,7 @@ impl<'a> Branching<'a> {
     /// Extends the present contents with the candidates from `start` to `end`.
     fn visit(&mut self, start: usize, end: usize, value: f64, volume: f64) {
         let Knapsack { model, items, .. } = self.knapsack;
-        let (own, sketch) = (self.candidates.len(), model.sketch(&self.room));
+        let (own, sketch) = (self.candidates.len(), model.sketch(&self.space));
         for at in start..end {
             let index = self.candidates[at];
             if model.sketcher.may_fit(self.sketches[index], sketch) {
@@ -170,7 +170,7 @@ impl<'a> Branching<'a> {
             }
         }
         let own_end = self.candidates.len();
-        self.ticks += 20 + 2 * self.room.len() + (end - start) + 3 * (own_end - own);
+        self.ticks += 20 + 2 * self.space.len() + (end - start) + 3 * (own_end - own);
         if value > self.floor {
             self.keep(value);
         }
@@ -188,12 +188,12 @@ impl<'a> Branching<'a> {
     fn keep(&mut self, value: f64) {
         let Knapsack { model, items, .. } = self.knapsack;
         if self.wanted != Wanted::Best {
-            let sketch = model.sketch(&self.room);
+            let sketch = model.sketch(&self.space);
             let can_add = |index: usize| {
                 self.ticks += 2;
                 model.sketcher.may_fit(self.sketches[index], sketch)
                     && self.taken[index] < items[index].most
-                    && fits(model.size(items[index].shape), &self.room)
+                    && fits(model.size(items[index].shape), &self.space)
             };
             if (0..items.len()).rev().any(can_add) {
                 return;

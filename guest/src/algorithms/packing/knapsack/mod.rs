@@ -63,8 +63,8 @@ fn weigh_dimensions(model: &Model, meter: &Meter, capacity: &[u64], items: &mut 
         return vec![1.0; capacity.len()];
     }
     let mut cells = Vec::with_capacity((capacity.len() + 1) * items.len());
-    for (dimension, &room) in capacity.iter().enumerate() {
-        let share = 1.0 / room.max(1) as f64;
+    for (dimension, &space) in capacity.iter().enumerate() {
+        let share = 1.0 / space.max(1) as f64;
         cells.extend(items.iter().map(|item| model.size(item.shape)[dimension] as f64 * share));
     }
     let (gains, limits): (Vec<f64>, Vec<f64>) = items.iter().map(|item| (item.value, item.most as f64)).unzip();
@@ -72,5 +72,5 @@ fn weigh_dimensions(model: &Model, meter: &Meter, capacity: &[u64], items: &mut 
     meter.charge(solution.ticks);
     items.iter_mut().zip(solution.amounts).for_each(|(item, amount)| item.relaxed = amount);
     let total = solution.rates.iter().sum::<f64>().max(1e-100);
-    solution.rates.iter().zip(capacity).map(|(rate, &room)| (rate / total + 1e-13) / room.max(1) as f64).collect()
+    solution.rates.iter().zip(capacity).map(|(rate, &space)| (rate / total + 1e-13) / space.max(1) as f64).collect()
 }

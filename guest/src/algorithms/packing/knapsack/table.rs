@@ -17,24 +17,24 @@ struct Piece {
 
 /// What [`solve`] would cost, if it can be used.
 pub fn ticks(knapsack: &Knapsack) -> Option<usize> {
-    let &[room @ ..=MOST_ROOM] = knapsack.capacity else { return None };
-    let cells = |item: &Item| (item.most.ilog2() as u64 + 1) * (room + 20 - knapsack.model.size(item.shape)[0]);
+    let &[space @ ..=MOST_ROOM] = knapsack.capacity else { return None };
+    let cells = |item: &Item| (item.most.ilog2() as u64 + 1) * (space + 20 - knapsack.model.size(item.shape)[0]);
     let cells: u64 = knapsack.items.iter().map(cells).sum();
     (cells <= MOST_CELLS).then_some(cells as usize)
 }
 
 pub async fn solve(knapsack: &Knapsack<'_>, floor: f64) -> Fillings {
-    let room = knapsack.capacity[0] as usize;
+    let space = knapsack.capacity[0] as usize;
     let pieces = pieces(knapsack);
-    let mut best = vec![0.0; room + 1];
+    let mut best = vec![0.0; space + 1];
     // For each piece, and each capacity left beside it, whether to take it.
     let mut choices: Vec<Vec<bool>> = Vec::with_capacity(pieces.len());
     // The best contents that end with each piece. Unlike the runners-up overall, these differ a great deal.
     let mut endings: Vec<(f64, usize)> = Vec::new();
     for (index, piece) in pieces.iter().enumerate() {
-        endings.push((best[room - piece.size] + piece.value, index));
+        endings.push((best[space - piece.size] + piece.value, index));
         choices.push(add(&mut best, piece));
-        knapsack.meter.spend(100 + room - piece.size).await;
+        knapsack.meter.spend(100 + space - piece.size).await;
     }
     endings.retain(|ending| ending.0 > floor);
     endings.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -43,7 +43,7 @@ pub async fn solve(knapsack: &Knapsack<'_>, floor: f64) -> Fillings {
 
     let trace = |&(_, last): &(f64, usize)| {
         let mut contents: Contents = vec![(pieces[last].shape, pieces[last].count)];
-        let mut left = room - pieces[last].size;
+        let mut left = space - pieces[last].size;
         for (piece, choices) in pieces[..last].iter().zip(&choices).rev() {
             if left >= piece.size && choices[left - piece.size] {
                 put(&mut contents, piece.shape, piece.count);
@@ -52,7 +52,7 @@ pub async fn solve(knapsack: &Knapsack<'_>, floor: f64) -> Fillings {
         }
         contents
     };
-    Fillings { found: endings.iter().map(trace).collect(), ceiling: best[room], is_exact: true }
+    Fillings { found: endings.iter().map(trace).collect(), ceiling: best[space], is_exact: true }
 }
 
 /// Pieces of 1, 2, 4 and so on add up to any count.

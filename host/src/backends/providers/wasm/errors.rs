@@ -1,4 +1,4 @@
-//! Slots a plugin's failures, and its being stopped, into errors that a person can act on.
+//! Turns a plugin's failures, and its being stopped, into errors that a person can act on.
 
 use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;

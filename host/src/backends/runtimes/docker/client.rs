@@ -7,8 +7,8 @@ use bollard::errors::Error;
 use bollard::{BollardRequest, ClientVersion, Docker};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -21,9 +21,6 @@ use crate::util::sync::lock;
 /// The first with requests for GPUs.
 const OLDEST_API: ClientVersion = version(1, 40);
 const NEWEST_API: ClientVersion = version(1, 52);
-
-/// A listing of several thousand containers fits.
-const MAX_JSON_BYTES: usize = 32 << 20;
 
 pub const fn version(major_version: usize, minor_version: usize) -> ClientVersion {
     ClientVersion { major_version, minor_version }
@@ -64,7 +61,18 @@ impl Client {
     pub async fn get_json<T: DeserializeOwned>(&self, target: &str, action: &str) -> CallResult<T> {
         let api = self.info().await?.api;
         let response = self.send(get(&format!("/v{api}{target}"))?, api).await?;
-        read_json(response).await.map_err(failed_to(action))
+        let body = read_body(response).await.map_err(failed_to(action))?;
+        serde_json::from_slice(&body).map_err(|error| failed_to(action)(error.into()))
+    }
+
+    /// Returns all its lines of progress. bollard's model of them drops the `error` that older Podmans send alone.
+    pub async fn create_image(&self, image: &str, login: Option<&str>) -> CallResult<Result<Bytes, Error>> {
+        let api = self.info().await?.api;
+        let query = form_urlencoded::Serializer::new(String::new()).append_pair("fromImage", image).finish();
+        let request = Request::post(format!("/v{api}/images/create?{query}"));
+        let request = login.into_iter().fold(request, |request, login| request.header("x-registry-auth", login));
+        let request = request.body(bollard::body_full(Bytes::new())).map_err(CallError::fatal)?;
+        Ok(read_body(self.send(request, api).await?).await)
     }
 
     /// bollard's own ping drops the headers, which are all that tells the versions.
@@ -127,12 +135,12 @@ fn get(target: &str) -> CallResult<BollardRequest> {
     Request::get(target).body(bollard::body_full(Default::default())).map_err(CallError::fatal)
 }
 
-async fn read_json<T: DeserializeOwned>(response: Response<Incoming>) -> Result<T, Error> {
+async fn read_body(response: Response<Incoming>) -> Result<Bytes, Error> {
     let status = response.status();
-    let body = Limited::new(response.into_body(), MAX_JSON_BYTES).collect().await;
+    let body = response.into_body().collect().await;
     let body = body.map_err(std::io::Error::other)?.to_bytes();
     if status.is_success() {
-        return Ok(serde_json::from_slice(&body)?);
+        return Ok(body);
     }
     let failure: Value = serde_json::from_slice(&body).unwrap_or_default();
     let message = failure["message"].as_str().unwrap_or_default().to_owned();

@@ -32,9 +32,8 @@ enum Source {
 
 /// It has no `Debug`, so that it cannot reach a log.
 pub struct Login {
-    pub credentials: DockerCredentials,
-    /// As bollard sends them.
-    header: String,
+    /// The value of `X-Registry-Auth`.
+    pub header: String,
     password: String,
 }
 
@@ -77,7 +76,7 @@ impl Credentials {
             ..Default::default()
         };
         let header = URL_SAFE.encode(serde_json::to_string(&credentials)?);
-        Ok(Some(Login { credentials, header, password }))
+        Ok(Some(Login { header, password }))
     }
 
     async fn fetch(&self, source: &Source) -> Result<String> {

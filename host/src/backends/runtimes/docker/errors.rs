@@ -1,4 +1,4 @@
-//! Slots bollard's errors into the contract's.
+//! Turns bollard's errors into the contract's.
 
 use std::io;
 

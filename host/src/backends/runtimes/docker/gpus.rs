@@ -1,4 +1,4 @@
-//! Slots the manager's device numbers, which count on each instance, into the engine's.
+//! Turns the manager's device numbers, which count on each instance, into the engine's.
 //!
 //! They are the same, unless several instances share one engine and another container has got there first.
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use bollard::errors::Error;
-use bollard::query_parameters::CreateImageOptions;
-use futures_util::TryStreamExt;
+use serde_json::Value;
 use tokio::sync::watch;
 
 use super::credentials::Login;
@@ -67,17 +66,21 @@ impl Engine {
     }
 
     async fn pull_as(&self, image: &Image, login: Option<&Login>) -> CallResult<()> {
-        let options = CreateImageOptions { from_image: Some(image.to_string()), ..Default::default() };
-        let credentials = login.map(|login| login.credentials.clone());
-        let mut progress = self.client.api().await?.create_image(Some(options), None, credentials);
-        while progress.try_next().await.map_err(pull_error)?.is_some() {}
+        let header = login.map(|login| login.header.as_str());
+        let progress = self.client.create_image(&image.to_string(), header).await?.map_err(pull_error)?;
+        // The status is sent before the work is done, so a failure may also come as a line of progress.
+        for line in serde_json::Deserializer::from_slice(&progress).into_iter::<Value>() {
+            let line = line.map_err(|error| convert(error.into()))?;
+            if let Some(message) = line["errorDetail"]["message"].as_str().or(line["error"].as_str()) {
+                return Err(classify(CallError::unknown(message), false, &PERMANENT_ERRORS));
+            }
+        }
         Ok(())
     }
 }
 
 fn pull_error(error: Error) -> CallError {
-    // The status is sent before the work is done, so a failure may also come as a line of progress.
-    if !matches!(error, Error::DockerResponseServerError { .. } | Error::DockerStreamError { .. }) {
+    if status(&error).is_none() {
         return convert(error);
     }
     let is_rejected = matches!(status(&error), Some(400 | 401 | 403 | 404));

@@ -4,9 +4,11 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
+use tokio::io::AsyncReadExt;
 
 use bollard::BollardRequest;
 use http::header::HOST;
@@ -25,6 +27,12 @@ use crate::util::sync::lock;
 
 /// `ssh` closes a connection a moment before it says why.
 const STDERR_DELAY: Duration = Duration::from_millis(50);
+
+/// bollard holds an answer, or one line of it, in memory. A listing of several thousand containers fits.
+const MOST_ANSWER_BYTES: u64 = 32 << 20;
+
+/// The ends of the paths whose answers pass through in pieces, and may have any length.
+const STREAMS: [&str; 3] = ["/logs", "/archive", "/start"];
 
 /// How engines and this server prove themselves to each other.
 pub struct Auth {
@@ -70,11 +78,25 @@ impl Transport {
         let (stream, tunnel) = self.with_timeout(self.connect()).await?;
         // The stream owns the tunnel, so that it also outlasts an upgrade.
         let held = tunnel.clone();
-        let stream = TokioIo::new(InspectReader::new(stream, move |_| _ = held.as_ref()));
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(io::Error::other)?;
-        // It ends when the request or its response is dropped.
-        tokio::spawn(connection.with_upgrades());
-        let cause = match (sender.send_request(request).await, tunnel) {
+        let is_stream = STREAMS.iter().any(|end| request.uri().path().ends_with(end));
+        let (reader, writer) = tokio::io::split(InspectReader::new(stream, move |_| _ = held.as_ref()));
+        let stream = tokio::io::join(reader.take(if is_stream { u64::MAX } else { MOST_ANSWER_BYTES }), writer);
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+        // Until the answer begins, dropping this call must close the connection, even in the middle of an upload.
+        let (mut connection, mut answer) = (Box::pin(connection.with_upgrades()), pin!(sender.send_request(request)));
+        let answer = tokio::select! {
+            answer = &mut answer => {
+                // It ends when the response is dropped.
+                tokio::spawn(connection);
+                answer
+            }
+            _ = &mut connection => {
+                drop(connection);
+                answer.await
+            }
+        };
+        let cause = match (answer, tunnel) {
             (Ok(response), _) => return Ok(response),
             (Err(error), None) => format!("{:#}", anyhow::Error::from(error)),
             (Err(error), Some(tunnel)) => {

@@ -170,3 +170,24 @@ async fn a_dropped_call_closes_its_connection_to_an_engine_that_has_gone_quiet()
         tokio::time::timeout(Duration::from_secs(30), stream.read_to_end(&mut Vec::new())).await.unwrap().unwrap();
     }
 }
+
+async fn place_after_a_pull_that_says(lines: String) -> CallError {
+    let fixture = Fixture::new();
+    lock(&fixture.engine.state).lacks_image = true;
+    lock(&fixture.engine.state).pull_failure = Some(lines);
+    fixture.place("a").await.unwrap_err()
+}
+
+#[tokio::test]
+async fn a_registrys_refusal_is_fatal_in_either_form() {
+    for line in [r#"{"error": "access denied"}"#, r#"{"errorDetail": {"message": "access denied"}}"#] {
+        let error = place_after_a_pull_that_says(format!("{{\"status\": \"Pulling\"}}\n{line}")).await;
+        assert!(error.kind == ErrorKind::Fatal && error.message.contains("access denied"), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_is_not_read_past_its_limit() {
+    let error = place_after_a_pull_that_says(" ".repeat(33 << 20) + r#"{"error": "access denied"}"#).await;
+    assert!(error.kind == ErrorKind::Unknown && error.message.contains("broke off"), "{error:?}");
+}

@@ -20,6 +20,8 @@ pub struct EngineState {
     pub api: &'static str,
     pub podman: Option<&'static str>,
     pub lacks_image: bool,
+    /// What a pull says, in place of succeeding.
+    pub pull_failure: Option<String>,
     /// By name: the state, and the request that created it.
     pub containers: BTreeMap<String, (&'static str, Value)>,
     /// The answers to the next copies out of a container.
@@ -85,6 +87,9 @@ impl EngineState {
             [version, ..] if version[1..] != *self.api.min("1.52") => StatusCode::BAD_REQUEST,
             [_, "info"] => return Json(json!({"NCPU": 2})).into_response(),
             [_, "images", "create"] => {
+                if let Some(lines) = self.pull_failure.clone() {
+                    return lines.into_response();
+                }
                 self.lacks_image = false;
                 return "{\"status\":\"Downloading\"}\r\n{\"status\":\"Done\"}".into_response();
             }
