@@ -36,6 +36,7 @@ impl Dispatcher {
         self.reporter.send(Report::Outcome { call: effect.call.id, result }).await;
     }
 
+    /// The large futures are boxed, or every call in flight would take as much memory as they do.
     async fn perform(&self, action: Action) -> CallResult<Answer> {
         let backends @ Backends { provider, runtime } = &self.backends;
         let done = |()| Answer::Done;
@@ -44,7 +45,7 @@ impl Dispatcher {
             Action::AwaitInstance { id } => backends.boot(&id).await.map(Answer::Booted),
             Action::Terminate { id } => backends.terminate(&id).await.map(done),
             Action::ListInstances { owner } => provider.list_instances(&owner).await.map(Answer::Listed),
-            Action::Place { instance, container } => self.place(&instance, *container).await.map(done),
+            Action::Place { instance, container } => Box::pin(self.place(&instance, *container)).await.map(done),
             Action::AwaitReady { probe, .. } => runtime.await_ready(&probe).await.map(done),
             Action::CheckLiveness { probe, timeout, .. } => {
                 runtime.check_liveness(&probe, Duration::from_millis(timeout)).await.map(Answer::Checked)
@@ -52,7 +53,9 @@ impl Dispatcher {
             Action::Signal { instance, container_id, signal } => {
                 runtime.signal(&instance, &container_id, &signal).await.map(done)
             }
-            Action::Unplace { instance, container_id } => self.unplace(&instance, &container_id).await.map(done),
+            Action::Unplace { instance, container_id } => {
+                Box::pin(self.unplace(&instance, &container_id)).await.map(done)
+            }
             Action::Inspect { instance, owner } => backends.inspect(&instance, &owner).await.map(Answer::Inspected),
         }
     }

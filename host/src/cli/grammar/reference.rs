@@ -22,9 +22,12 @@ fn rows(path: &str, parent: &Command) -> String {
         if command.has_subcommands() && command.is_subcommand_required_set() {
             return rows(&path, command);
         }
-        let positional = command.get_positionals().map(|argument| {
+        let mut positional: Vec<_> = command.get_positionals().collect();
+        positional.sort_by_key(|argument| argument.is_last_set());
+        let positional = positional.into_iter().map(|argument| {
             let name = argument.get_value_names().map_or(argument.get_id().as_str(), |names| names[0].as_str());
-            if argument.is_required_set() { format!(" {name}") } else { format!(" [{name}]") }
+            let dashes = if argument.is_last_set() { "-- " } else { "" };
+            if argument.is_required_set() { format!(" {dashes}{name}") } else { format!(" [{dashes}{name}]") }
         });
         let (positional, about) = (positional.collect::<String>().to_uppercase(), command.get_about().unwrap());
         let flags: Vec<_> = command.get_arguments().filter_map(flag).collect();
