@@ -42,7 +42,9 @@ export class FleetPanel {
 
   #filter() {
     const [all, found] = [this.#bars, matching(this.#bars, this.#search.value)];
-    const none = this.#fleet.instances ? "No instances yet. Berth launches them as clusters need capacity." : "None yet.";
+    const none = this.#fleet.instances
+      ? "No instances yet. Berth launches them as clusters need capacity."
+      : "None yet.";
     render(
       byId("fleet-note"),
       found.length < all.length ? `${number(found.length)} of ${number(all.length)}` : this.#note,

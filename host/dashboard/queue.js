@@ -47,7 +47,9 @@ export function showQueue({ clusters, jobs, runs }) {
   render(byId("queue-count"), waiting.length > 0 && number(waiting.length));
   render(
     byId("queue"),
-    rows.length > 0 ? h("ul", { class: "rows" }, ...rows) : h("p", { class: "empty" }, "Nothing is waiting for capacity."),
+    rows.length > 0
+      ? h("ul", { class: "rows" }, ...rows)
+      : h("p", { class: "empty" }, "Nothing is waiting for capacity."),
     waiting.length > rows.length && h("p", { class: "more" }, `And ${number(waiting.length - rows.length)} more.`),
   );
 }
