@@ -70,8 +70,8 @@ fn the_example_runs_on_signed_requests_and_its_policys_actions() {
 
 #[test]
 fn the_examples_whole_configuration_is_valid() {
-    let file: berth_host::internals::config::ConfigFile =
-        toml::from_str(&example("berth.toml").replace("@REGION@", "us-east-1")).unwrap();
+    let text = example("berth.toml").replace("@REGION@", "us-east-1");
+    let file = berth_host::internals::config::ConfigFile::parse(&text).unwrap();
     let settings = file.resolve(berth_host::internals::units::Size(0)).unwrap();
     assert!(settings.fleet.release_idle_after.unwrap().0.is_some() && settings.fleet.max_instances.is_some());
 }

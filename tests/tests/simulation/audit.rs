@@ -94,6 +94,8 @@ pub struct Auditor {
     /// At the last check, if capacity may then have been held: the containers that waited, with their instances.
     held_in_place: Vec<(String, String)>,
     starts: u64,
+    /// The cloud's ids of those that have been shown as unhealthy.
+    seen_unhealthy: HashSet<String>,
     seen_stopping: HashSet<String>,
     seen_failed: HashSet<String>,
 }
@@ -141,13 +143,11 @@ impl Auditor {
         self.closed = view.instances.iter().filter(is_closed).map(|instance| instance.id.clone()).collect();
         for instance in view.instances.iter().filter(|instance| is_blamed(instance)) {
             assert!(has_had_a_mishap(world, instance), "{instance:?} is blamed, and nothing has failed there");
+            let is_unhealthy = instance.reason.as_ref().is_some_and(|reason| reason.code == "unhealthy");
+            self.seen_unhealthy.extend(instance.provider_id.clone().filter(|_| is_unhealthy));
         }
         self.starts = world.starts();
-        let is_overdue = |cluster: &ClusterStatus| {
-            cluster.state == "queued"
-                && world.config.hold_after.is_some_and(|limit| world.now >= cluster.created_at + limit)
-        };
-        let may_be_held = view.clusters.values().any(is_overdue);
+        let may_be_held = view.clusters.values().any(|cluster| is_overdue(world, cluster));
         let waiting = view.containers.iter().filter(|container| may_be_held && container.state == "waiting");
         self.held_in_place = waiting.map(|container| (container.id.clone(), container.instance.clone())).collect();
         self.calls_are_justified(world, &view);
@@ -174,10 +174,9 @@ impl Auditor {
         let on = |instance: &InstanceStatus| {
             view.containers.iter().filter(|container| container.instance == instance.id).collect::<Vec<_>>()
         };
-        let is_unused = |bought: &&&InstanceStatus| on(bought).iter().all(|rider| took_ordered_room(world, &rider.id));
-        let unused: Vec<_> = new.iter().filter(is_unused).map(|instance| (&instance.id, on(instance))).collect();
-        assert!(unused.len() <= world.config.warm_instances as usize, "ordered for no container: {unused:?}");
+        let mut unused = Vec::new();
         for bought in &new {
+            let mut is_needed = false;
             for container in on(bought).into_iter().filter(|container| container.group != "sidecar") {
                 let ContainerStatus { cluster, group, resources, .. } = container;
                 let has_room = |instance: &&&InstanceStatus| {
@@ -196,6 +195,9 @@ impl Auditor {
                     self.is_open(world, instance) && is_allowed && resources.iter().all(fits)
                 };
                 let mut spare = old.iter().filter(has_room).max_by_key(|instance| instance.state == "ready").copied();
+                // The container that it was ordered for may have left within the step, and another have taken its place.
+                is_needed |= spare.is_none() || !took_ordered_room(world, &container.id);
+                spare.take_if(|spare| may_be_reserved_apart(world, view, cluster, spare, bought));
                 // Within one step, a later plan may use capacity that an earlier one has ordered, as it does any other.
                 spare.take_if(|spare| spare.state != "ready" && took_ordered_room(world, &container.id));
                 // Those that a hold has kept from ready capacity move there only once its cluster has been planned.
@@ -205,7 +207,9 @@ impl Auditor {
                 });
                 assert!(spare.is_none(), "{} was ordered for {}, which fits {spare:?}", bought.id, container.id);
             }
+            unused.extend((!is_needed).then(|| (&bought.id, on(bought))));
         }
+        assert!(unused.len() <= world.config.warm_instances as usize, "ordered for no container: {unused:?}");
         self.tokens_seen.extend(new.into_iter().map(|instance| (instance.token.clone(), parameters(world, instance))));
     }
 
@@ -263,7 +267,10 @@ impl Auditor {
                         || world.events.iter().any(|event| {
                             event.code == "instance-unhealthy" && event.message.contains(&format!("({id})"))
                         })
-                        || releases_idle_instances(world);
+                        // That event is never seen if its commit was stored and yet reported as failed.
+|| self.seen_unhealthy.contains(id)
+|| world.network.broken.contains(id) && world.network.mishaps.contains(id)
+|| releases_idle_instances(world);
                     assert!(justified, "healthy {id} was terminated");
                 }
                 Action::Unplace { container_id, .. } => self.unplace_is_justified(world, view, container_id),
@@ -352,6 +359,27 @@ impl Auditor {
 fn took_ordered_room(world: &mut World, container: &str) -> bool {
     let explanations = world.read(|session| session.explain(container)).unwrap();
     explanations.iter().flat_map(|explanation| &explanation.reasons).any(|reason| reason.code == "ordered")
+}
+
+fn is_overdue(world: &World, cluster: &ClusterStatus) -> bool {
+    cluster.state == "queued" && world.config.hold_after.is_some_and(|limit| world.now >= cluster.created_at + limit)
+}
+
+/// An overdue cluster's reservation covers the offerings that it can use in one zone, so others may have to buy another.
+fn may_be_reserved_apart(
+    world: &World,
+    view: &View,
+    buyer: &str,
+    spare: &InstanceStatus,
+    bought: &InstanceStatus,
+) -> bool {
+    let mut overdue = view.clusters.values().filter(|cluster| cluster.name != buyer && is_overdue(world, cluster));
+    overdue.any(|ClusterStatus { name, groups, .. }| {
+        let is_elsewhere = name != SPANNING && spare.zone != bought.zone;
+        groups
+            .iter()
+            .any(|group| may_use(name, &group.name, spare) && (is_elsewhere || !may_use(name, &group.name, bought)))
+    })
 }
 
 fn parameters(world: &World, instance: &InstanceStatus) -> Vec<Property> {
