@@ -1,6 +1,8 @@
 //! Measures the figures in `docs/performance.md`, on the real server over HTTP. Linux only.
 
 mod boots;
+mod compiling;
+mod million;
 mod peers;
 mod requests;
 mod scale;
@@ -15,14 +17,17 @@ use peers::Peers;
 
 type Measurement = fn(&Peers);
 
-const MEASUREMENTS: [(&str, Measurement); 13] = [
+const MEASUREMENTS: [(&str, Measurement); 16] = [
     ("place", scale::place),
+    ("tenants", scale::place_for_tenants),
     ("one-more", requests::one_more),
     ("clients", requests::many_clients),
     ("restart", scale::restart),
     ("footprint", scale::footprint),
     ("measuring", scale::measuring),
     ("tenfold", scale::tenfold),
+    ("million", million::million),
+    ("compiling", compiling::compiling),
     ("during-plan", requests::during_a_plan),
     ("behind-queue", requests::behind_a_queue),
     ("scarce", tenants::scarce),

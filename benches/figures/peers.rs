@@ -31,6 +31,11 @@ impl Peers {
         figures.min_by(|one, other| one.1.total_cmp(&other.1))
     }
 
+    /// The shortest time to decide 10,000 containers.
+    pub fn placing(&self) -> Option<(&str, f64)> {
+        self.best(|peer| Some(peer.place_s))
+    }
+
     /// Such as `; Nomad: 518 MiB`, or nothing.
     pub fn aside(&self, unit: &str, figure: impl Fn(&Peer) -> Option<f64>) -> String {
         self.best(figure).map(|(name, figure)| format!("; {name}: {figure:.0} {unit}")).unwrap_or_default()

@@ -1,5 +1,6 @@
 //! Small requests: alone, in crowds, and while the server is busy with others.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use berth_host::internals::engine::{SqliteStore, Store, Writes};
@@ -8,12 +9,14 @@ use serde_json::{Value, json};
 use crate::peers::Peers;
 use crate::scale::CONTAINERS;
 use crate::server::{Client, SIM, Server, workers};
-use crate::table::{RUNS, Times, fact, goal, timed};
+use crate::table::{RUNS, Times, each_within, fact, goal, timed};
 use crate::tenants::spread;
 
 const SAMPLES: usize = 200;
-const PAUSE: Duration = Duration::from_millis(5);
+pub const PAUSE: Duration = Duration::from_millis(5);
 const INSTANCE_MIB: u32 = 60 << 10;
+const CLIENTS: u32 = 64;
+const REQUESTS_EACH: u32 = 200;
 
 /// Times one container's placement, and then takes it away again.
 fn probe(client: &mut Client, memory: &str) -> Duration {
@@ -48,8 +51,6 @@ pub fn one_more(peers: &Peers) {
 }
 
 pub fn many_clients(_: &Peers) {
-    const CLIENTS: u32 = 64;
-    const REQUESTS_EACH: u32 = 200;
     let spec = workers(1, "2g");
     let times = Times::of(|| {
         let server = Server::start(SIM);
@@ -63,8 +64,37 @@ pub fn many_clients(_: &Peers) {
             })
         })
     });
-    let rate = f64::from(CLIENTS * REQUESTS_EACH) * 1000.0 / times.median();
-    goal("64 clients, each creating small clusters", format!("{rate:.0} a second"), "5,000", rate >= 5000.0);
+    let [rate, bare] = [times, Times::of(bare_group_commits)]
+        .map(|times| f64::from(CLIENTS * REQUESTS_EACH) * 1000.0 / times.median());
+    fact("Bare group commits of 64 threads' records, with no server", format!("{bare:.0} a second"));
+    let holds = rate >= 10_000.0 || 2.0 * rate >= bare;
+    goal("64 clients, each creating small clusters", format!("{rate:.0} a second"), "10,000, or half of that", holds);
+}
+
+/// Each thread has a cluster's and a container's record stored, and waits. Those that wait together share a commit.
+fn bare_group_commits() -> Duration {
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = SqliteStore::open(&folder.path().join("bare.db")).unwrap();
+    let (queue, waiting) = mpsc::channel();
+    timed(|| {
+        std::thread::scope(|scope| {
+            for (number, queue) in std::iter::repeat_n(queue, CLIENTS as usize).enumerate() {
+                scope.spawn(move || {
+                    let (stored, is_stored) = mpsc::channel();
+                    for request in 0..REQUESTS_EACH {
+                        let record = |kind| (format!("{kind}/c{number}-{request}"), Some(vec![0; 300]));
+                        queue.send((["cluster", "container"].map(record), stored.clone())).unwrap();
+                        is_stored.recv().unwrap()
+                    }
+                });
+            }
+            while let Ok(first) = waiting.recv() {
+                let (records, threads): (Vec<_>, Vec<_>) = [first].into_iter().chain(waiting.try_iter()).unzip();
+                store.commit(0, &Writes { records: records.concat(), ..Writes::default() }).unwrap();
+                threads.iter().for_each(|stored| stored.send(()).unwrap());
+            }
+        })
+    })
 }
 
 pub fn during_a_plan(_: &Peers) {
@@ -84,7 +114,7 @@ pub fn during_a_plan(_: &Peers) {
             });
         }
         let length = Times::from_iter(lengths).median();
-        within_100_ms(&format!("Small requests during {what}, of {length:.0} ms"), &samples.into_iter().collect());
+        each_within(100, &format!("Small requests during {what}, of {length:.0} ms"), &samples.into_iter().collect());
     }
 }
 
@@ -109,10 +139,5 @@ pub fn behind_a_queue(_: &Peers) {
         assert_eq!(cluster["state"], "queued");
     }
     let times = (0..SAMPLES).map(|_| probe(&mut client, "1g")).collect();
-    within_100_ms("Small requests behind 1,000 that cannot fit", &times);
-}
-
-fn within_100_ms(what: &str, times: &Times) {
-    let measured = format!("{:.1} ms; the worst of {} took {:.0} ms", times.median(), times.count(), times.worst());
-    goal(what, measured, "each within 100 ms", times.worst() <= 100.0);
+    each_within(100, "Small requests behind 1,000 that cannot fit", &times);
 }

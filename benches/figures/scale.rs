@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use berth_tests::{sandbox, workspace_root};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::peers::Peers;
 use crate::server::{SIM, Server, workers};
@@ -23,8 +23,12 @@ struct Run {
 
 /// Two containers to an instance.
 fn fill(server: &Server, containers: u32) -> Run {
-    let (clusters, mut client, began) = (spread("bulk", containers, "30g"), server.client(), Instant::now());
-    client.place_all(&clusters);
+    fill_with(server, containers, &spread("bulk", containers, "30g"))
+}
+
+fn fill_with(server: &Server, containers: u32, clusters: &[(String, Value)]) -> Run {
+    let (mut client, began) = (server.client(), Instant::now());
+    client.place_all(clusters);
     let decided = began.elapsed();
     clusters.iter().for_each(|(name, _)| client.wait(name, "running"));
     let run = Run { decided, running: began.elapsed(), peak_mib: server.peak_mib() };
@@ -42,9 +46,18 @@ fn fill_repeatedly(containers: u32) -> (Times, Times, f64) {
 }
 
 pub fn place(peers: &Peers) {
-    let ((decided, running, _), peer) = (fill_repeatedly(CONTAINERS), peers.best(|peer| Some(peer.place_s)));
-    race("10,000 containers on 5,000 instances: request to durable decision", &decided, 300, peer);
-    race("The same, to all running", &running, 100, peer);
+    let ((decided, running, _), peer) = (fill_repeatedly(CONTAINERS), peers.placing());
+    race("10,000 containers on 5,000 instances: request to durable decision", &decided, 500, peer);
+    race("The same, to all running", &running, 150, peer);
+}
+
+/// One request after the other, each of which waits for its own commit.
+pub fn place_for_tenants(peers: &Peers) {
+    const TENANTS: u32 = 100;
+    let (config, clusters) =
+        (tenants::with_at_least(SIM, TENANTS), tenants::spread_over(TENANTS, "bulk", CONTAINERS, "30g"));
+    let times = Times::of(|| fill_with(&Server::start(&config), CONTAINERS, &clusters).decided);
+    race("10,000 containers as 100 tenants' requests, to durable decision", &times, 150, peers.placing());
 }
 
 pub fn restart(peers: &Peers) {
@@ -63,7 +76,8 @@ pub fn restart(peers: &Peers) {
 
 pub fn footprint(peers: &Peers) {
     // With no cache, as on a new machine, so that compiling the component counts.
-    let sandbox = sandbox!("");
+    let mut sandbox = sandbox!("");
+    sandbox.set_env("XDG_CACHE_HOME", sandbox.path("cache"));
     sandbox.write("berth.toml", &format!("data_dir = 'state'\n{SIM}{}", tenants::configured()));
     let server = Server::start_in(sandbox);
     fill(&server, CONTAINERS);

@@ -59,10 +59,7 @@ impl Server {
     }
 
     pub fn cpu_seconds(&self) -> f64 {
-        let stat = self.proc_file("stat");
-        let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
-        let ticks: f64 = user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum();
-        ticks / rustix::param::clock_ticks_per_second() as f64
+        cpu_seconds(&self.proc_file("stat"), 11)
     }
 
     fn proc_file(&self, name: &str) -> String {
@@ -91,6 +88,13 @@ fn serve(sandbox: &Sandbox) -> Child {
         url.exists()
     });
     process
+}
+
+/// The sum of the user and system times in a `stat` file, which begin so many fields after the name.
+pub fn cpu_seconds(stat: &str, first_field: usize) -> f64 {
+    let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(first_field).take(2);
+    let ticks: f64 = user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum();
+    ticks / rustix::param::clock_ticks_per_second() as f64
 }
 
 pub fn poll(what: &str, mut is_there: impl FnMut() -> bool) {
@@ -154,6 +158,10 @@ impl Client {
     pub fn remove(&mut self, name: &str) {
         self.call("DELETE", name, "");
         self.wait(name, "stopped");
+    }
+
+    pub fn read(&mut self, path: &str) {
+        assert_eq!(self.send("GET", path, "").0, "200", "{path}");
     }
 
     pub fn instances(&mut self) -> u64 {

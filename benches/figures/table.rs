@@ -66,6 +66,11 @@ pub fn race(what: &str, times: &Times, factor: u32, peer: Option<(&str, f64)>) {
         return println!("| {what} | {times} | {factor} times faster than a peer | needs `--peer` |");
     };
     let ratio = seconds * 1000.0 / times.median();
-    let measured = format!("{times}: {ratio:.0} times faster than {name}'s {seconds:.1} s");
+    let measured = format!("{times}: {ratio:.1} times faster than {name}'s {seconds:.1} s");
     goal(what, measured, &format!("{factor} times"), ratio >= factor.into());
+}
+
+pub fn each_within(millis: u32, what: &str, times: &Times) {
+    let measured = format!("{:.1} ms; the worst of {} took {:.0} ms", times.median(), times.count(), times.worst());
+    goal(what, measured, &format!("each within {millis} ms"), times.worst() <= millis.into());
 }

@@ -1,6 +1,7 @@
 //! Many tenants: what `--tenants` changes in the other figures, and a scarce fleet.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -17,7 +18,16 @@ pub static TENANTS: OnceLock<u32> = OnceLock::new();
 
 /// For the server's configuration. Every request is checked against a quota, and none reaches it.
 pub fn configured() -> String {
-    (0..configured_count()).map(|tenant| format!("\ntenants.t{tenant}.quota.memory = '4000t'")).collect()
+    with_quotas(0..configured_count())
+}
+
+/// Adds the tenants that [`configured`] lacks.
+pub fn with_at_least(config: &str, count: u32) -> String {
+    format!("{config}{}", with_quotas(configured_count()..count))
+}
+
+fn with_quotas(tenants: Range<u32>) -> String {
+    tenants.map(|tenant| format!("\ntenants.t{tenant}.quota.memory = '8000t'")).collect()
 }
 
 /// Gives a cluster that has no tenant one, by its name.
@@ -33,21 +43,26 @@ pub fn owned(name: &str, spec: &Value) -> Value {
 
 /// So many containers: as one cluster, or as one for each tenant.
 pub fn spread(name: &str, containers: u32, memory: &str) -> Vec<(String, Value)> {
-    let Some(count) = TENANTS.get() else { return vec![(name.to_owned(), workers(containers, memory))] };
+    match TENANTS.get() {
+        Some(count) => spread_over(*count, name, containers, memory),
+        None => vec![(name.to_owned(), workers(containers, memory))],
+    }
+}
+
+pub fn spread_over(count: u32, name: &str, containers: u32, memory: &str) -> Vec<(String, Value)> {
     let part = |tenant| {
         let mut spec = workers(containers / count + u32::from(tenant < containers % count), memory);
         spec["tenant"] = json!(format!("t{tenant}"));
         (format!("{name}-{tenant}"), spec)
     };
-    (0..containers.min(*count)).map(part).collect()
+    (0..containers.min(count)).map(part).collect()
 }
 
 /// Each of 100 tenants wants twice its share of a fleet that one cluster gives up.
 pub fn scarce(_: &Peers) {
     const RIVALS: u32 = 100;
     const SHARE: u32 = CONTAINERS / RIVALS;
-    let others = (configured_count()..RIVALS).map(|tenant| format!("\ntenants.t{tenant}.weight = 1"));
-    let config = format!("{SIM}\nfleet.max_instances = {}{}", CONTAINERS / 2, String::from_iter(others));
+    let config = with_at_least(&format!("{SIM}\nfleet.max_instances = {}", CONTAINERS / 2), RIVALS);
     let times = Times::of(|| {
         let server = Server::start(&config);
         let mut client = server.client();

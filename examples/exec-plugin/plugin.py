@@ -95,6 +95,7 @@ class Cloud:
         return vm
 
     def save(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".new")
         draft.write_text(json.dumps(self.state))
         draft.replace(self.path)

@@ -7,6 +7,7 @@ import { showInstance } from "./instance.js";
 import { Picture } from "./picture.js";
 
 /** @import { Bar } from "./bars.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Fleet } from "./types.js" */
 
 export class FleetPanel {
@@ -18,6 +19,8 @@ export class FleetPanel {
   /** @type {Bar[]} */
   #bars = [];
   #note = "";
+  /** What stands in place of a large fleet. @type {Child[] | null} */
+  #offer = null;
 
   constructor() {
     this.#search.oninput = () => this.#filter();
@@ -32,11 +35,23 @@ export class FleetPanel {
   /** @param {Fleet} fleet */
   show(fleet) {
     this.#fleet = fleet;
+    this.#offer = null;
     const options = resourcesOf(fleet).map((name) => h("option", { "data-key": name, value: name }, name));
     render(this.#resource, ...options);
     this.#bars = barsOf(fleet, this.#resource.value);
     this.#note = noteOn(fleet, this.#resource.value);
     render(byId("fleet-title"), fleet.instances ? "Fleet" : "Your containers");
+    this.#filter();
+  }
+
+  /** For a fleet that takes long to read. @param {() => void} draw */
+  offer(draw) {
+    this.show({ instances: this.#fleet.instances && [], containers: [] });
+    const onclick = () => {
+      render(byId("fleet-empty"), "Reading the fleet…");
+      draw();
+    };
+    this.#offer = ["This fleet takes a while to read.", h("button", { type: "button", onclick }, "Draw the fleet")];
     this.#filter();
   }
 
@@ -49,7 +64,7 @@ export class FleetPanel {
       byId("fleet-note"),
       found.length < all.length ? `${number(found.length)} of ${number(all.length)}` : this.#note,
     );
-    render(byId("fleet-empty"), all.length > 0 ? "Nothing matches." : none);
+    render(byId("fleet-empty"), ...(this.#offer ?? [all.length > 0 ? "Nothing matches." : none]));
     byId("fleet").classList.toggle("is-empty", found.length === 0);
     this.picture.show(found);
   }

@@ -27,6 +27,7 @@ let api = null;
 let watch = null;
 /** @type {string | null} */
 let lastHeard = null;
+let drawsAnySize = false;
 
 const refresh = () => watch?.refresh();
 const fleet = new FleetPanel();
@@ -61,12 +62,19 @@ function showConnection(error) {
 function watchIfSeen() {
   watch?.stop();
   if (!api || document.hidden) return;
-  watch = new Watch(api, {
+  const listener = {
     summary: showSummary,
-    fleet: (data) => fleet.show(data),
+    fleet: fleet.show.bind(fleet),
+    largeFleet: () => fleet.offer(drawAnySize),
     events: showEvents,
     trouble: showConnection,
-  });
+  };
+  watch = new Watch(api, listener, drawsAnySize);
+}
+
+function drawAnySize() {
+  drawsAnySize = true;
+  watchIfSeen();
 }
 
 /** @param {string} token */

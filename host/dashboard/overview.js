@@ -6,7 +6,15 @@ import { counted, joined, money, number, sentence, sum } from "./format.js";
 /** @import { Summary } from "./types.js" */
 
 /** @param {Summary} summary */
-export function showOverview({ status, clusters, jobs, tenants, bill }) {
+export function visibleContainers({ status, clusters, jobs }) {
+  if (status.tenant === null) return status.containers;
+  const groups = clusters.filter(({ state }) => state !== "stopped" && state !== "failed").flatMap((one) => one.groups);
+  return sum(groups, (group) => group.placed) + sum(jobs, (job) => job.running);
+}
+
+/** @param {Summary} summary */
+export function showOverview(summary) {
+  const { status, clusters, tenants, bill } = summary;
   const { actor, role, tenant, instances, ready_instances, max_instances, orphans } = status;
   render(byId("server"), joined(`provider ${status.provider}`, `runtime ${status.runtime}`, `v${status.version}`));
   render(byId("who"), joined(actor, tenant && `tenant ${tenant}`, role !== "tenant" && role !== actor && role));
@@ -16,8 +24,6 @@ export function showOverview({ status, clusters, jobs, tenants, bill }) {
   const inState = (...states) => clusters.filter((cluster) => states.includes(cluster.state)).length;
   const [running, changing] = [inState("running"), inState("starting", "resizing", "stopping")];
   const [queued, failed] = [inState("queued"), inState("failed")];
-  const groups = clusters.filter(({ state }) => state !== "stopped" && state !== "failed").flatMap((one) => one.groups);
-  const own = sum(groups, (group) => group.placed) + sum(jobs, (job) => job.running);
   const waiting = sum(tenants, (one) => one.waiting_containers);
   const hasPrices = bill.total.spent > 0 || status.price_per_hour > 0;
   render(
@@ -32,7 +38,7 @@ export function showOverview({ status, clusters, jobs, tenants, bill }) {
     ),
     figure(
       "Containers",
-      number(tenant ? own : status.containers),
+      number(visibleContainers(summary)),
       joined(waiting && `${number(waiting)} waiting for capacity`),
     ),
     figure(

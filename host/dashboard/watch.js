@@ -1,6 +1,7 @@
 // Keeps the page's data fresh, without taking much of the server's time.
 
 import { isRefusal, sleep } from "./api.js";
+import { visibleContainers } from "./overview.js";
 import { readEvents } from "./stream.js";
 
 /** @import { Api } from "./api.js" */
@@ -10,6 +11,7 @@ import { readEvents } from "./stream.js";
  * @typedef {object} Listener
  * @property {(summary: Summary) => void} summary
  * @property {(fleet: Fleet) => void} fleet
+ * @property {() => void} largeFleet In place of `fleet`, until the user asks for it.
  * @property {(events: BerthEvent[]) => void} events The latest ones, oldest first.
  * @property {(error: unknown) => void} trouble With `undefined` when all is well.
  */
@@ -22,6 +24,8 @@ const SUMMARY_EVERY_MS = 2000;
 /** The fleet is read when something has changed. This is for a change that left no trace in the summary. */
 const FLEET_EVERY_MS = 120_000;
 const MOST_EVENTS = 100;
+/** A fleet with more instances and containers than this is read only if the user asks. */
+const MOST_UNASKED = 30_000;
 
 /** Ends a wait. */
 class Bell {
@@ -50,10 +54,13 @@ export class Watch {
   /** By what was being read. @type {Map<string, unknown>} */
   #errors = new Map();
   #seesInstances = false;
+  #fleetSize = 0;
+  #readsAnySize;
   #fingerprint = "";
 
-  /** @param {Api} api @param {Listener} listener */
-  constructor(api, listener) {
+  /** @param {Api} api @param {Listener} listener @param {boolean} readsAnySize */
+  constructor(api, listener, readsAnySize) {
+    this.#readsAnySize = readsAnySize;
     this.#api = api;
     this.#listener = listener;
     this.#poll("summary", SUMMARY_EVERY_MS, () => this.#readSummary());
@@ -114,6 +121,7 @@ export class Watch {
     };
     this.#listener.summary(summary);
     this.#seesInstances = summary.status.tenant === null;
+    this.#fleetSize = visibleContainers(summary) + (this.#seesInstances ? summary.status.instances : 0);
     const fingerprint = fingerprintOf(summary);
     if (this.#fingerprint === "") this.#poll("fleet", FLEET_EVERY_MS, () => this.#readFleet());
     else if (fingerprint !== this.#fingerprint) this.#bells.fleet.ring();
@@ -122,6 +130,7 @@ export class Watch {
 
   async #readFleet() {
     const [api, stop] = [this.#api, this.#stop.signal];
+    if (this.#fleetSize > MOST_UNASKED && !this.#readsAnySize) return this.#listener.largeFleet();
     const instances = this.#seesInstances ? await api.list("instances", stop) : null;
     this.#listener.fleet({ instances, containers: await api.list("containers", stop) });
   }

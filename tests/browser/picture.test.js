@@ -114,3 +114,16 @@ test("each of 10,000 instances is drawn, and can be reached by keyboard", async 
   for (let polls = 0; polls < 2; polls++) await page.waitForResponse("**/v1/cost");
   assert.equal(readings, 1, "a fleet that does not change is not read again");
 });
+
+test("a larger fleet is read only when the user asks", async (t) => {
+  const { server, page } = await setUp(t);
+  await server.up("huge", workers(30_000, "1g"));
+  let readings = 0;
+  page.on("request", (request) => /\/v1\/(instances|containers)/.test(request.url()) && readings++);
+  await signIn(page, server);
+  await shows(page.locator("#figures"), /Instances 500 .* Containers 30,000/);
+  await shows(panel(page, "Fleet"), "takes a while to read");
+  assert.equal(readings, 0);
+  await page.getByRole("button", { name: "Draw the fleet" }).click();
+  await shows(panel(page, "Fleet"), "100% of memory reserved");
+});

@@ -5,7 +5,7 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -43,7 +43,7 @@ export class Server {
 
   /** After the first time, on the same port. @param {string} config */
   async start(config) {
-    const cache = JSON.stringify(join(dirname(PROGRAM), "deps", "berth-test-cache"));
+    const cache = JSON.stringify(join(tmpdir(), `berth-test-cache-${process.geteuid?.()}`));
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const basics = `data_dir = "state"\nlisten = "${listen}"\ncomponent.cache_dir = ${cache}\n`;
     writeFileSync(this.#env.BERTH_CONFIG, basics + config);

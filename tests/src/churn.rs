@@ -115,7 +115,7 @@ impl Churn {
         let World { now, cloud, network, calls, events, .. } = &mut self.world;
         calls.clear();
         events.clear();
-        cloud.compact(*now + DAY);
+        cloud.forget_expired(*now + DAY);
         let known = network.started.len();
         network.started.retain(|id, (home, _)| cloud.list_containers(home).iter().any(|listed| listed.id == *id));
         self.containers += known - network.started.len();

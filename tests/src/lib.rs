@@ -20,10 +20,9 @@ pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are within the workspace")
 }
 
-/// Shared by all tests, so that the component is compiled once: `BERTH_TEST_CACHE`, or beside the test programs.
+/// Shared by all tests, so that the component is compiled once. Not in the checkout, which may be another user's.
 pub fn cache_dir() -> PathBuf {
-    let beside = || std::env::current_exe().expect("the test knows its own path").with_file_name("berth-test-cache");
-    std::env::var_os("BERTH_TEST_CACHE").map_or_else(beside, PathBuf::from)
+    std::env::temp_dir().join(format!("berth-test-cache-{}", rustix::process::geteuid().as_raw()))
 }
 
 /// Polls until `probe` gives a value.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::releases::copy_folder;
 use crate::sandbox::{Background, Finished, Sandbox};
-use crate::{cache_dir, workspace_root};
+use crate::workspace_root;
 
 pub struct Page {
     pub path: PathBuf,
@@ -110,16 +110,7 @@ impl Reader {
         sandbox.set_env("PATH", format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap()));
         let built = ["node_modules", "target", "state", ".venv"];
         copy_folder(&workspace_root().join("examples"), &sandbox.path("examples"), &built);
-        let reader = Self { others: Vec::new(), exports: String::new(), sandbox };
-        reader.share_the_cache_with(".local/state/berth");
-        reader
-    }
-
-    /// Spares the server on that data directory from compiling the component.
-    pub fn share_the_cache_with(&self, data_dir: &str) {
-        let (shared, own) = (cache_dir().join("compiled-components"), self.sandbox.path(data_dir));
-        fs::create_dir_all(&shared).and_then(|()| fs::create_dir_all(&own)).unwrap();
-        symlink(shared, own.join("compiled-components")).unwrap();
+        Self { others: Vec::new(), exports: String::new(), sandbox }
     }
 
     /// Each command must succeed, and print what is shown, but for numbers, spacing and lines that hold `...`.

@@ -61,7 +61,7 @@ impl Sandbox {
         let mut command = Command::new(program.as_ref());
         let kept = ["PATH", "JAVA_HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(kept).current_dir(self.folder.path()).stdin(Stdio::null());
-        command.env("HOME", self.folder.path()).env("BERTH_LISTEN", "127.0.0.1:0");
+        command.env("HOME", self.folder.path()).env("BERTH_LISTEN", "127.0.0.1:0").env("XDG_CACHE_HOME", cache_dir());
         command.env("AWS_EC2_METADATA_DISABLED", "true").envs(self.env.iter().cloned());
         command
     }

@@ -42,14 +42,12 @@ fn the_web_cluster_serves_its_clients() {
 #[test]
 fn the_exec_plugin_passes_its_check_and_holds_a_cluster() {
     let mut reader = reader();
-    reader.share_the_cache_with("examples/exec-plugin/state");
     reader.follow(Page::read("docs/how-to/exec-plugins.md").steps("Try the example"));
 }
 
 #[test]
 fn the_wasm_plugin_holds_a_cluster() {
     let mut reader = reader();
-    reader.share_the_cache_with("examples/wasm-plugin/state");
     // The example's port may be somebody else's.
     let port = own_port().to_string();
     for file in ["berth.toml", "mock_cloud.py"].map(|name| reader.sandbox.path("examples/wasm-plugin").join(name)) {

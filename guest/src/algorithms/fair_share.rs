@@ -68,18 +68,13 @@ impl<K: Ord + Clone> FairQueue<K> {
         Standing {
             is_unguaranteed: !policy.guarantee.promises(used, next.size),
             priority: Reverse(next.priority),
-            shares: (self.share(&after, policy), self.share(used, policy)),
+            shares: (share(&after, policy, &self.pool), share(used, policy, &self.pool)),
             arrival: next.arrival,
         }
     }
 
     pub fn enqueue(&mut self, key: K, standing: Option<Standing>) {
         self.order.insert((standing, key));
-    }
-
-    /// For a member that does not say what it wants next.
-    pub fn enqueue_by_share(&mut self, key: K) {
-        self.order.insert(self.place_by_share(key));
     }
 
     pub fn first(&self) -> Option<&(Option<Standing>, K)> {
@@ -90,29 +85,55 @@ impl<K: Ord + Clone> FairQueue<K> {
         self.order.pop_first()
     }
 
-    pub fn in_order(&self) -> impl Iterator<Item = &K> {
-        self.order.iter().map(|(_, key)| key)
-    }
-
-    /// Adds to what a member uses. If it was enqueued by its share, it moves back accordingly.
+    /// Adds to what a member uses.
     pub fn charge(&mut self, key: &K, size: &Resources, times: u32) {
-        let was_enqueued = self.order.remove(&self.place_by_share(key.clone()));
         self.members.entry(key.clone()).and_modify(|member| member.used.add(size, times));
-        if was_enqueued {
-            self.enqueue_by_share(key.clone());
-        }
+    }
+}
+
+/// The same order, for members that do not say what they want next. Each has a `T`, and goes by its number.
+pub struct ShareOrder<T> {
+    pool: Resources,
+    /// Each with its share.
+    members: Vec<(Member, u64, T)>,
+    order: BTreeSet<(u64, usize)>,
+}
+
+impl<T> ShareOrder<T> {
+    /// Members with equal shares keep the order in which they are given.
+    pub fn new(pool: Resources, members: impl IntoIterator<Item = (Member, T)>) -> Self {
+        let with_share = |(member, own): (Member, T)| {
+            let share = share(&member.used, &member.policy, &pool);
+            (member, share, own)
+        };
+        let members: Vec<_> = members.into_iter().map(with_share).collect();
+        let order = members.iter().enumerate().map(|(number, (_, share, _))| (*share, number)).collect();
+        Self { pool, members, order }
     }
 
-    fn place_by_share(&self, key: K) -> (Option<Standing>, K) {
-        let Member { policy, used } = self.member(&key);
-        (Some(Standing { shares: (self.share(used, policy), 0), ..Standing::default() }), key)
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Member, &T)> {
+        self.order.iter().map(|(_, number)| (*number, &self.members[*number].0, &self.members[*number].2))
     }
 
-    /// The dominant share over the weight. It is rounded, so that shares which are equal on paper tie.
-    fn share(&self, used: &Resources, policy: &Policy) -> u64 {
-        let share = used.dominant(&self.pool).map_or(0.0, |(_, share)| share);
-        (share * 1e9 / policy.weight as f64).round() as u64
+    pub fn pop(&mut self) {
+        self.order.pop_first();
     }
+
+    /// Adds to what a member uses, which moves it back.
+    pub fn charge(&mut self, number: usize, size: &Resources) -> &mut T {
+        let (member, known, own) = &mut self.members[number];
+        self.order.remove(&(*known, number));
+        member.used.add(size, 1);
+        *known = share(&member.used, &member.policy, &self.pool);
+        self.order.insert((*known, number));
+        own
+    }
+}
+
+/// The dominant share over the weight. It is rounded, so that shares which are equal on paper tie.
+fn share(used: &Resources, policy: &Policy, pool: &Resources) -> u64 {
+    let share = used.dominant(pool).map_or(0.0, |(_, share)| share);
+    (share * 1e9 / policy.weight as f64).round() as u64
 }
 
 #[cfg(test)]
@@ -125,16 +146,14 @@ mod tests {
     }
 
     fn serve(weights: [u64; 2], sizes: [Resources; 2], times: usize) -> [u32; 2] {
-        let (mut queue, mut served) = (FairQueue::new(size(18, 9)), [0; 2]);
-        for (key, weight) in weights.into_iter().enumerate() {
-            let policy = Policy { weight, ..Policy::default() }.into();
-            queue.member_or_insert(&key, || Member { policy, used: Resources::default() });
-            queue.enqueue_by_share(key);
-        }
+        let member =
+            |weight| Member { policy: Policy { weight, ..Policy::default() }.into(), used: Resources::default() };
+        let (mut order, mut served) =
+            (ShareOrder::new(size(18, 9), weights.map(|weight| (member(weight), ()))), [0; 2]);
         for _ in 0..times {
-            let key = queue.first().unwrap().1;
-            queue.charge(&key, &sizes[key], 1);
-            served[key] += 1;
+            let (first, ..) = order.iter().next().unwrap();
+            order.charge(first, &sizes[first]);
+            served[first] += 1;
         }
         served
     }

@@ -6,5 +6,5 @@ pub mod packing;
 pub mod sizing;
 mod window;
 
-pub use fair_share::{FairQueue, Member, Next, Standing};
+pub use fair_share::{FairQueue, Member, Next, ShareOrder, Standing};
 pub use window::Window;

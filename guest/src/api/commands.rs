@@ -7,8 +7,7 @@ use crate::controllers::containers::metering;
 use crate::controllers::history::entries;
 use crate::controllers::instances::disruptions;
 use crate::controllers::outside::{frameworks, transactions};
-use crate::controllers::workloads::{autoscaler, validation};
-use crate::controllers::workloads::{clusters, jobs, runs};
+use crate::controllers::workloads::{autoscaler, clusters, jobs, runs, validation};
 use crate::controllers::{availability, restore};
 use crate::model::wit::{
     Changes, ClusterSpec, DueInstance, FrameworkSpec, JobSpec, Measurement, Offer, Plan, Refusal, RunSpec, Sample,

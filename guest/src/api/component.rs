@@ -7,12 +7,12 @@ use crate::base::Millis;
 use crate::model::wit::generated::berth::manager::{cloud_provider, instance_container, journal};
 use crate::model::wit::generated::exports::berth::manager as exports;
 use crate::model::wit::{
-    Amount, Bill, CallError, Census, Changes, CheckResult, ClusterSpec, ClusterStatus, ContainerStatus, DueInstance,
-    Exit, Explanation, FleetStatus, FrameworkSpec, FrameworkStatus, Goal, HistoryEntry, InstanceStatus, JobSpec,
-    JobStatus, ListedContainer, ListedInstance, Measurement, Offer, Plan, Recommendation, Refusal, RunSpec, RunStatus,
-    Sample, SizingEvidence, StoredRecord, TaskStatus, TenantStatus, Transaction, WatchedGroup,
+    Amount, Bill, CallError, Census, Changes, CheckResult, ClusterSpec, ClusterStatus, Config, ContainerStatus,
+    DueInstance, Exit, Explanation, FleetStatus, FrameworkSpec, FrameworkStatus, Goal, HistoryEntry, InstanceStatus,
+    JobSpec, JobStatus, ListedContainer, ListedInstance, Measurement, Offer, Offering, Plan, Recommendation, Refusal,
+    RunSpec, RunStatus, Sample, SizingEvidence, StoredRecord, TaskStatus, TenantStatus, Transaction, Trial, Verdict,
+    WatchedGroup,
 };
-use crate::model::wit::{Config, Offering, Trial, Verdict};
 use crate::model::{Answer, Output, Request};
 
 /// Implements the `manager` world.

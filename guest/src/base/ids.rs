@@ -9,10 +9,47 @@ use serde::{Deserialize, Serialize};
 /// A string that many records share.
 pub type Name = Rc<str>;
 
+/// How many ids make a page. It is part of the journal's format.
+pub const PAGE_SIZE: usize = u64::BITS as usize;
+
+/// An id that is given out in order. Collections keep those of one page together.
+pub trait SerialId: Copy + Ord {
+    fn page(self) -> u64;
+
+    /// Its place in its page.
+    fn slot(self) -> usize;
+
+    fn at(page: u64, slot: usize) -> Self;
+
+    fn bit(self) -> u64 {
+        1 << self.slot()
+    }
+
+    /// Those of the page whose bits are set.
+    fn all_in(page: u64, bits: u64) -> impl DoubleEndedIterator<Item = Self> {
+        let slots = bits.trailing_zeros() as usize..PAGE_SIZE - bits.leading_zeros() as usize;
+        slots.filter(move |slot| bits >> slot & 1 == 1).map(move |slot| Self::at(page, slot))
+    }
+}
+
 macro_rules! serial_ids {
     ($($id:ident),*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $id(pub u64);
+
+        impl SerialId for $id {
+            fn page(self) -> u64 {
+                self.0 / PAGE_SIZE as u64
+            }
+
+            fn slot(self) -> usize {
+                (self.0 % PAGE_SIZE as u64) as usize
+            }
+
+            fn at(page: u64, slot: usize) -> Self {
+                Self(page * PAGE_SIZE as u64 + slot as u64)
+            }
+        }
 
 
     )*};
@@ -37,6 +74,15 @@ impl ContainerId {
     pub fn parse(name: &str) -> Option<Self> {
         name.rsplit('-').nth(1)?.parse().ok().map(Self)
     }
+
+    /// Its name, which ends in a nonce's tag.
+    pub fn name(self, cluster: &str, group: &str, tag: &str) -> String {
+        let mut digits = itoa::Buffer::new();
+        let parts = [cluster, "-", group, "-", digits.format(self.0), "-", tag];
+        let mut name = String::with_capacity(parts.iter().map(|part| part.len()).sum());
+        name.extend(parts);
+        name
+    }
 }
 
 /// The last serial number given out, of each kind.
@@ -55,10 +101,12 @@ pub struct Nonce {
 }
 
 impl Nonce {
+    const TAG_LENGTH: usize = 10;
+
     pub fn new(seed: u64) -> Self {
         const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
         let value = scramble(seed);
-        let tag = (0..10).map(|place| DIGITS[(value >> (5 * place)) as usize % 32] as char).collect();
+        let tag = (0..Self::TAG_LENGTH).map(|place| DIGITS[(value >> (5 * place)) as usize % 32] as char).collect();
         Self { value, tag }
     }
 
@@ -66,8 +114,13 @@ impl Nonce {
         format!("berth-{:016x}-{}", self.value, launch.0).into()
     }
 
+    /// The tag within a name that [`Self::container_name`] made.
+    pub fn tag_of(name: &str) -> &str {
+        name.get(name.len().saturating_sub(Self::TAG_LENGTH)..).unwrap_or_default()
+    }
+
     pub fn container_name(&self, cluster: &str, group: &str, id: ContainerId) -> String {
-        [cluster, group, itoa::Buffer::new().format(id.0), &self.tag].join("-")
+        id.name(cluster, group, &self.tag)
     }
 }
 

@@ -37,8 +37,9 @@ pub fn apply_binds(state: &mut State, proposal: &mut Proposal, budget: &mut Budg
         let choice = if bind.offering().is_some() { Choice::Launch } else { *choice };
         for (index, each) in &bind.pods {
             let demand = &mut demands[*index];
-            for _ in 0..still_wanted(state, demand, choice).min(*each) {
-                bind_pod(state, demand, instance, choice, budget);
+            let pods = still_wanted(state, demand, choice).min(*each);
+            if pods > 0 {
+                bind_pods(state, demand, instance, choice, pods, budget);
             }
         }
     }
@@ -52,7 +53,7 @@ fn use_new_capacity(state: &mut State, demands: &mut [Demand], budget: &mut Budg
             && still_wanted(state, demand, Choice::Existing) > 0
             && let Some(instance) = best_existing(state.ledger(), &demand.ask, &catalog::catalog(state))
         {
-            bind_pod(state, demand, instance, Choice::Existing, budget);
+            bind_pods(state, demand, instance, Choice::Existing, 1, budget);
         }
     }
 }
@@ -103,11 +104,18 @@ fn still_wanted(state: &State, demand: &Demand, choice: Choice) -> u32 {
     demand.count.min(state.shortfall(&demand.cluster, &demand.group)).min(allowed)
 }
 
-fn bind_pod(state: &mut State, demand: &mut Demand, instance: InstanceId, choice: Choice, budget: &mut Budget) {
+fn bind_pods(
+    state: &mut State,
+    demand: &mut Demand,
+    instance: InstanceId,
+    choice: Choice,
+    pods: u32,
+    budget: &mut Budget,
+) {
     let is_ordered = choice == Choice::Existing && !state.instances()[&instance].is_ready();
-    state.bind(&demand.cluster, &demand.group, instance, if is_ordered { Choice::Ordered } else { choice });
-    demand.count -= 1;
-    budget.spend(1);
+    state.bind(&demand.cluster, &demand.group, instance, if is_ordered { Choice::Ordered } else { choice }, pods);
+    demand.count -= pods;
+    budget.spend(pods as usize);
 }
 
 /// Capacity that the pod turns out unable to use is stranded, or it would be proposed again.

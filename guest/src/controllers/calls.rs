@@ -33,8 +33,10 @@ fn request_for(state: &mut State, operation: &Operation) -> Option<Request> {
     let owner = || state.config().owner.clone();
     Some(match operation {
         Operation::Launch(id) => Request::Launch(launches::request(state, *id)?),
-        Operation::AwaitInstance(id) => Request::AwaitInstance(state.instances()[id].provider_id.clone()?),
-        Operation::Terminate(id) => Request::Terminate(state.instances()[id].provider_id.clone()?),
+        Operation::AwaitInstance(id) => {
+            Request::AwaitInstance(state.instances()[id].provider_id.as_deref()?.to_owned())
+        }
+        Operation::Terminate(id) => Request::Terminate(state.instances()[id].provider_id.as_deref()?.to_owned()),
         Operation::ListInstances => Request::ListInstances { owner: owner() },
         Operation::Inspect(id) => Request::Inspect { instance: state.instance_ref(*id)?, owner: owner() },
         Operation::RemoveStray(id, name) => Request::Unplace(state.instance_ref(*id)?, name.to_string()),
@@ -62,7 +64,11 @@ pub fn succeed(state: &mut State, call: u64, answer: Answer) {
             lifecycle::booted(state, *id, address, &measured)
         }
         (Operation::Terminate(id), Answer::Done) => lifecycle::terminated(state, *id),
-        (Operation::ListInstances, Answer::Listed(instances)) => listing::listed(state, &attempt, instances),
+        (Operation::ListInstances, Answer::Listed(instances)) => {
+            if !listing::listed(state, &attempt, instances) {
+                return;
+            }
+        }
         (Operation::Place(id), Answer::Done) => start::placed(state, *id),
         (Operation::AwaitReady(id), Answer::Done) => start::became_ready(state, *id),
         (Operation::CheckLiveness(id), Answer::Checked(result)) => {

@@ -14,9 +14,13 @@ use crate::scheduler::Sampler;
 use crate::state::{State, Work};
 
 /// Little enough that a request which arrives meanwhile waits for only some tens of milliseconds.
-const STEPS_PER_ADVANCE: usize = 8000;
+const STEPS_PER_ADVANCE: usize = 2000;
 
-const CALLS_PER_ADVANCE: usize = 4000;
+/// A container takes two steps for each call, so calls do not pile up.
+const CALLS_PER_ADVANCE: usize = STEPS_PER_ADVANCE / 2;
+
+/// On top of those. Enough to admit a request of hundreds of sizes, and one that came behind it.
+const STEPS_FOR_NEW_REQUESTS: usize = 12_000;
 
 /// What the controllers keep between calls, beyond the state. None of it is stored.
 pub struct Controllers {
@@ -74,7 +78,7 @@ impl Controllers {
 
     /// A backlog of other work must not hold these up. Only reconciling clusters frees capacity that they could use.
     fn decide_new_requests(&mut self, state: &mut State) {
-        let mut budget = Budget::new(STEPS_PER_ADVANCE);
+        let mut budget = Budget::new(STEPS_FOR_NEW_REQUESTS);
         while budget.remains() {
             match state.next_cluster_work() {
                 Some(work) => self.reconcile(state, work, &mut budget),

@@ -54,7 +54,7 @@ impl Billing {
 
     /// Stores the accounts whose rate has changed.
     pub fn settle(&mut self, state: &mut State) {
-        for instance in state.take_repriced() {
+        for instance in state.take_repriced().iter() {
             self.set_shares(instance, divide_price(state, instance));
         }
         let now = state.now();
@@ -158,12 +158,12 @@ pub fn bill(state: &State, now: Millis) -> Bill {
     };
     let earlier = state.accounts().iter().filter(|(name, _)| !is_cluster(name) && ***name != *IDLE);
     let clusters = state.accounts().iter().filter(|(name, _)| is_cluster(name));
-    let unpriced = state.instances().iter().filter(|(_, instance)| instance.price(state.config()).is_none());
+
     Bill {
         clusters: clusters.map(entry).collect(),
         earlier: earlier.fold(0, |sum, (_, account)| account.spend(now).amount.saturating_add(sum)),
         idle: state.accounts().get(IDLE).unwrap_or(&CostAccount::default()).spend(now),
-        unpriced_instances: unpriced.count() as u32,
+        unpriced_instances: state.counts().unpriced_instances,
         extensions: Vec::new(),
     }
 }

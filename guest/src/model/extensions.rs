@@ -8,9 +8,10 @@ pub const SECRET_ENV: &str = "secret-env";
 pub const UPLOADS: &str = "uploads";
 pub const OUTPUT: &str = "output";
 pub const NEEDS_GROUP: &str = "needs-group";
+pub const MORE: &str = "more";
 
-/// Those that a request can come with.
-const OF_REQUESTS: [&str; 4] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT];
+/// Those that a host can require.
+const KNOWN: [&str; 5] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT, MORE];
 
 /// Ignoring an extension would silently drop something that the caller asked for.
 pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {
@@ -25,11 +26,7 @@ pub fn check_required(extensions: &mut Vec<Extension>) -> Result<(), Refusal> {
             "required",
             |value| if let ExtensionValue::Texts(names) = value { Some(names.clone()) } else { None },
         );
-    required
-        .iter()
-        .flatten()
-        .find(|name| !OF_REQUESTS.contains(&name.as_str()))
-        .map_or(Ok(()), |name| Err(unknown(name)))
+    required.iter().flatten().find(|name| !KNOWN.contains(&name.as_str())).map_or(Ok(()), |name| Err(unknown(name)))
 }
 
 fn unknown(name: &str) -> Refusal {

@@ -43,12 +43,11 @@ pub use outcome::{Outcome, Verdict, announcement};
 pub use properties::{Properties, from_properties, to_properties};
 pub use ranking::Ranking;
 pub use refusal::invalid;
+#[cfg(test)]
+pub use resources::tests::amounts;
 pub use resources::{Resources, UNLIMITED, describe_amount};
 pub use template::{MAX_PORTS, Template};
 pub use tenant::{Policy, Tenant};
 pub use workload::{
     Role, TASK_GROUP, WorkloadKind, cluster_of_job, cluster_of_placement, group_of_run, refuse_reserved_cluster_name,
 };
-
-#[cfg(test)]
-pub use resources::tests::amounts;

@@ -11,7 +11,7 @@ use crate::base::{Name, is_default};
 /// Keeps sums over a million containers far from overflow.
 const MAX_AMOUNT: u64 = 1 << 40;
 
-/// Each container's record repeats them, and each is a dimension to pack in.
+/// Each container holds a copy of them, and each is a dimension to pack in.
 const MOST_NAMES: usize = 64;
 
 const LONGEST_NAME: usize = 253;
@@ -176,8 +176,10 @@ impl Resources {
 
     /// Raises each amount to at least that of `other`.
     pub fn cover(&mut self, other: &Self) {
-        for (name, value) in other.iter() {
-            self.set(name, self.get(name).max(value));
+        (self.memory, self.cpus) = (self.memory.max(other.memory), self.cpus.max(other.cpus));
+        for (name, value) in &other.others {
+            let held = self.others.entry(name.clone()).or_default();
+            *held = (*held).max(*value);
         }
     }
 

@@ -1,10 +1,10 @@
 //! Checks a template, and turns it into the form that is stored.
 
-use super::extensions::{OUTPUT, SECRET_ENV, UPLOADS};
 use std::collections::BTreeSet;
 
 use super::checks::{Drain, Liveness, Probe};
 use super::classes::check_limits;
+use super::extensions::{OUTPUT, SECRET_ENV, UPLOADS};
 use super::group::Groups;
 use super::names::LONGEST_NAME;
 use super::properties::from_properties;

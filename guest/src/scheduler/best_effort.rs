@@ -8,7 +8,7 @@ use super::filter::Candidate;
 use super::proposal::Proposal;
 use super::rank::Rank;
 use super::{devices, filter};
-use crate::algorithms::{FairQueue, Member};
+use crate::algorithms::{Member, ShareOrder};
 use crate::base::{InstanceId, Millis, Name};
 use crate::model::{Ask, MEASURED, Resources, Tenant};
 use crate::state::{Choice, Cluster, State};
@@ -35,7 +35,7 @@ struct Level {
     /// By tenant and arrival.
     clusters: BTreeMap<Tenant, BTreeMap<u64, Name>>,
     /// Made when the level is reached, since higher ones add to what a tenant has borrowed.
-    shares: Option<FairQueue<Tenant>>,
+    shares: Option<ShareOrder<Tenant>>,
 }
 
 impl Lending {
@@ -49,7 +49,7 @@ impl Lending {
             level.clusters.entry(settings.tenant.clone()).or_default().insert(*arrival, name.clone());
         }
         let mut spares: Vec<_> =
-            state.ready_instances().iter().filter_map(|id| Some((*id, spare_on(state, *id)?))).collect();
+            state.ready_instances().iter().filter_map(|id| Some((id, spare_on(state, id)?))).collect();
         spares.sort_by_cached_key(|(id, spare)| Rank::most_spare(state, *id, spare));
         Self { spares, cursors: BTreeMap::new(), levels }
     }
@@ -68,8 +68,8 @@ impl Lending {
     fn next_in(&mut self, state: &State, level: &mut Level) -> Option<Proposal> {
         let shares = level.shares.get_or_insert_with(|| borrowed_shares(state, level.clusters.keys()));
         loop {
-            let tenant = shares.first()?.1.clone();
-            let clusters = level.clusters.get_mut(&tenant)?;
+            let (number, _, tenant) = shares.iter().next()?;
+            let clusters = level.clusters.get_mut(tenant)?;
             let Some((_, name)) = clusters.first_key_value() else {
                 shares.pop();
                 continue;
@@ -77,7 +77,7 @@ impl Lending {
             let found = state.short_best_effort_groups(name).find_map(|group| self.lend(state, name, group));
             match found {
                 Some(proposal) => {
-                    shares.charge(&tenant, &proposal.demands[0].ask.size, 1);
+                    shares.charge(number, &proposal.demands[0].ask.size);
                     return Some(proposal);
                 }
                 None => drop(clusters.pop_first()),
@@ -103,14 +103,12 @@ impl Lending {
     }
 }
 
-fn borrowed_shares<'a>(state: &State, tenants: impl Iterator<Item = &'a Tenant>) -> FairQueue<Tenant> {
-    let mut shares = FairQueue::new(Resources::of_memory(state.ledger().capacity.memory));
-    for tenant in tenants {
+fn borrowed_shares<'a>(state: &State, tenants: impl Iterator<Item = &'a Tenant>) -> ShareOrder<Tenant> {
+    let members = tenants.map(|tenant| {
         let used = state.tenants().usage(tenant).map(|usage| usage.borrowed.clone()).unwrap_or_default();
-        shares.member_or_insert(tenant, || Member { policy: state.config().tenants.of(tenant).clone(), used });
-        shares.enqueue_by_share(tenant.clone());
-    }
-    shares
+        (Member { policy: state.config().tenants.of(tenant).clone(), used }, tenant.clone())
+    });
+    ShareOrder::new(Resources::of_memory(state.ledger().capacity.memory), members)
 }
 
 fn spare_on(state: &State, id: InstanceId) -> Option<Resources> {

@@ -18,8 +18,8 @@ const LARGEST_BATCH: usize = 256;
 pub fn to_ready_capacity(state: &State) -> Option<(&Ask, ContainerId, InstanceId)> {
     let catalog = catalog::catalog(state);
     state.queue().movable().iter().rev().find_map(|(ask, waiting)| {
-        let instance = Pass::READY.best_fit(state.ledger(), &state.outside_reservations(ask.clone()), &catalog)?;
-        Some((ask, *waiting.first()?, instance))
+        let instance = Pass::READY.best_fit(state.ledger(), &state.outside_reservations(Ask::clone(ask)), &catalog)?;
+        Some((&**ask, waiting.first()?, instance))
     })
 }
 
@@ -63,7 +63,7 @@ impl Sampler {
         if self.drawn_for != batch || self.tasks_left == 0 {
             let tasks = state.index(&container.cluster).members(&container.group).waiting.len().min(LARGEST_BATCH);
             if self.drawn_for.as_ref().is_none_or(|(_, at)| *at != state.now()) {
-                self.fleet = state.ready_instances().iter().copied().collect();
+                self.fleet = state.ready_instances().iter().collect();
             }
             let (size, mut random) = (self.fleet.len(), state.nonce().value ^ id.0);
             self.drawn = (tasks * PROBES_PER_TASK).min(size);

@@ -65,6 +65,12 @@ pub struct Eviction {
 }
 
 impl Proposal {
+    /// So that a request does not wait for a huge one that came with it. Launches stay last.
+    pub fn put_small_demands_first(&mut self) {
+        let smallest = |bind: &Bind| bind.pods.iter().map(|(index, _)| self.demands[*index].count).min();
+        self.binds.make_contiguous().sort_by_cached_key(|bind| (bind.offering().is_some(), smallest(bind)));
+    }
+
     /// One pod of the group, on this instance.
     pub fn bind_one(state: &State, cluster: &Name, group: &Name, instance: InstanceId, choice: Choice) -> Self {
         let (revision, ask) = (state.index(cluster).revision, state.ask_of_group(cluster, group));

@@ -21,7 +21,7 @@ pub fn choose_victims(state: &State, cluster: &Name, group: &Name, count: usize)
         |id: &ContainerId| index.transient.samples.get(group).is_some_and(|samples| samples.idle.contains(id));
     // The oldest is the one that followers were told about, and they would all have to start again.
     let leads = has_followers(&state.clusters()[cluster].groups, group);
-    let (idle, busy): (Vec<_>, Vec<_>) = members.running.iter().skip(leads.into()).copied().partition(is_idle);
+    let (idle, busy): (Vec<_>, Vec<_>) = members.running.iter().skip(leads.into()).partition(is_idle);
     for candidates in [idle, busy] {
         if victims.len() < count {
             victims.extend(by_emptying(state, candidates, &victims));

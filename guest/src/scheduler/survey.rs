@@ -40,7 +40,7 @@ impl Finding<'_> {
 
 pub fn count_instances(state: &State, ask: &Ask) -> Vec<Tally> {
     count(state.instances().iter().map(|(id, _)| {
-        let fit = Candidate::instance(state, *id).and_then(|candidate| filter::check(ask, &candidate));
+        let fit = Candidate::instance(state, id).and_then(|candidate| filter::check(ask, &candidate));
         fit.map_or_else(Finding::Mismatch, |_| Finding::Fits)
     }))
 }

@@ -24,8 +24,8 @@ pub use ledger::{Claim, ClaimState, Class, Classes, Eligibility, Free, Ledger, P
 pub use queues::{Attempt, Operation, QueuePosition, Reservation, ReservationBackoff, Work};
 pub use records::{
     BootFailures, Choice, Cluster, Container, ContainerState, CostAccount, Death, Disruption, Entry, Failure,
-    Framework, Inheritance, Instance, InstanceState, Job, Launch, Leader, Observation, Observed, Phase, PortNumbers,
-    Records, Restore, Run, Task, TaskAttempt, Undersize, task_key,
+    Framework, Inheritance, InstanceState, Job, Launch, Leader, Observation, Observed, Phase, PortNumbers, Records,
+    Restore, Run, Task, TaskAttempt, Undersize, task_key,
 };
 pub use store::State;
-pub use transient::{FailedCheck, FailureTracker, Health, Peak, STRIKES, Samples, Subject, Trial};
+pub use transient::{FailedCheck, FailureTracker, Health, PartialListing, Peak, STRIKES, Samples, Subject, Trial};

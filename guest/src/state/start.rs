@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::indexes::{FleetIndex, HistoryIndex, Ports, Retention, TenantIndex};
+use super::indexes::{Counts, FleetIndex, HistoryIndex, Ports, Retention, TenantIndex};
 use super::ledger::Ledger;
-use super::queues::{Operation, Operations, SchedulingQueue, Work};
+use super::queues::{Operation, Operations, SchedulingQueue, Work, WorkQueue};
 use super::records::{Records, check_references, restore_kinds, task_key};
 use super::store::State;
 use super::transient::{Availability, Listings, Releases};
-use crate::base::{Millis, Nonce, WorkQueue};
+use crate::base::{ContainerId, Millis, Nonce};
 use crate::model::Config;
 use crate::model::wit::Refusal;
 
@@ -25,6 +25,7 @@ impl State {
             ledger: Ledger::default(),
             indexes: FxHashMap::default(),
             fleet: FleetIndex { counts: vec![0; config.offerings.len()], ..FleetIndex::default() },
+            counts: Counts::default(),
             tenants: TenantIndex::default(),
             ports: Ports::new(config.ports.clone(), config.are_ports_shared, nonce.value),
             retention: Retention::default(),
@@ -44,7 +45,7 @@ impl State {
             config,
         };
         state.index_fleet();
-        state.index_containers();
+        state.index_all_containers();
         state.index_clusters();
         state.index_runs();
         state.index_jobs();
@@ -68,10 +69,14 @@ impl State {
         self.wake(Work::InspectNext);
     }
 
-    fn index_containers(&mut self) {
-        for id in self.records.containers.keys() {
-            self.index_container(id);
-            let container = &self.records.containers[&id];
+    fn index_all_containers(&mut self) {
+        let ids = self.records.containers.keys();
+        let instance_of = |id: &ContainerId| self.records.containers[id].instance;
+        let stretches = ids.chunk_by(|one, other| instance_of(one) == instance_of(other));
+        for (instance, ids) in stretches.map(|ids| (instance_of(&ids[0]), ids)).collect::<Vec<_>>() {
+            self.index_containers(instance, ids);
+        }
+        for (_, container) in self.records.containers.iter().filter(|(_, container)| !container.ports.is_empty()) {
             if let Some(address) = self.address_of(container) {
                 self.ports.mark_used(&address, container.instance, &container.ports);
             }

@@ -1,18 +1,18 @@
 //! The state itself, and read access to its parts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::indexes::{ClusterIndex, FleetIndex, HistoryIndex, Ports, Retention, TenantIndex};
+use super::indexes::{ClusterIndex, Counts, FleetIndex, HistoryIndex, Ports, Retention, TenantIndex};
 use super::ledger::Ledger;
-use super::queues::{Operations, SchedulingQueue, Work};
+use super::queues::{Operations, SchedulingQueue, WorkQueue};
 use super::records::{
-    BootFailures, Cluster, Container, CostAccount, Entry, Framework, Instance, Job, Launch, Observation, Records,
-    Restore, Run, Table, Task,
+    BatchTable, BootFailures, Cluster, Container, CostAccount, Entry, Framework, Instance, Job, Launch, Observation,
+    Records, Restore, Run, Table, Task,
 };
 use super::transient::{Availability, Listings, Releases};
-use crate::base::{ContainerId, EntryId, InstanceId, LaunchId, Millis, Name, Nonce, WorkQueue};
+use crate::base::{EntryId, IdSet, InstanceId, LaunchId, Millis, Name, Nonce};
 use crate::model::Config;
 use crate::model::wit::Event;
 
@@ -26,6 +26,7 @@ pub struct State {
     pub(super) ledger: Ledger,
     pub(super) indexes: FxHashMap<Name, Box<ClusterIndex>>,
     pub(super) fleet: FleetIndex,
+    pub(super) counts: Counts,
     pub(super) tenants: TenantIndex,
     pub(super) ports: Ports,
     pub(super) retention: Retention,
@@ -33,7 +34,7 @@ pub struct State {
     /// Clusters whose groups the host should sample.
     pub(super) sampled: BTreeSet<Name>,
     pub(super) last_revision: u64,
-    pub(super) work: WorkQueue<Work>,
+    pub(super) work: WorkQueue,
     pub(super) queue: SchedulingQueue,
     pub(super) operations: Operations,
     /// Clusters whose state may differ from the one that was last announced.
@@ -60,8 +61,8 @@ read_access! {
     config: Config = config;
     nonce: Nonce = nonce;
     clusters: Table<Name, Cluster> = records.clusters;
-    containers: Table<ContainerId, Container> = records.containers;
-    instances: Table<InstanceId, Instance> = records.instances;
+    containers: BatchTable<Container> = records.containers;
+    instances: BatchTable<Instance> = records.instances;
     launches: Table<LaunchId, Launch> = records.launches;
     runs: Table<Name, Run> = records.runs;
     jobs: Table<Name, Job> = records.jobs;
@@ -75,11 +76,12 @@ read_access! {
     tenants: TenantIndex = tenants;
     retention: Retention = retention;
     history_index: HistoryIndex = history_index;
-    ready_instances: BTreeSet<InstanceId> = fleet.ready;
-    provider_ids: BTreeMap<String, InstanceId> = fleet.by_provider_id;
-    closely_watched: BTreeSet<InstanceId> = fleet.closely_watched;
+    ready_instances: IdSet<InstanceId> = fleet.ready;
+    provider_ids: FxHashMap<Name, InstanceId> = fleet.by_provider_id;
+    counts: Counts = counts;
+    closely_watched: IdSet<InstanceId> = fleet.closely_watched;
     sampled_clusters: BTreeSet<Name> = sampled;
-    work: WorkQueue<Work> = work;
+    work: WorkQueue = work;
     queue: SchedulingQueue = queue;
     operations: Operations = operations;
     listings: Listings = listings;

@@ -3,7 +3,7 @@
 use berth_guest::wit::{Amount, Objective};
 use serde_json::{Value, json};
 
-use crate::world::{MINUTE, World, assert_contains, awkward, sized, workers};
+use crate::world::{MINUTE, World, assert_contains, awkward, sized, spec, workers};
 
 const TWO_TYPES: &str = "instance_types = [
     { name = 'large', resources.memory = '120g', price = 5 },
@@ -106,6 +106,17 @@ fn a_small_request_is_decided_at_once_while_a_large_one_is_being_packed() {
     let placed = |world: &World, name| world.cluster(name).groups.iter().map(|group| group.placed).sum::<u32>();
     assert_eq!((placed(&world, "small"), placed(&world, "large")), (1, 0));
     world.wait("large", "running");
+}
+
+#[test]
+fn a_small_request_does_not_wait_for_a_huge_one_that_came_with_it() {
+    let mut world = World::new("fleet.max_instances = 10000");
+    world.batch(|manager, now| {
+        manager.apply(now, spec("huge", sized(50_000, "6g")), false).unwrap();
+        manager.apply(now, spec("small", sized(1, "1g")), false).unwrap();
+    });
+    let placed = |name| world.cluster(name).groups[0].placed;
+    assert_eq!((placed("small"), placed("huge") < 50_000), (1, true));
 }
 
 #[test]

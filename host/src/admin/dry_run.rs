@@ -67,7 +67,7 @@ impl DryRun {
     fn show_to_component(&self) -> Result<()> {
         let Assembly { settings, owner, clock, .. } = &self.assembly;
         settings.container_memory()?;
-        let program = Program::load(settings.component.as_deref(), settings.limits, Some(&settings.cache_dir))?;
+        let program = Program::load(settings.component.as_deref(), settings.limits, Some(&settings.cache_dir()))?;
         let store = Box::new(SqliteStore::reopen(&DataDir(settings.data_dir.clone()).database())?);
         Kernel::start(program, settings.for_component(owner.clone()), store, Box::new(|| 0), clock.now()).map(drop)
     }

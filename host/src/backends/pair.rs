@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::client::RuntimeClient;
-use super::logs::LOG_TIMEOUT;
-use super::logs::{LogStart, TAIL_BYTES, last_lines};
+use super::logs::{LOG_TIMEOUT, LogStart, TAIL_BYTES, last_lines};
 use super::provider::Provider;
 use super::runtime::Runtime;
 use crate::model::contract::{Amount, CallResult, ErrorKind, InstanceRef, ListedContainer};

@@ -1,11 +1,11 @@
 //! What every runtime does.
 
-use super::capabilities::Capabilities;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::capabilities::Capabilities;
 use super::logs::{LogChunk, LogStart};
 use super::probe;
 use crate::model::contract::{

@@ -1,6 +1,5 @@
 //! `berth completions`.
 
-use super::print;
 use anyhow::Result;
 use clap::Command;
 use clap_complete::Shell;
@@ -8,6 +7,7 @@ use serde_json::json;
 
 use super::global::{Format, Global};
 use super::grammar::help::grammar;
+use super::print;
 
 pub fn print(shell: Shell, global: &Global) -> Result<()> {
     // The scripts would offer hidden commands too.

@@ -40,12 +40,12 @@ mod ui;
 mod wording;
 mod work;
 
-use clap::FromArgMatches;
 use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use args::fleet::{ComponentCommand, ConfigCommand, ProviderCommand};
+use clap::FromArgMatches;
 use executor::{block_on, with_workers};
 use exit::{EXIT_USAGE, WrongUsage};
 use global::Global;

@@ -56,7 +56,7 @@ pub async fn build(
     let mut machines = None;
     let file = |name: &str| settings.data_dir.join(name);
     let exec = |exec: &ExecConfig| Plugin::start(exec.command.clone(), settings.folder.clone(), reporter.clone());
-    let wasm = |config, role| WasmPlugin::load(config, role, &settings.folder, &settings.cache_dir);
+    let wasm = |config, role| WasmPlugin::load(config, role, &settings.folder, &settings.cache_dir());
     let (provider, own_runtime) = match &settings.provider {
         ProviderConfig::Local(local) => {
             let cloud = Cloud::new("local", Behaviour::default());

@@ -2,6 +2,7 @@
 
 use super::settings::Settings;
 use crate::engine::component::Limits;
+use crate::engine::kernel::MORE;
 use crate::model::attachments::{OUTPUT, SECRET_ENV, UPLOADS};
 use crate::model::contract::{self, Extension, ExtensionValue, Millis, Offering, to_properties};
 use crate::model::fleet::{InstanceType, Objective};
@@ -10,8 +11,8 @@ use crate::model::units::{Resources, Span, SpanOrNever};
 
 /// For instances that cost money. The others are kept.
 const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
-/// What requests may come with. A component that lacks one refuses to start, rather than the first such request.
-const REQUIRED: [&str; 4] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT];
+/// What the component may be sent. One that lacks any refuses to start, rather than fail later.
+const REQUIRED: [&str; 5] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT, MORE];
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {

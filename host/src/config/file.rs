@@ -1,18 +1,16 @@
 //! The configuration as it is written. Every key is optional, and an unknown one is refused.
 
-use super::catalog;
-use crate::util::http::loopback_address;
-use serde::de::Error as _;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::catalog::Catalog;
 use super::tenants::Tenant;
-use super::toml_file;
+use super::{catalog, toml_file};
 use crate::backends::pair::Implementations;
 use crate::backends::providers::sim::behaviour::SimConfig;
 use crate::backends::providers::{ec2, machines, wasm};
@@ -20,6 +18,7 @@ use crate::backends::runtimes::docker;
 use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::ranking::Ranking;
 use crate::model::units::{Size, Span};
+use crate::util::http::loopback_address;
 use crate::util::logging::LogConfig;
 
 /// The tables whose `kind` says which other keys they have.

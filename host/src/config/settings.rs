@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::file::{ConfigFile, JobDefaults, LocalConfig, ProcessConfig, ProviderConfig, RuntimeConfig, TlsFiles};
 use super::tenants::Tenant;
 use crate::backends::providers::sim::stock_names;
-use crate::engine::component::Limits;
+use crate::engine::component::{Limits, user_cache_dir};
 use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::names::check_name;
 use crate::model::spec::Arch;
@@ -52,7 +52,7 @@ pub struct Settings {
     pub tenants: BTreeMap<String, Tenant>,
     pub component: Option<PathBuf>,
     pub limits: Limits,
-    pub cache_dir: PathBuf,
+    pub configured_cache_dir: Option<PathBuf>,
 }
 
 impl ConfigFile {
@@ -191,7 +191,7 @@ impl ConfigFile {
                 memory_bytes: self.component.memory.map_or(defaults.memory_bytes, |size| (size.0 << 20) as usize),
                 deadline: self.component.deadline.map_or(defaults.deadline, |span| span.0),
             },
-            cache_dir: self.component.cache_dir.map_or_else(|| data_dir.clone(), |path| locate(&self.folder, path)),
+            configured_cache_dir: self.component.cache_dir.map(|path| locate(&self.folder, path)),
             data_dir,
             folder: self.folder,
         })
@@ -231,8 +231,17 @@ impl Settings {
 
     /// The same settings, keeping nothing in the real data directory.
     pub(crate) fn in_scratch_folder(self, folder: &Path) -> Self {
-        let cache_dir = if self.cache_dir == self.data_dir { folder.to_owned() } else { self.cache_dir };
-        Self { data_dir: folder.to_owned(), cache_dir, ..self }
+        Self { data_dir: folder.to_owned(), ..self }
+    }
+
+    /// Where compiled components are kept, whether or not there is a data directory.
+    pub(crate) fn shared_cache_dir(&self) -> Option<PathBuf> {
+        self.configured_cache_dir.clone().or_else(user_cache_dir)
+    }
+
+    /// A service's account may have no home.
+    pub(crate) fn cache_dir(&self) -> PathBuf {
+        self.shared_cache_dir().unwrap_or_else(|| self.data_dir.clone())
     }
 }
 

@@ -19,21 +19,18 @@ pub mod sizing;
 pub mod uploads;
 pub mod vault;
 
-use crate::backends::client::RuntimeClient;
-use crate::model::contract::Template;
-use crate::model::error::Unanswered;
-use crate::spark::Platform;
 use std::sync::Arc;
 
 use access::{AuditEntry, Caller};
 use service::Handle;
 
+use crate::backends::client::RuntimeClient;
 use crate::config::file::JobDefaults;
-use crate::engine::component::Session;
-use crate::engine::component::Trap;
-use crate::model::contract::Refusal;
-use crate::model::error::Error;
+use crate::engine::component::{Session, Trap};
+use crate::model::contract::{Refusal, Template};
+use crate::model::error::{Error, Unanswered};
 use crate::model::units::Size;
+use crate::spark::Platform;
 
 /// Takes requests for a running manager. A change is durable once it has returned. Cheap to clone.
 #[derive(Clone)]

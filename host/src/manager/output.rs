@@ -1,8 +1,5 @@
 //! Where the files of a run or a task go: to the folder that it was submitted from, if that is on the server's machine.
 
-use crate::backends::client::RuntimeClient;
-use crate::model::attachments::Attachments;
-use crate::model::file_name::Files;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -10,7 +7,10 @@ use rustix::fs::{Access, access};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::backends::client::RuntimeClient;
+use crate::model::attachments::Attachments;
 use crate::model::contract::Template;
+use crate::model::file_name::Files;
 use crate::model::output::Output;
 use crate::util::digest::Digest;
 

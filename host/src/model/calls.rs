@@ -1,9 +1,8 @@
 //! Timeouts and retries for provider and runtime calls that are made without the component.
 
-use backon::Retryable;
 use std::time::Duration;
 
-use backon::ExponentialBuilder;
+use backon::{ExponentialBuilder, Retryable};
 use tokio::time::Instant;
 
 use super::contract::{CallError, CallResult, ErrorKind};

@@ -1,11 +1,11 @@
 //! The instance types on offer, and the settings of the fleet.
 
-use serde::de::Error as _;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use schemars::JsonSchema;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::spec::Arch;

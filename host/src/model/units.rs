@@ -1,12 +1,12 @@
 //! Sizes, amounts and times as people write them.
 
-use serde::ser::SerializeMap;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::de::{self, MapAccess, Visitor};
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::contract::{Amount, Millis};

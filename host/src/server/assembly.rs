@@ -1,24 +1,21 @@
 //! Puts a manager together from its settings and its data directory.
 
-use crate::backends::client::RuntimeClient;
-use crate::config::backends;
-use crate::config::data_dir::{DataDir, OWNER, RESTORE};
-use crate::spark::SECRET_VARIABLE;
-use crate::util::random;
-use anyhow::Result;
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow};
 
+use crate::backends::client::RuntimeClient;
 use crate::backends::inbox::Inbox;
 use crate::backends::pair::Backends;
 use crate::backends::providers::machines::Machines;
 use crate::backends::vault::Vault;
-use crate::config::Settings;
-use crate::config::data_dir::Lock;
+use crate::config::data_dir::{DataDir, Lock, OWNER, RESTORE};
+use crate::config::{Settings, backends};
 use crate::engine::store::SqliteStore;
 use crate::model::clock::Clock;
+use crate::spark::SECRET_VARIABLE;
 use crate::util::damage::Damaged;
+use crate::util::random;
 
 /// Everything but the manager itself.
 pub struct Assembly {

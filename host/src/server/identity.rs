@@ -2,8 +2,7 @@
 //! seem lost, and be launched again while it runs on.
 
 use std::collections::HashSet;
-use std::hash::DefaultHasher;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -29,9 +29,8 @@ use tokens::Tokens;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, SetOnce, watch};
 
-use crate::config::Settings;
-use crate::config::backends;
 use crate::config::data_dir::{DataDir, url_of};
+use crate::config::{Settings, backends};
 use crate::model::names::TOKEN_VARIABLE;
 use crate::util::random;
 

@@ -1,8 +1,5 @@
 //! Restores a manager and starts it, with its background tasks.
 
-use crate::manager::dispatch::Dispatcher;
-use crate::manager::vault;
-use crate::spark::Platform;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -17,12 +14,14 @@ use crate::engine::component::Program;
 use crate::engine::kernel::Kernel;
 use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
 use crate::manager::access::Caller;
+use crate::manager::dispatch::Dispatcher;
 use crate::manager::logs::LogArchive;
 use crate::manager::runs::Runs;
 use crate::manager::service::Service;
 use crate::manager::uploads::Uploads;
-use crate::manager::{Manager, sampler};
+use crate::manager::{Manager, sampler, vault};
 use crate::model::contract::Config;
+use crate::spark::Platform;
 use crate::util::random;
 
 impl Assembly {
@@ -35,8 +34,8 @@ impl Assembly {
         });
         let mut kernel = tokio::task::block_in_place(|| {
             let store = Box::new(SqliteStore::reopen(&DataDir(self.settings.data_dir.clone()).database())?);
-            let Settings { component, limits, cache_dir, .. } = &self.settings;
-            let program = Program::load(component.as_deref(), *limits, Some(cache_dir))?;
+            let Settings { component, limits, .. } = &self.settings;
+            let program = Program::load(component.as_deref(), *limits, Some(&self.settings.cache_dir()))?;
             Kernel::start(program, config, store, next_nonce, self.clock.now()).with_context(|| match component {
 Some(path) => format!("cannot start the manager with the component {}; if that was built from another version of Berth, rebuild it or remove component.path", path.display()),
 None => "cannot start the manager".to_owned(),

@@ -1,9 +1,9 @@
-use super::tests::driver;
 use std::collections::BTreeMap;
 
 use super::conf::Conf;
 use super::profile::Profile;
 use super::spec::SparkSpec;
+use super::tests::driver;
 use crate::model::units::Size;
 use crate::util::fuzz::fuzz;
 

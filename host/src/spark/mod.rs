@@ -27,12 +27,10 @@ mod view;
 pub use conf::Conf;
 pub use driver::CONNECT;
 pub(crate) use driver::driver_size;
+pub(crate) use locate::find_java;
+pub use platform::Platform;
 pub use profile::Profile;
 pub(crate) use properties::read_properties;
 pub use spec::{BACKLOG, MASTER, SparkSpec, WORKER};
 pub use state::{SECRET_VARIABLE, SparkState};
 pub use view::SparkView;
-
-pub use platform::Platform;
-
-pub(crate) use locate::find_java;

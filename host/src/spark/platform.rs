@@ -1,17 +1,17 @@
 //! What a server's provider and runtime mean for its Spark clusters.
 
-use super::application::SparkApplication;
-use super::driver::DriverPlace;
-use crate::model::file_name::Files;
-use crate::model::output::{FILES_VARIABLE, Output};
-use crate::model::spec::GroupSpec;
 use std::collections::BTreeMap;
 
+use super::application::SparkApplication;
+use super::driver::DriverPlace;
 use super::spec::{MASTER, Site, SparkSpec, WORKER};
 use super::state::SparkState;
 use crate::config::Settings;
 use crate::config::file::RuntimeConfig;
 use crate::model::contract::Offering;
+use crate::model::file_name::Files;
+use crate::model::output::{FILES_VARIABLE, Output};
+use crate::model::spec::GroupSpec;
 
 /// Executors with one address would read each other's shuffle files from disk, where containers cannot see them.
 const JAVA_OPTIONS: &str = "-Dspark.shuffle.readHostLocalDisk=false";

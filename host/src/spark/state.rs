@@ -1,12 +1,12 @@
 //! What is stored with a Spark cluster, so that applications can be fitted to it later.
 
-use crate::model::contract::{Property, property};
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::conf::Conf;
+use crate::model::contract::{Property, property};
 use crate::model::spec::{GroupSpec, PlacementSpec};
 use crate::model::units::Size;
 

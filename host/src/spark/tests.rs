@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use super::conf::Conf;
 use super::driver::DriverPlace;
 use super::preset::Preset;
@@ -8,7 +10,6 @@ use crate::model::contract::to_properties;
 use crate::model::spec::GroupSpec;
 use crate::model::units::{Resources, Size};
 use crate::model::views::{Endpoint, Group};
-use std::collections::BTreeMap;
 
 const PLACE: DriverPlace = DriverPlace { folder: ".", is_local: true, has_steady_types: true };
 

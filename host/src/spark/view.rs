@@ -1,6 +1,5 @@
 //! How to use a Spark cluster.
 
-use crate::model::contract::Property;
 use std::net::IpAddr;
 
 use schemars::JsonSchema;
@@ -10,6 +9,7 @@ use super::driver::CONNECT;
 use super::sizing::{CORES, HEAP};
 use super::spec::MASTER;
 use super::state::{SECRET_VARIABLE, SparkState};
+use crate::model::contract::Property;
 use crate::model::views::Group;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,8 +15,9 @@ use berth_host::internals::contract::{
     ClusterSpec, ClusterStatus, Config, ContainerStatus, Event, Exit, InstanceStatus, Millis, Refusal,
 };
 use berth_host::internals::effect::{Action, Effect};
-use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program, Trap};
-use berth_host::internals::engine::{Input, Kernel, Report, Request, Session};
+use berth_host::internals::engine::{
+    EMBEDDED_COMPONENT, Input, Kernel, Limits, Program, Report, Request, Session, Trap,
+};
 use berth_host::internals::sim::Cloud;
 use berth_host::internals::units::Size;
 pub use disk::{Disk, DiskMode};

@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use berth_host::Unanswered;
-use berth_host::internals::engine::Request;
-use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program};
-use berth_host::internals::engine::{Store, Writes};
+use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program, Request, Store, Writes};
 use berth_tests::cache_dir;
 use berth_tests::sandbox::assert_contains;
 use berth_tests::world::{DiskMode, Fate, MINUTE, World, sized, spec, workers};

@@ -9,4 +9,5 @@ mod fuzzing;
 mod host_side;
 mod library;
 mod memory;
+mod scale;
 mod upgrades;

@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::Result;
 use berth_host::internals::contract::{ClusterSpec, Config, Millis, Refusal, StoredRecord};
-use berth_host::internals::engine::{EMBEDDED_COMPONENT, Limits, Program, Trap};
-use berth_host::internals::engine::{Input, Kernel, Reply, Report, Request, Session, Step};
-use berth_host::internals::engine::{Store, Writes};
+use berth_host::internals::engine::{
+    EMBEDDED_COMPONENT, Input, Kernel, Limits, Program, Reply, Report, Request, Session, Step, Store, Trap, Writes,
+};
 use serde_json::{Value, json};
 
 use crate::wire::{Wire, as_decision, wire};

@@ -7,8 +7,7 @@
 
 use berth_host::internals::contract::*;
 use berth_host::internals::effect::{Action, Answer, Booted, Effect};
-use berth_host::internals::engine::Report;
-use berth_host::internals::engine::Writes;
+use berth_host::internals::engine::{Report, Writes};
 use serde_json::{Map, Value, json};
 
 pub trait Wire {

@@ -1,4 +1,4 @@
-//! Writes `tests/fixtures/releases/VERSION` afresh. Run it once, for a release: `cargo test --test make_fixtures`.
+//! Writes `tests/fixtures/releases/NAME`, once for each stored format: `cargo test --test make_fixtures -- NAME`.
 
 mod fleets;
 
@@ -7,7 +7,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use berth_host::internals::contract::StoredRecord;
-use berth_host::internals::engine::EMBEDDED_COMPONENT;
 use berth_host::internals::engine::{SqliteStore, Store, Writes};
 use berth_tests::releases::{self, copy_folder, facts};
 use berth_tests::sandbox::Sandbox;
@@ -73,7 +72,7 @@ impl Fleet {
     /// Its server must have stopped. Returns the kinds of its records.
     fn save(self, folder: &Path) -> BTreeSet<String> {
         copy_folder(&self.sandbox.path(""), folder, &[]);
-        for name in ["berth.toml", "server.log", "state/lock", "state/url", "go", "backup.tar"] {
+        for name in ["berth.toml", "server.log", "state/lock", "state/reserve", "state/url", "go", "backup.tar"] {
             let _ = fs::remove_file(folder.join(name));
         }
         fs::write(folder.join("settings.toml"), self.settings.trim_start()).unwrap();
@@ -105,14 +104,16 @@ fn write_json(path: &Path, value: &Value) {
 
 /// As the guest's source names them, so that a new kind cannot be forgotten here.
 fn all_kinds() -> BTreeSet<String> {
-    let source = fs::read_to_string(workspace_root().join("guest/src/journal/mod.rs")).unwrap();
+    let source = fs::read_to_string(workspace_root().join("guest/src/state/records/tables.rs")).unwrap();
     source.split("Table::new(\"").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned()).collect()
 }
 
 fn main() {
+    let release = releases::root().join(std::env::args().nth(1).expect("name the fixture's folder"));
+    assert!(!release.exists(), "{} exists, and a released fixture never changes", release.display());
     let draft = tempfile::tempdir().unwrap();
     let file = |name: &str| -> PathBuf { draft.path().join(name) };
-    fs::write(file("manager.wasm"), EMBEDDED_COMPONENT).unwrap();
+
     fs::copy(workspace_root().join("examples/wasm-plugin/plugin.wasm"), file("plugin.wasm")).unwrap();
 
     let exec = fleets::exec();
@@ -121,8 +122,6 @@ fn main() {
     let kinds: BTreeSet<_> = fleets.into_iter().flat_map(|(name, fleet)| fleet.save(&file(name))).collect();
     assert_eq!(kinds, all_kinds(), "the fleets must have every kind of record");
 
-    let release = releases::root().join(env!("CARGO_PKG_VERSION"));
-    let _ = fs::remove_dir_all(&release);
     copy_folder(draft.path(), &release, &[]);
     println!("wrote {}", release.display());
 }

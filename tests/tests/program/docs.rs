@@ -29,7 +29,6 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn a_new_user_can_follow_the_first_steps() {
     let (page, mut reader) = (Page::read("docs/getting-started.md"), Reader::new(sandbox!("")));
-    reader.share_the_cache_with("practice");
     for heading in ["A first cluster", "A job", "A cloud to practise on"] {
         reader.follow(page.steps(heading));
     }

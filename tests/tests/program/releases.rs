@@ -61,7 +61,7 @@ fn machines_and_the_folders_of_processes_are_read() {
 
 #[test]
 fn a_component_of_the_first_release_is_refused_and_the_data_stays_whole() {
-    let release = &releases::all()[0];
+    let release = releases::root().join("1.0.0");
     let mut sandbox = sandbox!("");
     releases::install(
         &sandbox,
@@ -74,6 +74,22 @@ fn a_component_of_the_first_release_is_refused_and_the_data_stays_whole() {
     }
     sandbox.configure(&fs::read_to_string(release.join("exec/settings.toml")).unwrap());
     assert_as_it_was(sandbox.serve());
+}
+
+#[test]
+fn a_database_of_the_first_format_is_backed_up_whole_before_it_is_migrated() {
+    let mut sandbox = take_over(&releases::root().join("1.0.0/exec"), "");
+    grows_and_shrinks(&sandbox);
+    sandbox.terminate_server();
+    let backup = fs::read(sandbox.path("state/berth.db.format-1")).unwrap();
+    // SQLite's header has `user_version` there.
+    assert_eq!(backup[60..64], 1u32.to_be_bytes());
+
+    let mut again = sandbox!("");
+    releases::install(&again, &releases::root().join("1.0.0/exec"), "");
+    ["state/berth.db-wal", "state/berth.db-shm"].into_iter().for_each(|name| _ = fs::remove_file(again.path(name)));
+    fs::write(again.path("state/berth.db"), backup).unwrap();
+    assert_as_it_was(again.serve());
 }
 
 #[test]

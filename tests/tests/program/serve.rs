@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use berth_host::internals::engine::EMBEDDED_COMPONENT;
 use berth_tests::sandbox::{Finished, assert_contains, http};
-use berth_tests::{eventually, sandbox};
+use berth_tests::{PATIENCE, sandbox, within};
 
 use crate::SIM;
 
@@ -25,25 +25,34 @@ fn the_simulated_cloud_and_the_fleet_survive_a_kill() {
 }
 
 #[test]
-fn three_flags_are_a_whole_configuration_and_a_restart_compiles_nothing() {
-    let sandbox = sandbox!("");
+fn three_flags_are_a_whole_configuration_and_only_a_users_first_start_compiles() {
+    let mut sandbox = sandbox!("");
+    sandbox.set_env("XDG_CACHE_HOME", "");
     let flags = ["serve", "--provider", "sim", "--instance-memory", "60g", "--container-memory", "30g"];
-    let data_dir = sandbox.path(".local/state/berth");
-    let mut compiled = Vec::new();
-    for name in ["a", "b"] {
+    let run = |arguments: &[&str]| Finished::from(sandbox.unconfigured(arguments).output().unwrap());
+    let compiled = || {
+        let modules = fs::read_dir(sandbox.path(".cache/berth/compiled/modules")).unwrap().flatten();
+        let files = modules.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
+        let artefacts = files.filter(|file| file.path().extension().is_none());
+        artefacts.map(|file| file.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
+    };
+    let serve = |name: &str| {
         let mut server = sandbox.unconfigured(&flags).stderr(std::process::Stdio::null()).spawn().unwrap();
-        let run = |arguments: &[&str]| Finished::from(sandbox.unconfigured(arguments).output().unwrap());
-        eventually("the server", || (run(&["status"]).status == Some(0)).then_some(()));
+        within(5 * PATIENCE, "the server", || (run(&["status"]).status == Some(0)).then_some(()));
         run(&["up", name]).expect(0);
         assert_contains(&run(&["stop"]).expect(0).stdout, "on 1 instance.");
         assert!(server.wait().unwrap().success());
+        compiled()
+    };
+    let first = serve("a");
+    assert_eq!((first.len(), &serve("b")), (1, &first));
+    fs::remove_dir_all(sandbox.path(".local/state/berth")).unwrap();
+    assert_eq!(serve("c"), first);
 
-        let modules = fs::read_dir(data_dir.join("compiled-components/modules")).unwrap().flatten();
-        let files = modules.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
-        let artefacts = files.filter(|file| file.path().extension().is_none());
-        compiled.push(artefacts.map(|file| file.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>());
-    }
-    assert!(compiled[0].len() == 1 && compiled[0] == compiled[1], "{compiled:?}");
+    fs::remove_dir_all(sandbox.path(".cache")).unwrap();
+    sandbox.write("trace.csv", "arrive_s,depart_s,memory_mib\n0,60,1024\n");
+    run(&["simulate", "trace.csv", "--instance-memory", "60g"]).expect(0);
+    assert_eq!(compiled().len(), 1);
 }
 
 #[test]

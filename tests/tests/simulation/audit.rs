@@ -135,6 +135,7 @@ impl Auditor {
         }
         let view = View::of(world);
         nothing_is_forgotten(world, &view);
+        the_census_agrees(world, &view);
         self.what_was_acknowledged_stands(&view);
         self.room_is_used_before_it_is_bought(world, &view);
         let is_closed = |instance: &&InstanceStatus| {
@@ -442,4 +443,26 @@ pub fn nothing_is_forgotten(world: &World, view: &View) {
             assert!(view.containers.iter().any(is_known), "container {} was forgotten", listed.id);
         }
     }
+}
+
+/// The guest keeps these counts as it goes, where the lists look at each record.
+fn the_census_agrees(world: &mut World, view: &View) {
+    let (census, mut differences) = (world.read(|session| session.get_census()), BTreeMap::<_, i128>::new());
+    let mut add = |what: &'static str, state: &String, amount: i128| {
+        *differences.entry((what, state.clone())).or_default() += amount;
+    };
+    let memory = |amounts: &[Amount]| {
+        amounts.iter().filter(|one| one.name == "memory").map(|one| i128::from(one.value)).sum::<i128>()
+    };
+    census.containers.iter().for_each(|counted| add("containers", &counted.state, counted.count.into()));
+    view.containers.iter().for_each(|container| add("containers", &container.state, -1));
+    for counted in &census.instances {
+        add("instances", &counted.state, counted.count.into());
+        add("memory", &counted.state, memory(&counted.used));
+    }
+    for instance in &view.instances {
+        add("instances", &instance.state, -1);
+        add("memory", &instance.state, -memory(&instance.used));
+    }
+    assert!(differences.values().all(|difference| *difference == 0), "the census is off by {differences:?}");
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::matrix::Matrix;
-use crate::model::Offering;
-use crate::model::UNLIMITED;
 use crate::model::wit::{self, Configuration, Refusal};
+use crate::model::{Offering, UNLIMITED};
 
 /// For a type that names no CPUs: that of general-purpose machines.
 const MIB_PER_CORE: f64 = 4096.0;

@@ -37,7 +37,7 @@ pub fn cluster_status(state: &State, billing: &Billing, name: &str) -> Option<Cl
             placed: members.count(),
             running: members.running.len() as u32,
             resources: group.template.resources.to_amounts(),
-            endpoint: members.running.first().and_then(|id| containers::endpoint_of(state, *id)),
+            endpoint: members.running.first().and_then(|id| containers::endpoint_of(state, id)),
             peak,
             oversized: oversized.flatten(),
             extensions: Vec::new(),

@@ -1,7 +1,5 @@
 //! Containers as users see them.
 
-use std::ops::Bound;
-
 use crate::base::ContainerId;
 use crate::model::wit::{ContainerStatus, Endpoint, Refusal};
 use crate::model::{class_of, refusal};
@@ -16,25 +14,17 @@ pub fn container_page(
 ) -> Result<Vec<ContainerStatus>, Refusal> {
     let parse = |id| ContainerId::parse(id).ok_or_else(|| refusal::invalid(format!("{id:?} is not a valid cursor")));
     let after = after.map(parse).transpose()?;
-    let in_cluster = |name: &str| {
-        let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-        state.index(name).all.range(range).take(limit).copied()
-    };
-    let mut page: Vec<ContainerId> = match (cluster, tenant) {
+    let ids = match (cluster, tenant) {
         (Some(name), _) => {
             let known = state.clusters().get(name);
             let seen = known.filter(|known| tenant.is_none_or(|tenant| tenant == &*known.settings.tenant));
             seen.ok_or_else(|| refusal::unknown_cluster(name))?;
-            in_cluster(name).collect()
+            Some(&state.index(name).all)
         }
-        (None, Some(tenant)) => {
-            let clusters = state.tenants().usage(&tenant.into()).into_iter().flat_map(|usage| &usage.clusters);
-            clusters.flat_map(|name| in_cluster(name)).collect()
-        }
-        (None, None) => state.containers().after(after).take(limit).map(|(id, _)| *id).collect(),
+        (None, Some(tenant)) => state.tenants().usage(&tenant.into()).map(|usage| &usage.containers),
+        (None, None) => Some(state.containers().ids()),
     };
-    page.sort();
-    Ok(page.into_iter().take(limit).map(|id| container_status(state, id)).collect())
+    Ok(ids.into_iter().flat_map(|ids| ids.after(after)).take(limit).map(|id| container_status(state, id)).collect())
 }
 
 pub fn container_status(state: &State, id: ContainerId) -> ContainerStatus {
@@ -45,7 +35,7 @@ pub fn container_status(state: &State, id: ContainerId) -> ContainerStatus {
         group: container.group.to_string(),
         state: container.state.name().to_owned(),
         instance: container.instance.to_string(),
-        provider_id: state.instances()[&container.instance].provider_id.clone(),
+        provider_id: state.instances()[&container.instance].provider_id.as_deref().map(str::to_owned),
         tenant: state.tenant_of(&container.cluster).to_string(),
         resources: container.request_amounts(),
         limits: container.limits().to_amounts(),

@@ -5,7 +5,7 @@ use crate::controllers::{Billing, restore};
 use crate::model::wit::{FleetStatus, InstanceStatus, Refusal};
 use crate::model::{refusal, to_properties};
 use crate::scheduler::explain::instances;
-use crate::state::{Instance, InstanceState, State};
+use crate::state::State;
 
 pub fn fleet_status(state: &State, billing: &Billing) -> FleetStatus {
     let halts = (0..state.config().offerings.len()).filter_map(|offering| state.halt_reason(offering));
@@ -29,23 +29,7 @@ pub fn fleet_status(state: &State, billing: &Billing) -> FleetStatus {
 pub fn instance_page(state: &State, after: Option<&str>, limit: usize) -> Result<Vec<InstanceStatus>, Refusal> {
     let parse = |id| InstanceId::parse(id).ok_or_else(|| refusal::invalid(format!("{id:?} is not a valid cursor")));
     let page = state.instances().after(after.map(parse).transpose()?).take(limit);
-    Ok(page.map(|(id, _)| instance_status(state, *id)).collect())
-}
-
-pub fn instance_state(state: &State, instance: &Instance) -> &'static str {
-    match instance.state {
-        InstanceState::Requested(_) => "requested",
-        InstanceState::Booting => "booting",
-        InstanceState::Ready
-            if instance.disruption.is_some()
-                || instance.unhealthy.is_some()
-                || instance.drift(state.config()).is_some() =>
-        {
-            "draining"
-        }
-        InstanceState::Ready => "ready",
-        InstanceState::Terminating => "terminating",
-    }
+    Ok(page.map(|(id, _)| instance_status(state, id)).collect())
 }
 
 fn instance_status(state: &State, id: InstanceId) -> InstanceStatus {
@@ -60,14 +44,14 @@ fn instance_status(state: &State, id: InstanceId) -> InstanceStatus {
         price: instance.price(state.config()),
         id: id.to_string(),
         instance_type: instance.key.instance_type.to_string(),
-        state: instance_state(state, instance).to_owned(),
+        state: instance.state_name(state.config()).to_owned(),
         reason: instances::instance_reason(state, id),
         token: instance.token.to_string(),
-        provider_id: instance.provider_id.clone(),
+        provider_id: instance.provider_id.as_deref().map(str::to_owned),
         address: instance.address.as_deref().map(str::to_owned),
         capacity: state.ledger().info(id).map(|info| info.capacity.to_amounts()).unwrap_or_default(),
         used: state.ledger().used(id).to_amounts(),
-        containers: state.ledger().claims_on(id).count() as u32,
+        containers: state.ledger().count_claims(id) as u32,
         extensions: Vec::new(),
     }
 }

@@ -46,7 +46,7 @@ pub fn job_status(state: &State, name: &str) -> Option<JobStatus> {
 fn job_reason(state: &State, name: &Name, job: &Job) -> Option<Reason> {
     let cluster = cluster_of_job(name);
     if let Some((outcome, _)) = &job.ended {
-        let leaving = || Some(container_reason(state, *state.find_index(&cluster)?.all.first()?));
+        let leaving = || Some(container_reason(state, state.find_index(&cluster)?.all.first()?));
         return outcome.reason().or_else(leaving);
     }
     let members = state.index(&cluster).members(&TASK_GROUP.into());
@@ -54,7 +54,7 @@ fn job_reason(state: &State, name: &Name, job: &Job) -> Option<Reason> {
         let reason = limits::planning_reason(state, &cluster);
         return Some(backlog_reason(state, job, &reason).filter(|_| members.count() > 0).unwrap_or(reason));
     }
-    members.waiting.first().or(members.starting.first()).map(|id| container_reason(state, *id))
+    members.waiting.first().or(members.starting.first()).map(|id| container_reason(state, id))
 }
 
 /// More tasks than fit at once are nothing to act on: they get the capacity of those that finish.

@@ -62,7 +62,7 @@ fn instance_capacity(state: &State, id: InstanceId, scope: Option<&Scope>) -> In
 
 pub fn offer(state: &State, instance: InstanceId, offer: &OpenOffer) -> Offer {
     Offer {
-        id: offer.id.clone(),
+        id: offer.id(state),
         instance: instance_capacity(state, instance, None),
         resources: offer.free.to_amounts(),
         expires_at: offer.expires_at,

@@ -133,16 +133,16 @@ pub fn note_success(state: &mut State, id: ContainerId) {
 pub fn fails_everywhere(state: &State, id: ContainerId) -> bool {
     let container = &state.containers()[&id];
     let mut others =
-        state.index(&container.cluster).members(&container.group).running.iter().filter(|other| **other != id);
+        state.index(&container.cluster).members(&container.group).running.iter().filter(|other| *other != id);
     tracker(state, &container.cluster).trial.as_ref().is_none_or(|trial| trial.suspect != container.instance)
-        && !others.any(|other| verdicts::is_sound(&state.containers()[other]))
+        && !others.any(|other| verdicts::is_sound(&state.containers()[&other]))
 }
 
 fn begin_trial(state: &mut State, cluster: &Name, trial: Trial) {
     // Time for an instance to boot, and for a container to start.
     let ends_at =
         state.now() + 2 * (state.config().boot_timeout + state.config().reconcile_every) + trial.proof.unwrap_or(0);
-    let latest = state.index(cluster).all.last().copied().unwrap_or(trial.latest);
+    let latest = state.index(cluster).all.last().unwrap_or(trial.latest);
     let label = state.instances()[&trial.suspect].label(trial.suspect);
     let message = format!("group {} keeps failing on instance {label}, so it is tried elsewhere", trial.subject);
     state.log_event("instance-suspect", Some(cluster), message);
@@ -166,7 +166,7 @@ fn fellow_suspects(state: &State, id: ContainerId) -> Vec<InstanceId> {
             && state.instances().get(instance).is_some_and(|instance| instance.unhealthy.is_none())
     });
     let running = &state.index(&container.cluster).members(&container.group).running;
-    let some_run_well = running.iter().any(|other| *other != id && verdicts::runs_well(state, *other));
+    let some_run_well = running.iter().any(|other| other != id && verdicts::runs_well(state, other));
     suspects.map(|((instance, _), _)| *instance).take(if some_run_well { MOST_FELLOW_SUSPECTS } else { 0 }).collect()
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::pressure;
-use crate::base::{ContainerId, InstanceId, Millis, round_robin};
+use crate::base::{ContainerId, InstanceId, Millis};
 use crate::controllers::history::observations;
 use crate::model::Resources;
 use crate::model::wit::{DueInstance, Measurement};
@@ -37,7 +37,7 @@ impl Metering {
         let (now, mut due) = (state.now(), Vec::new());
         for (round, Pace { every, most }) in [CLOSE, routine].into_iter().enumerate() {
             let all = [state.closely_watched(), state.ready_instances()][round];
-            for id in round_robin(all, self.cursors[round], most) {
+            for id in all.round_robin(self.cursors[round], most) {
                 self.cursors[round] = Some(id);
                 state.review_close_watch(id);
                 if state.instances().get(&id).is_some_and(|instance| now >= instance.transient.measured_at + every) {

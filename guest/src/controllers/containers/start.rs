@@ -66,7 +66,7 @@ fn await_capacity(state: &mut State, id: ContainerId, ask: &Ask) -> Option<Name>
     let address = address.filter(|_| are_devices_free && state.ledger().can_start(instance, ask));
     // An outside scheduler has chosen its instance, so that one does not move.
     if address.is_none() && choice != Choice::Assigned {
-        state.queue_mut().add_movable(id, ask.clone());
+        state.queue_mut().add_movable(id, ask);
         state.gains_mut().ready = true;
     }
     address

@@ -106,7 +106,7 @@ fn survey(state: &mut State, key: &Name) {
     let mut observation = state.observations()[key].clone();
     let Observation { entry, seen, cluster, own_group, main_group, .. } = &mut observation;
     let members = state.index(cluster).members(main_group);
-    let placed = || members.starting.iter().chain(&members.running).map(|id| &state.containers()[id]);
+    let placed = || members.starting.iter().chain(members.running.iter()).map(|id| &state.containers()[&id]);
     let instances: BTreeSet<_> = placed().map(|container| container.instance).collect();
 
     let (mut shares, mut neighbours) = (0, 0);

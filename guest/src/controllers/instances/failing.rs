@@ -20,7 +20,7 @@ pub fn fail_new_clusters_on(state: &mut State, instances: &[InstanceId], is_of_o
             let least = groups.get(group).map_or(0, |group| group.min_count().max(1));
             index.members(group).count() >= least + lost
         });
-        let has_booted = |id| state.instances()[&state.containers()[id].instance].is_ready();
+        let has_booted = |id| state.instances()[&state.containers()[&id].instance].is_ready();
         if state.is_new(&name) && !keeps_minimum && !(is_of_one_machine && index.all.iter().any(has_booted)) {
             endings::fail_cluster(state, &name, Reason::new("fatal", message));
         }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::lifecycle;
-use crate::base::{ContainerId, InstanceId, Millis, Name, describe_duration, round_robin};
+use crate::base::{ContainerId, InstanceId, Millis, Name, describe_duration};
 use crate::controllers::containers::{exits, liveness};
 use crate::controllers::stopping::evictions;
 use crate::model::wit::{ErrorKind, ListedContainer};
@@ -19,7 +19,7 @@ const SHORTEST_PAUSE: Millis = 250;
 pub fn inspect_next(state: &mut State) {
     let ready = state.ready_instances();
     let gap = (state.config().reconcile_every / ready.len().max(1) as u64).max(SHORTEST_GAP);
-    let turn = round_robin(ready, state.listings().inspected_last, SHORTEST_PAUSE.div_ceil(gap) as usize);
+    let turn = ready.round_robin(state.listings().inspected_last, SHORTEST_PAUSE.div_ceil(gap) as usize);
     state.listings_mut().inspected_last = turn.last().copied();
     turn.iter().for_each(|id| state.call(Operation::Inspect(*id)));
     state.wake_at(Work::InspectNext, state.now() + gap * turn.len().max(1) as u64);

@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{launches, lifecycle};
-use crate::base::{Millis, describe_duration};
+use crate::base::{InstanceId, Millis, describe_duration};
+use crate::model::extensions;
 use crate::model::wit::ListedInstance;
-use crate::state::{Attempt, InstanceChange, InstanceState, LaunchChange, Operation, State, Work};
+use crate::state::{Attempt, InstanceChange, InstanceState, LaunchChange, Operation, PartialListing, State, Work};
 
 pub fn list(state: &mut State) {
     state.call(Operation::ListInstances);
@@ -22,18 +23,34 @@ pub fn failed(state: &mut State, message: String) {
     state.listings_mut().listing_error = Some(message);
 }
 
-pub fn listed(state: &mut State, attempt: &Attempt, listing: Vec<ListedInstance>) {
+/// Takes in one page, and returns whether it was the last.
+pub fn listed(state: &mut State, attempt: &Attempt, mut page: Vec<ListedInstance>) -> bool {
+    let has_more = page.last_mut().is_some_and(|last| extensions::take_flag(&mut last.extensions, extensions::MORE));
+    let earlier = Some(std::mem::take(&mut state.listings_mut().under_way)).filter(|own| own.serial == attempt.serial);
+    let mut listing = PartialListing { serial: attempt.serial, ..earlier.unwrap_or_default() };
+    adopt_listed(state, &page);
+    for listed in page {
+        match state.provider_ids().get(&*listed.id).copied() {
+            Some(id) if note_reachability(state, id, listed.unreachable.as_deref()) => {
+                listing.reachable.insert(id);
+                state.set_listed(id, true);
+            }
+            Some(id) => listing.unreachable.insert(id),
+            None => _ = listing.unknown.insert(listed.id, listed.unreachable.is_none()),
+        }
+    }
+    if has_more {
+        state.listings_mut().under_way = listing;
+        let until = state.now().saturating_add(state.config().call_timeout);
+        state.operations_mut().extend(attempt, until);
+        return false;
+    }
     let listings = state.listings_mut();
     (listings.has_listed, listings.listing_error) = (true, None);
-    adopt_listed(state, &listing);
-    let listed: BTreeSet<&str> = listing.iter().map(|instance| instance.id.as_str()).collect();
-    let reachable = listing.iter().filter(|instance| note_reachability(state, instance));
-    let reachable: BTreeSet<&str> = reachable.map(|instance| instance.id.as_str()).collect();
-    // Several at once, and most of the fleet: the fault is more likely on the way there.
-    let is_outage = listed.len() - reachable.len() > reachable.len().max(1);
-    miss_instances(state, attempt, if is_outage { &listed } else { &reachable });
+    miss_instances(state, attempt, &listing);
     miss_launches(state, attempt);
-    report_orphans(state, attempt, &listed);
+    report_orphans(state, attempt, listing.unknown.into_keys().collect());
+    true
 }
 
 fn adopt_listed(state: &mut State, listing: &[ListedInstance]) {
@@ -51,11 +68,8 @@ fn adopt_listed(state: &mut State, listing: &[ListedInstance]) {
 }
 
 /// Returns whether it can be reached.
-fn note_reachability(state: &mut State, listed: &ListedInstance) -> bool {
-    let cause = listed.unreachable.as_deref();
-    if let Some(&id) = state.provider_ids().get(&listed.id)
-        && state.instances()[&id].unreachable.is_some() != cause.is_some()
-    {
+fn note_reachability(state: &mut State, id: InstanceId, cause: Option<&str>) -> bool {
+    if state.instances()[&id].unreachable.is_some() != cause.is_some() {
         state.change_instance(id, InstanceChange::Unreachable(cause.map(str::to_owned)));
         let label = state.instances()[&id].label(id);
         match cause {
@@ -66,12 +80,16 @@ fn note_reachability(state: &mut State, listed: &ListedInstance) -> bool {
     cause.is_none()
 }
 
-fn miss_instances(state: &mut State, attempt: &Attempt, listed: &BTreeSet<&str>) {
-    let news = state.provider_ids().iter().filter_map(|(provider_id, id)| {
-        let (instance, is_listed) = (&state.instances()[id], listed.contains(provider_id.as_str()));
-        let can_be_missed =
-            attempt.serial > instance.transient.confirmed && instance.state != InstanceState::Terminating;
-        (if is_listed { instance.missing_since.is_some() } else { can_be_missed }).then_some((*id, is_listed))
+fn miss_instances(state: &mut State, attempt: &Attempt, listing: &PartialListing) {
+    let unknown = |is_reachable: bool| listing.unknown.values().filter(|known| **known == is_reachable).count();
+    // Several at once, and most of the fleet: the fault is more likely on the way there.
+    let is_outage = listing.unreachable.len() + unknown(false) > (listing.reachable.len() + unknown(true)).max(1);
+    let news = state.instances().ids().difference(&listing.reachable).filter_map(|id| {
+        let (instance, is_listed) = (&state.instances()[&id], is_outage && listing.unreachable.contains(&id));
+        let can_be_missed = instance.provider_id.is_some()
+            && attempt.serial > instance.transient.confirmed
+            && instance.state != InstanceState::Terminating;
+        (if is_listed { instance.missing_since.is_some() } else { can_be_missed }).then_some((id, is_listed))
     });
     let news: Vec<_> = news.collect();
     news.iter().for_each(|(id, is_listed)| state.set_listed(*id, *is_listed));
@@ -100,10 +118,11 @@ fn is_grace_over(state: &State, since: Millis, listing: &Attempt) -> bool {
     listing.at >= since + state.config().missing_grace
 }
 
-fn report_orphans(state: &mut State, attempt: &Attempt, listed: &BTreeSet<&str>) {
+fn report_orphans(state: &mut State, attempt: &Attempt, mut orphans: BTreeSet<String>) {
     while state.listings_mut().terminated.pop_due(attempt.at).is_some() {}
-    let unknown = listed.iter().filter(|id| !state.provider_ids().contains_key(**id)).map(|id| (*id).to_owned());
-    let orphans: BTreeSet<String> = unknown.filter(|id| !state.listings().terminated.contains(id)).collect();
+    orphans.retain(|id| {
+        !state.provider_ids().contains_key(&**id) && !state.listings().terminated.contains(&id.as_str().into())
+    });
     let reported = std::mem::replace(&mut state.listings_mut().orphans, orphans.clone());
     for orphan in orphans.difference(&reported) {
         let message = format!("instance {orphan} carries our owner but is not in the journal; it is left alone");

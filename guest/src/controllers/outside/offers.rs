@@ -3,11 +3,11 @@
 //! An offer is taken up, declined or withdrawn, or it expires. An instance has at most one. It yields to every claim,
 //! so it cannot cause a launch, and it is not stored, so a restart withdraws them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{Budget, InstanceId, Millis, Name};
+use crate::base::{Budget, IdMap, IdSet, InstanceId, Millis, Name};
 use crate::model::{Resources, Tenant};
 use crate::scheduler::OfferRound;
 use crate::state::{State, Work};
@@ -25,8 +25,8 @@ const LOOK_AGAIN_AFTER: Millis = 2000;
 #[derive(Default)]
 pub struct Offers {
     /// The frameworks that have asked for offers, and have not gone quiet since.
-    active: BTreeMap<Name, Subscriber>,
-    open: FxHashMap<InstanceId, OpenOffer>,
+    active: FxHashMap<Name, Subscriber>,
+    open: IdMap<InstanceId, Box<OpenOffer>>,
     /// By instance and framework.
     filters: FxHashMap<InstanceId, FxHashMap<Name, Declined>>,
     filter_count: usize,
@@ -36,7 +36,7 @@ pub struct Offers {
     /// A quota or a reservation has kept capacity from being offered.
     is_held_back: bool,
     /// Instances to look at again, though they have not changed.
-    again: BTreeSet<InstanceId>,
+    again: IdSet<InstanceId>,
 }
 
 #[derive(Default)]
@@ -50,12 +50,17 @@ pub struct Subscriber {
 }
 
 pub struct OpenOffer {
-    pub id: String,
     pub free: Resources,
     pub expires_at: Millis,
     framework: Name,
     serial: u64,
     made_at: Millis,
+}
+
+impl OpenOffer {
+    pub fn id(&self, state: &State) -> String {
+        id_of(state, self.serial)
+    }
 }
 
 /// A framework does not want this much of an instance, or less, for now.
@@ -78,7 +83,7 @@ impl Offers {
         id: &str,
         instance: InstanceId,
     ) -> Option<&Resources> {
-        let offer = self.open.get(&instance).filter(|offer| offer.framework == *framework && offer.id == id)?;
+        let offer = self.open.get(&instance).filter(|offer| offer.framework == *framework && offer.id(state) == id)?;
         (state.frameworks()[framework].tenant == *tenant && state.now() < offer.expires_at).then_some(&offer.free)
     }
 
@@ -106,7 +111,7 @@ impl Offers {
         let first = after.and_then(|id| serial_of(state, id)).map_or(0, |serial| serial.saturating_add(1));
         let offers =
             self.active.get(framework).into_iter().flat_map(move |subscriber| subscriber.offers.range(first..));
-        offers.map(|(_, instance)| (*instance, &self.open[instance]))
+        offers.map(|(_, instance)| (*instance, &*self.open[instance]))
     }
 
     pub fn decline(&mut self, state: &mut State, framework: &Name, ids: &[String], filter: Millis) {
@@ -127,7 +132,7 @@ impl Offers {
     pub fn make(&mut self, state: &mut State, budget: &mut Budget) -> bool {
         self.end_withdrawn(state);
         if self.active.is_empty() {
-            self.again.clear();
+            self.again = IdSet::new();
             return false;
         }
         let mut round = None;
@@ -135,7 +140,7 @@ impl Offers {
             && let Some(instance) = self.next_instance(state)
         {
             budget.spend(1);
-            if !self.open.contains_key(&instance) {
+            if self.open.get(&instance).is_none() {
                 let active = self.active.iter().map(|(name, subscriber)| (name, &subscriber.offered));
                 let round = round.get_or_insert_with(|| OfferRound::new(state, active));
                 let filters = self.filters.get(&instance);
@@ -177,7 +182,9 @@ impl Offers {
 
     /// With a `filter`, its framework is not offered the same again for that long.
     pub fn end(&mut self, state: &mut State, instance: InstanceId, filter: Millis) {
-        let Some(OpenOffer { framework, serial, free, .. }) = self.open.remove(&instance) else { return };
+        let Some(OpenOffer { framework, serial, free, .. }) = self.open.remove(&instance).map(|offer| *offer) else {
+            return;
+        };
         if let Some(subscriber) = self.active.get_mut(&framework) {
             subscriber.offers.remove(&serial);
             subscriber.offered.subtract(&free.without_unlimited(), 1);
@@ -203,8 +210,8 @@ impl Offers {
         subscriber.offers.insert(serial, instance);
         subscriber.offered.add(&free.without_unlimited(), 1);
         state.set_offer(instance, Some(free.clone()));
-        let (id, expires_at) = (id_of(state, serial), made_at + state.frameworks()[&framework].offer_timeout);
-        self.open.insert(instance, OpenOffer { id, free, expires_at, framework, serial, made_at });
+        let expires_at = made_at + state.frameworks()[&framework].offer_timeout;
+        self.open.insert(instance, Box::new(OpenOffer { free, expires_at, framework, serial, made_at }));
         self.watch(state, instance);
     }
 

@@ -100,8 +100,12 @@ impl Plans {
         let goes_on = match &mut plan.progress {
             Progress::Packing(_, packing) => !packing.run(steps) || self.finish_packing(state, &mut plan),
             Progress::Applying(proposal) => {
+                let is_long = proposal.unbound_pods() + proposal.launches() > steps;
+                if is_long && steps == FIRST_TURN {
+                    proposal.put_small_demands_first();
+                }
                 // A long turn is worth it only if it finishes the plan.
-                let steps = if proposal.unbound_pods() + proposal.launches() <= steps { steps } else { LATER_TURN };
+                let steps = if is_long { LATER_TURN } else { steps };
                 let mut turn = Budget::new(steps);
                 applier::apply_binds(state, proposal, &mut turn);
                 budget.spend(steps - turn.left());

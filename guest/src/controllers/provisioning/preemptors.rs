@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use super::searches::Searches;
-use crate::base::{Budget, ContainerId, Name, counted};
+use crate::base::{Budget, Name, counted};
 use crate::controllers::applier;
 use crate::model::Obstacle;
 use crate::scheduler::preemption::{choice, preemptor};
 use crate::scheduler::{Preemptor, Proposal};
-use crate::state::{ClusterChange, State, Work};
+use crate::state::{ClusterChange, State};
 
 const STEPS_PER_ADVANCE: usize = 8000;
 
@@ -46,7 +46,7 @@ impl Preemptors {
     /// Returns whether there was anything to do.
     pub fn try_next(&mut self, state: &mut State, searches: &Searches) -> bool {
         // An instance or a cluster that is still to be reconciled may free capacity.
-        let may_free_capacity = state.work().first().is_some_and(|work| *work < Work::Container(ContainerId(0)));
+        let may_free_capacity = state.work().has_more_than_containers();
         if !self.is_pending() || self.steps_left == 0 || may_free_capacity {
             return false;
         }

@@ -20,7 +20,7 @@ pub fn move_next(state: &mut State, budget: &mut Budget) -> bool {
         applier::apply(state, Proposal::move_one(id, instance, Choice::Moved));
     } else {
         // Its cluster has found a zone since.
-        state.queue_mut().add_movable(id, ask);
+        state.queue_mut().add_movable(id, &ask);
     }
     true
 }

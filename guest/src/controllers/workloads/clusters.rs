@@ -24,7 +24,7 @@ pub fn update(state: &mut State, spec: CheckedSpec) {
     // At once, so that no container is ever placed with a mix of two templates.
     for group in &outdated {
         let members = state.index(&name).members(group);
-        let containers: Vec<_> = members.by_dispensability().chain(members.draining.iter().copied()).collect();
+        let containers: Vec<_> = members.by_dispensability().chain(members.draining.iter()).collect();
         containers.into_iter().for_each(|id| pods::stop(state, id));
     }
     if !outdated.is_empty() {
@@ -124,7 +124,7 @@ fn next_replaced(state: &State, name: &Name, group: &Name, count: u32) -> Option
     let members = state.index(name).members(group);
     let is_surplus = members.running.len() + members.draining.len() > count as usize;
     let has_drain_step = state.clusters()[name].groups[group].template.drain.is_some();
-    members.draining.first().copied().filter(|_| is_surplus && !has_drain_step)
+    members.draining.first().filter(|_| is_surplus && !has_drain_step)
 }
 
 fn next_victim(state: &mut State, name: &Name, group: &Name, count: u32, is_active: bool) -> Option<ContainerId> {
@@ -132,7 +132,7 @@ fn next_victim(state: &mut State, name: &Name, group: &Name, count: u32, is_acti
     if !is_active {
         // A cluster that is queued again has been preempted, and gets its grace.
         let is_stopping = state.clusters()[name].phase != Phase::Queued;
-        return members.by_dispensability().next().or(members.draining.first().copied().filter(|_| is_stopping));
+        return members.by_dispensability().next().or(members.draining.first().filter(|_| is_stopping));
     }
     let surplus = members.count().checked_sub(count).filter(|surplus| *surplus > 0)?;
     state.cluster_transient(name).surplus.get_mut(group).and_then(Vec::pop).or_else(|| {
@@ -157,7 +157,7 @@ fn wake_followers(state: &mut State, name: &Name, budget: &mut Budget) {
 /// A cluster that a restore has paused goes on by itself, if listings show it to be as it was.
 fn resume_if_whole(state: &mut State, name: &Name) {
     let cluster = &state.clusters()[name];
-    let is_unchecked = |id| state.instances()[&state.containers()[id].instance].is_unchecked;
+    let is_unchecked = |id| state.instances()[&state.containers()[&id].instance].is_unchecked;
     if cluster.is_paused
             && cluster.is_active()
             // It would grow back at its next sample, beside whatever it has grown by since the backup.

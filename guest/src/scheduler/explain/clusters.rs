@@ -29,7 +29,7 @@ pub fn cluster_reason(state: &State, name: &Name) -> Option<Reason> {
         }
     };
     Some(match laggard {
-        Some(id) => containers::container_reason(state, *id),
+        Some(id) => containers::container_reason(state, id),
         None => Reason::new("unplacing", "about to stop containers"),
     })
 }

@@ -104,8 +104,8 @@ impl Snapshot {
             })
         };
         let existing = state.instances().iter().filter_map(|(id, _)| {
-            let (offering, candidate) = (filter::open_offering(state, *id)?, Candidate::instance(state, *id).ok()?);
-            Some((*id, node(NodeId::Existing(*id), offering, candidate)?))
+            let (offering, candidate) = (filter::open_offering(state, id)?, Candidate::instance(state, id).ok()?);
+            Some((id, node(NodeId::Existing(id), offering, candidate)?))
         });
         let (ids, nodes): (Vec<_>, Vec<_>) = existing.unzip();
 
@@ -166,7 +166,7 @@ impl Snapshot {
                 self.pods.push(Pod {
                     id,
                     victim: self.victims.len(),
-                    group: (leader != Some(&id)).then_some(self.surpluses.len() - 1),
+                    group: (leader != Some(id)).then_some(self.surpluses.len() - 1),
                     size: size.clone(),
                     containers: 1 + group.sidecars.len() as u32,
                     devices: (self.preemptor.needs_devices().then(|| state.pod_of(id)).into_iter().flatten())

@@ -1,8 +1,7 @@
 use super::bin::Bin;
 use super::overlay::Simulation;
 use crate::base::{ContainerId, InstanceId};
-use crate::model::amounts;
-use crate::model::{Ask, Constraints, Obstacle, Offering, Placement, Resources};
+use crate::model::{Ask, Constraints, Obstacle, Offering, Placement, Resources, amounts};
 use crate::scheduler::catalog::Catalog;
 use crate::scheduler::scan::{Pass, best_existing};
 use crate::state::{Claim, ClaimState, Eligibility, InstanceInfo, Ledger};

@@ -184,9 +184,9 @@ impl State {
             }
             let has_other_check = old.is_some_and(|old| old.template.liveness != group.template.liveness);
             for id in index.members(group_name).running.iter().filter(|_| has_other_check) {
-                self.records.containers.edit_unstored(id).transient.health = None;
-                self.operations.finish(&Operation::CheckLiveness(*id));
-                self.work.push(Work::Container(*id));
+                self.records.containers.edit_unstored(&id).transient.health = None;
+                self.operations.finish(&Operation::CheckLiveness(id));
+                self.work.push(Work::Container(id));
             }
             // A lower minimum may let followers start.
             index.changed_leaders.insert(group_name.clone());

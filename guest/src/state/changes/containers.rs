@@ -32,39 +32,45 @@ pub enum ContainerChange {
 }
 
 impl State {
-    /// Creates a pod of the group, and binds it to the instance.
-    pub fn bind(&mut self, cluster: &Name, group: &Name, instance: InstanceId, choice: Choice) {
-        let mut inherited = self.index_mut(cluster).inheritances.get_mut(group).and_then(Vec::pop).unwrap_or_default();
-        let sidecars = self.records.clusters[cluster].groups[group].sidecars.clone();
-        let mut pod = None;
-        for name in [group].into_iter().chain(&sidecars) {
-            let id = ContainerId(self.records.next_serial(|serials| &mut serials.container));
-            let spec = &self.records.clusters[cluster].groups[name];
-            let (size, limits) = spec.template.request_and_limits();
-            let container = Container {
-                name: self.nonce.container_name(cluster, name, id),
-                cluster: cluster.clone(),
-                group: name.clone(),
-                role: spec.role.clone(),
-                instance,
-                size,
-                limits: limits.map(Box::new),
-                state: ContainerState::Waiting,
-                since: self.now.max(inherited.not_before),
-                failures: inherited.failures,
-                ports: std::mem::take(&mut inherited.ports),
-                leader: None,
-                devices: BTreeMap::new(),
-                pod: (!sidecars.is_empty()).then(|| *pod.get_or_insert(id)),
-                is_tallied: spec.placement.is_tallied(),
-                choice,
-                task: None,
-                is_preempted: false,
-                transient: ContainerTransient::default(),
-            };
-            self.records.containers.insert(id, container);
-            self.index_container(id);
+    /// Creates so many pods of the group, and binds them to the instance.
+    pub fn bind(&mut self, cluster: &Name, group: &Name, instance: InstanceId, choice: Choice, pods: u32) {
+        let groups = &self.records.clusters[cluster].groups;
+        let members: Vec<_> =
+            [group].into_iter().chain(&groups[group].sidecars).map(|name| (name, &groups[name])).collect();
+        let mut inheritances = self.indexes.get_mut(cluster).and_then(|index| index.inheritances.get_mut(group));
+        let (serials, mut ids) = (self.records.serials.edit_or_default(), Vec::new());
+        for _ in 0..pods {
+            let mut inherited = inheritances.as_mut().and_then(|left| left.pop()).unwrap_or_default();
+            let pod = (members.len() > 1).then_some(ContainerId(serials.container + 1));
+            for (name, spec) in &members {
+                serials.container += 1;
+                let (id, (size, limits)) = (ContainerId(serials.container), spec.template.request_and_limits());
+                let container = Container {
+                    name: self.nonce.container_name(cluster, name, id),
+                    cluster: cluster.clone(),
+                    group: (*name).clone(),
+                    role: spec.role.clone(),
+                    instance,
+                    size,
+                    limits: limits.map(Box::new),
+                    state: ContainerState::Waiting,
+                    since: self.now.max(inherited.not_before),
+                    failures: inherited.failures,
+                    ports: std::mem::take(&mut inherited.ports),
+                    leader: None,
+                    devices: BTreeMap::new(),
+                    pod,
+                    is_tallied: spec.placement.is_tallied(),
+                    choice,
+                    task: None,
+                    is_preempted: false,
+                    transient: ContainerTransient::default(),
+                };
+                self.records.containers.insert(id, container);
+                ids.push(id);
+            }
         }
+        self.index_containers(instance, &ids);
     }
 
     /// Removes a pod that waits. Its count of failures goes to the next, or moving would end any crash loop.
@@ -124,7 +130,6 @@ impl State {
         self.wake(Work::Instance(container.instance));
         self.requeue(&container.cluster);
         self.wake_after_quota_gain(&container.cluster);
-        self.unannounced.insert(container.cluster);
     }
 
     /// Ends the calls that are of no use once the container leaves.
@@ -170,60 +175,5 @@ impl State {
             let waiting = std::mem::take(&mut self.tenants.usage_mut(tenant).awaiting_quota);
             waiting.into_iter().for_each(|id| self.wake(Work::Container(id)));
         }
-    }
-
-    fn reindex_container(&mut self, id: ContainerId, change: impl FnOnce(&mut Container)) {
-        self.unindex_container(id);
-        let container = self.records.containers.edit(&id);
-        let (state, instance) = (container.state, container.instance);
-        change(container);
-        if container.state != state {
-            container.since = self.now;
-        }
-        if container.instance != instance {
-            container.devices.clear();
-            self.ledger.release(instance, id);
-            self.wake(Work::Instance(instance));
-        }
-        self.index_container(id);
-    }
-
-    pub(in crate::state) fn index_container(&mut self, id: ContainerId) {
-        let container = &self.records.containers[&id];
-        self.ledger.claim(container.instance, id, container.claim(container.claim_state()));
-        self.tenants.add_container(&self.records.clusters[&container.cluster], id, container);
-        self.fleet.closely_watched.extend(container.needs_close_watch().then_some(container.instance));
-        let instance = &self.records.instances[&container.instance];
-        self.indexes.entry(container.cluster.clone()).or_default().add(id, container, instance.key.zone.as_ref());
-        if instance.idle_since.is_some() && !container.is_best_effort() {
-            self.records.instances.edit(&container.instance).idle_since = None;
-        }
-        self.unannounced.insert(container.cluster.clone());
-        let is_watched = container.leader.is_some() || container.task.is_some() || self.liveness_of(id).is_some();
-        if container.state != ContainerState::Running || is_watched {
-            self.wake(Work::Container(id));
-        }
-    }
-
-    fn unindex_container(&mut self, id: ContainerId) {
-        let container = &self.records.containers[&id];
-        self.tenants.remove_container(&self.records.clusters[&container.cluster], id, container);
-        if let Some(index) = self.indexes.get_mut(&container.cluster) {
-            index.remove(id, container, self.records.instances[&container.instance].key.zone.as_ref());
-            if container.state == ContainerState::Placing {
-                index
-                    .next_to_place(&container.group)
-                    .into_iter()
-                    .for_each(|next| self.work.push(Work::Container(next)));
-            }
-        }
-        if container.state == ContainerState::Waiting {
-            self.queue.remove_movable(id);
-        }
-        if !container.devices.is_empty() || !container.ports.is_empty() && container.state != ContainerState::Waiting {
-            self.ledger.unstrand(container.instance);
-        }
-        self.work.cancel_deadline(&Work::Container(id));
-        container.role.run().into_iter().for_each(|run| self.work.push(Work::Run(run.clone())));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::{InstanceId, Millis, Name};
+use crate::base::{IdSet, InstanceId, Millis, Name};
 use crate::model::{OfferingKey, Resources};
 use crate::state::ledger::Feed;
 use crate::state::queues::Work;
@@ -95,7 +95,7 @@ impl State {
     pub fn add_orphan_to_terminate(&mut self, provider_id: &str) {
         let key = OfferingKey { instance_type: "orphan".into(), ..OfferingKey::default() };
         let mut orphan = Instance::new(key, Name::default(), InstanceState::Terminating, self.now);
-        orphan.provider_id = Some(provider_id.to_owned());
+        orphan.provider_id = Some(provider_id.into());
         let id = self.add_instance(orphan);
         self.wake(Work::Instance(id));
     }
@@ -106,6 +106,7 @@ impl State {
         self.releases.kept_warm.remove(&id);
         self.fleet.closely_watched.remove(&id);
         let instance = self.records.instances.remove(&id);
+        self.counts.unpriced_instances -= u32::from(instance.price(&self.config).is_none());
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] -= 1);
         instance.launched_for.iter().for_each(|job| self.count_launched(job, -1));
         if let Some(provider_id) = instance.provider_id {
@@ -137,7 +138,7 @@ impl State {
     }
 
     /// The instances whose price, or whose division of it, may have changed.
-    pub fn take_repriced(&mut self) -> BTreeSet<InstanceId> {
+    pub fn take_repriced(&mut self) -> IdSet<InstanceId> {
         std::mem::take(&mut self.ledger.repriced)
     }
 
@@ -160,7 +161,7 @@ impl State {
             instance.since = self.now;
             self.work.cancel_deadline(&Work::Instance(id));
         }
-        self.ledger.set_info(id, instance.info(&self.config));
+        self.ledger.set_info(id, instance.info(&self.config, self.counts.category_of(instance, &self.config)));
         if instance.is_ready() {
             self.fleet.ready.insert(id);
         } else {
@@ -172,7 +173,12 @@ impl State {
     pub(in crate::state) fn index_instance(&mut self, id: InstanceId) {
         let instance = self.records.instances.edit_unstored(&id);
         instance.offering = self.config.offering_of(&instance.key);
-        self.ledger.open(id, instance.since, instance.info(&self.config));
+        self.ledger.open(
+            id,
+            instance.since,
+            instance.info(&self.config, self.counts.category_of(instance, &self.config)),
+        );
+        self.counts.unpriced_instances += u32::from(instance.price(&self.config).is_none());
         self.fleet.by_provider_id.extend(instance.provider_id.clone().map(|provider_id| (provider_id, id)));
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] += 1);
         self.fleet.ready.extend(instance.is_ready().then_some(id));

@@ -113,7 +113,7 @@ impl State {
         let instances = self.records.instances.iter();
         let coming =
             instances.filter(|(_, instance)| instance.offering == Some(offering) && instance.address.is_none());
-        for id in coming.map(|(id, _)| *id).collect::<Vec<_>>() {
+        for id in coming.map(|(id, _)| id).collect::<Vec<_>>() {
             self.reindex_instance(id, |_| ());
         }
     }
@@ -127,10 +127,11 @@ impl State {
     /// Gives the provider's id to the launch's next instance. Returns false if the id is known, or none is left.
     fn fill_slot(&mut self, id: LaunchId, provider_id: String) -> bool {
         let launch = self.records.launches.edit_unstored(&id);
-        if self.fleet.by_provider_id.contains_key(&provider_id) || launch.adopted.contains(&provider_id) {
+        if self.fleet.by_provider_id.contains_key(&*provider_id) || launch.adopted.contains(&provider_id) {
             return false;
         }
         let Some(slot) = launch.slots.pop_front() else { return false };
+        let provider_id = Name::from(provider_id);
         self.fleet.by_provider_id.insert(provider_id.clone(), slot);
         let confirmed = self.operations.last_serial();
         self.reindex_instance(slot, |instance| {

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod containers;
+mod filing;
 mod instances;
 mod jobs;
 mod launches;

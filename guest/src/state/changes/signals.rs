@@ -1,6 +1,6 @@
 //! Waking controllers, asking for calls, and logging events. None of these changes a record.
 
-use crate::base::{ContainerId, Millis, Name};
+use crate::base::Millis;
 use crate::model::wit::Event;
 use crate::model::{Outbox, Output, Tenant};
 use crate::state::ledger::Gains;
@@ -53,7 +53,7 @@ impl State {
 
     /// Out of turn.
     pub fn next_cluster_work(&mut self) -> Option<Work> {
-        self.work.pop_within(Work::Cluster(Name::default())..Work::Container(ContainerId(0)))
+        self.work.pop_cluster()
     }
 
     /// Asks for the call, unless it is already outstanding.

@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::{ContainerId, Millis, Name};
-use crate::state::records::{Container, ContainerState, Inheritance};
+use crate::base::{ContainerId, IdSet, Millis, Name};
+use crate::state::records::{ContainerState, Inheritance};
 use crate::state::transient::ClusterTransient;
 
 #[derive(Default)]
 pub struct Members {
-    pub waiting: BTreeSet<ContainerId>,
-    pub starting: BTreeSet<ContainerId>,
-    pub running: BTreeSet<ContainerId>,
+    pub waiting: IdSet<ContainerId>,
+    pub starting: IdSet<ContainerId>,
+    pub running: IdSet<ContainerId>,
     /// These no longer count towards the group's count.
-    pub draining: BTreeSet<ContainerId>,
+    pub draining: IdSet<ContainerId>,
     /// How many of `starting` the runtime has yet to confirm.
     pub placing: usize,
     /// Those of `waiting` that wait only for that number to fall.
-    next_in_line: BTreeSet<ContainerId>,
+    next_in_line: IdSet<ContainerId>,
 }
 
 impl Members {
@@ -26,24 +26,57 @@ impl Members {
 
     /// Those that would be missed least come first: the least advanced, and among them the newest.
     pub fn by_dispensability(&self) -> impl Iterator<Item = ContainerId> {
-        [&self.waiting, &self.starting, &self.running].into_iter().flat_map(|members| members.iter().rev().copied())
+        [&self.waiting, &self.starting, &self.running].into_iter().flat_map(|members| members.iter().rev())
+    }
+
+    fn refile(
+        &mut self,
+        id: ContainerId,
+        before: Option<ContainerState>,
+        after: Option<ContainerState>,
+    ) -> IdSet<ContainerId> {
+        let mut woken = IdSet::new();
+        if let Some(state) = before {
+            self.set_for(state).remove(&id);
+            self.next_in_line.remove(&id);
+        }
+        if before == Some(ContainerState::Placing) {
+            self.placing -= 1;
+            // After the last place it is everybody, since one that is woken may not start.
+            match self.placing {
+                0 => woken = std::mem::take(&mut self.next_in_line),
+                _ => woken.extend(self.next_in_line.pop_first()),
+            }
+        }
+        self.placing += usize::from(after == Some(ContainerState::Placing));
+        after.into_iter().for_each(|state| self.set_for(state).insert(id));
+        woken
+    }
+
+    fn set_for(&mut self, state: ContainerState) -> &mut IdSet<ContainerId> {
+        match state {
+            ContainerState::Waiting => &mut self.waiting,
+            ContainerState::Running => &mut self.running,
+            ContainerState::Draining => &mut self.draining,
+            _ => &mut self.starting,
+        }
     }
 }
 
 static NO_MEMBERS: Members = Members {
-    waiting: BTreeSet::new(),
-    starting: BTreeSet::new(),
-    running: BTreeSet::new(),
-    draining: BTreeSet::new(),
+    waiting: IdSet::new(),
+    starting: IdSet::new(),
+    running: IdSet::new(),
+    draining: IdSet::new(),
     placing: 0,
-    next_in_line: BTreeSet::new(),
+    next_in_line: IdSet::new(),
 };
 
 #[derive(Default)]
 pub struct ClusterIndex {
-    pub all: BTreeSet<ContainerId>,
+    pub all: IdSet<ContainerId>,
     /// No longer wanted, and perhaps still running.
-    pub stopping: BTreeSet<ContainerId>,
+    pub stopping: IdSet<ContainerId>,
     groups: BTreeMap<Name, Members>,
     /// Groups whose running containers have changed since their followers last looked.
     pub changed_leaders: BTreeSet<Name>,
@@ -65,32 +98,39 @@ impl ClusterIndex {
         self.groups.get(group).unwrap_or(&NO_MEMBERS)
     }
 
-    pub fn add(&mut self, id: ContainerId, container: &Container, zone: Option<&Name>) {
-        if let Some(zone) = zone.filter(|_| !container.state.is_leaving()) {
-            *self.zones.entry(zone.clone()).or_default() += 1;
+    /// Moves a container from one state to another. `None` is for one that comes or goes. Returns whom that wakes.
+    pub fn refile(
+        &mut self,
+        id: ContainerId,
+        group: &Name,
+        before: Option<ContainerState>,
+        after: Option<ContainerState>,
+    ) -> IdSet<ContainerId> {
+        match (before, after) {
+            (None, _) => self.all.insert(id),
+            (_, None) => self.all.remove(&id),
+            _ => {}
         }
-        self.all.insert(id);
-        if container.state == ContainerState::Placing {
-            self.groups.entry(container.group.clone()).or_default().placing += 1;
+        if before == Some(ContainerState::Stopping) {
+            self.stopping.remove(&id);
         }
-        if let Some(set) = self.set_for(container) {
-            set.insert(id);
+        self.stopping.extend((after == Some(ContainerState::Stopping)).then_some(id));
+        let [before, after] = [before, after].map(|state| state.filter(|state| !state.is_leaving()));
+        if before.or(after).is_none() {
+            return IdSet::new();
         }
+        self.groups.entry(group.clone()).or_default().refile(id, before, after)
     }
 
-    pub fn remove(&mut self, id: ContainerId, container: &Container, zone: Option<&Name>) {
-        if let Some(zone) = zone.filter(|_| !container.state.is_leaving())
+    /// For a container that stays, and so holds the cluster to its zone.
+    pub fn change_zone(&mut self, before: Option<&Name>, after: Option<&Name>) {
+        if let Some(zone) = before.filter(|_| before != after)
             && let Some(count) = self.zones.remove(zone).filter(|count| *count > 1)
         {
             self.zones.insert(zone.clone(), count - 1);
         }
-        self.all.remove(&id);
-        if let Some(members) = self.groups.get_mut(&container.group) {
-            members.placing -= usize::from(container.state == ContainerState::Placing);
-            members.next_in_line.remove(&id);
-        }
-        if let Some(set) = self.set_for(container) {
-            set.remove(&id);
+        if let Some(zone) = after.filter(|_| before != after) {
+            *self.zones.entry(zone.clone()).or_default() += 1;
         }
     }
 
@@ -98,29 +138,7 @@ impl ClusterIndex {
         self.groups.entry(group.clone()).or_default().next_in_line.insert(id);
     }
 
-    /// Whom to wake when a place has ended. After the last it is everybody, since one that is woken may not start.
-    pub fn next_to_place(&mut self, group: &Name) -> BTreeSet<ContainerId> {
-        match self.groups.get_mut(group) {
-            Some(members) if members.placing > 0 => members.next_in_line.pop_first().into_iter().collect(),
-            Some(members) => std::mem::take(&mut members.next_in_line),
-            None => BTreeSet::new(),
-        }
-    }
-
     pub fn forget_empty_groups(&mut self) {
         self.groups.retain(|_, members| members.count() > 0 || !members.draining.is_empty());
-    }
-
-    fn set_for(&mut self, container: &Container) -> Option<&mut BTreeSet<ContainerId>> {
-        if container.state.is_leaving() {
-            return (container.state == ContainerState::Stopping).then_some(&mut self.stopping);
-        }
-        let members = self.groups.entry(container.group.clone()).or_default();
-        Some(match container.state {
-            ContainerState::Waiting => &mut members.waiting,
-            ContainerState::Running => &mut members.running,
-            ContainerState::Draining => &mut members.draining,
-            _ => &mut members.starting,
-        })
     }
 }

@@ -1,6 +1,7 @@
 //! What is derived from the records, so that no question has to scan them.
 
 mod cluster;
+mod counts;
 mod fleet;
 mod history;
 mod ports;
@@ -8,6 +9,7 @@ mod retention;
 mod tenants;
 
 pub use cluster::{ClusterIndex, Members};
+pub use counts::Counts;
 pub use fleet::FleetIndex;
 pub use history::HistoryIndex;
 pub use ports::Ports;

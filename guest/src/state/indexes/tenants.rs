@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{ContainerId, Name};
+use crate::base::{ContainerId, IdSet, Name};
 use crate::model::{Resources, Tenant};
 use crate::state::ledger::ClaimState;
 use crate::state::records::{Cluster, Container};
@@ -18,6 +18,7 @@ pub struct TenantUsage {
     /// Those containers.
     pub borrowers: BTreeSet<ContainerId>,
     pub clusters: BTreeSet<Name>,
+    pub containers: IdSet<ContainerId>,
     /// Of its specs: by cluster, and in all.
     sizes: FxHashMap<Name, usize>,
     pub spec_bytes: usize,
@@ -85,42 +86,48 @@ impl TenantIndex {
         self.spec_bytes = self.spec_bytes + bytes - before;
     }
 
-    pub fn add_container(&mut self, cluster: &Cluster, id: ContainerId, container: &Container) {
-        if let Some(borrowers) = self.count(cluster, container, Resources::add) {
-            borrowers.insert(id);
+    /// Moves a container from one kind of claim to another. `None` is for one that comes or goes.
+    pub fn refile(
+        &mut self,
+        cluster: &Cluster,
+        id: ContainerId,
+        container: &Container,
+        before: Option<ClaimState>,
+        after: Option<ClaimState>,
+    ) {
+        let tenant = &cluster.settings.tenant;
+
+        if let Some(scheduler) = cluster.kind.scheduler() {
+            let key = (tenant.clone(), scheduler.clone());
+            let mut used = self.by_scheduler.remove(&key).unwrap_or_default();
+            let times = |claim: Option<ClaimState>| claim.is_some_and(|claim| claim != ClaimState::Freeing).into();
+            used.subtract(&container.size, times(before));
+            used.add(&container.size, times(after));
+            self.by_scheduler.extend((used.memory > 0).then_some((key, used)));
+        }
+        let usage = self.usage_mut(tenant);
+        match before {
+            Some(claim) => usage.totals[claim as usize].subtract(&container.size, 1),
+            None => usage.containers.insert(id),
+        }
+        match after {
+            Some(claim) => usage.totals[claim as usize].add(&container.size, 1),
+            None => usage.containers.remove(&id),
         }
     }
 
-    pub fn remove_container(&mut self, cluster: &Cluster, id: ContainerId, container: &Container) {
-        if let Some(borrowers) = self.count(cluster, container, Resources::subtract) {
-            borrowers.remove(&id);
+    /// For a best-effort container: whether it is there, and not leaving.
+    pub fn set_borrowing(&mut self, tenant: &Tenant, id: ContainerId, limits: &Resources, is_borrowing: bool) {
+        let usage = self.usage_mut(tenant);
+        if is_borrowing && usage.borrowers.insert(id) {
+            usage.borrowed.add(limits, 1);
+        } else if !is_borrowing && usage.borrowers.remove(&id) {
+            usage.borrowed.subtract(limits, 1);
         }
     }
 
     pub fn count_live_tasks(&mut self, tenant: &Tenant, change: isize) {
         let count = self.live_tasks.remove(tenant).unwrap_or(0).saturating_add_signed(change);
         self.live_tasks.extend((count > 0).then(|| (tenant.clone(), count)));
-    }
-
-    /// Returns the tenant's borrowers, if the container is one of them.
-    fn count(
-        &mut self,
-        cluster: &Cluster,
-        container: &Container,
-        change: fn(&mut Resources, &Resources, u32),
-    ) -> Option<&mut BTreeSet<ContainerId>> {
-        let (tenant, state) = (&cluster.settings.tenant, container.claim_state());
-        if let Some(scheduler) = cluster.kind.scheduler().filter(|_| state != ClaimState::Freeing) {
-            let key = (tenant.clone(), scheduler.clone());
-            let mut used = self.by_scheduler.remove(&key).unwrap_or_default();
-            change(&mut used, &container.size, 1);
-            self.by_scheduler.extend((used.memory > 0).then_some((key, used)));
-        }
-        let usage = self.usage_mut(tenant);
-        change(&mut usage.totals[state as usize], &container.size, 1);
-        (container.is_best_effort() && !container.state.is_leaving()).then(|| {
-            change(&mut usage.borrowed, container.limits(), 1);
-            &mut usage.borrowers
-        })
     }
 }

@@ -17,6 +17,8 @@ pub enum Eligibility {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct InstanceInfo {
+    /// The [`Sum`] that it counts towards.
+    pub category: Option<usize>,
     /// What containers can use.
     pub capacity: Resources,
     pub has_booted: bool,
@@ -25,6 +27,14 @@ pub struct InstanceInfo {
     pub can_be_warm: bool,
     /// Per hour, while it is being paid for.
     pub price: u64,
+}
+
+/// Of the instances in one category.
+#[derive(Default)]
+pub struct Sum {
+    pub count: u32,
+    pub capacity: Resources,
+    pub used: Resources,
 }
 
 /// How a container has its capacity.
@@ -95,6 +105,13 @@ impl Account {
     /// Or about to be.
     pub fn is_empty(&self) -> bool {
         self.total(ClaimState::Bound).memory == 0 && self.total(ClaimState::InUse).memory == 0
+    }
+
+    /// What is in use or bound, without counting capacity twice while it changes hands.
+    pub fn used(&self) -> Resources {
+        let mut used = self.total(ClaimState::Bound).clone();
+        used.cover(self.total(ClaimState::Freeing));
+        used.plus(self.total(ClaimState::InUse), 1)
     }
 
     pub fn past(&self) -> Past {

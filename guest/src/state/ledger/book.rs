@@ -3,12 +3,10 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::account::{Account, Claim, ClaimState, Eligibility, InstanceInfo};
+use super::account::{Account, Claim, ClaimState, Eligibility, InstanceInfo, Sum};
 use super::feed::Feed;
 use super::free::{Class, Classes, Free, Past, Tier, first_of};
-use crate::base::{ContainerId, InstanceId, Millis};
+use crate::base::{ContainerId, IdMap, IdSet, InstanceId, Millis};
 use crate::model::{Ask, Resources, Tallies};
 
 /// Which kinds of capacity have appeared since they were last taken note of.
@@ -20,11 +18,20 @@ pub struct Gains {
     pub ready: bool,
 }
 
+/// An instance's claims, sorted.
+type Claims = VecDeque<(ContainerId, Claim)>;
+
+struct Entry {
+    account: Account,
+    claims: Claims,
+}
+
 #[derive(Default)]
 pub struct Ledger {
-    accounts: FxHashMap<InstanceId, Box<Account>>,
-    /// Each instance's, sorted.
-    claims: FxHashMap<InstanceId, VecDeque<(ContainerId, Claim)>>,
+    accounts: IdMap<InstanceId, Box<Entry>>,
+    instances: IdSet<InstanceId>,
+    /// By category.
+    sums: Vec<Sum>,
     /// Shared with simulations, and copied if it changes under one.
     classes: Rc<Classes>,
     times_emptied: u64,
@@ -36,24 +43,40 @@ pub struct Ledger {
     /// Instances whose offer has had to yield.
     pub withdrawn: Vec<InstanceId>,
     /// Instances whose price, or whose division of it, may have changed.
-    pub repriced: BTreeSet<InstanceId>,
+    pub repriced: IdSet<InstanceId>,
 }
 
 impl Ledger {
     pub fn open(&mut self, instance: InstanceId, born: Millis, info: InstanceInfo) {
-        self.accounts.insert(instance, Box::new(Account::new(born)));
+        self.accounts.insert(instance, Box::new(Entry { account: Account::new(born), claims: Claims::new() }));
+        self.instances.insert(instance);
         self.set_info(instance, info);
     }
 
     pub fn set_info(&mut self, instance: InstanceId, info: InstanceInfo) {
-        self.capacity.subtract(&self.accounts[&instance].info.capacity.without_unlimited(), 1);
-        self.capacity.add(&info.capacity.without_unlimited(), 1);
-        self.change(instance, |account| account.info = info);
+        let before = &self.accounts[&instance].account.info;
+        let [old, new] = [before, &info].map(|info| info.capacity.without_unlimited());
+        self.capacity.subtract(&old, 1);
+        self.capacity.add(&new, 1);
+        if let Some(sum) = before.category.map(|category| &mut self.sums[category]) {
+            sum.count -= 1;
+            sum.capacity.subtract(&old, 1);
+        }
+        if let Some(category) = info.category {
+            self.sums.resize_with(self.sums.len().max(category + 1), Sum::default);
+            self.sums[category].count += 1;
+            self.sums[category].capacity.add(&new, 1);
+        }
+        self.change(instance, |account, _| account.info = info);
+    }
+
+    pub fn sum(&self, category: usize) -> &Sum {
+        &self.sums[category]
     }
 
     /// `None` once the instance is gone.
     pub fn info(&self, instance: InstanceId) -> Option<&InstanceInfo> {
-        self.accounts.get(&instance).map(|account| &account.info)
+        self.accounts.get(&instance).map(|entry| &entry.account.info)
     }
 
     /// The instance must have no claims left.
@@ -61,49 +84,53 @@ impl Ledger {
         debug_assert!(self.claims_on(instance).next().is_none());
         self.set_info(instance, InstanceInfo::default());
         self.accounts.remove(&instance);
-        self.claims.remove(&instance);
+        self.instances.remove(&instance);
         self.feed.iter_mut().for_each(|feed| feed.note_removal(instance));
         self.gains.any = true;
     }
 
     /// Makes or changes a container's claim.
     pub fn claim(&mut self, instance: InstanceId, container: ContainerId, claim: Claim) {
-        let claims = self.claims.entry(instance).or_default();
-        let before = match claims.binary_search_by_key(&container, |(id, _)| *id) {
-            Ok(at) => Some(std::mem::replace(&mut claims[at].1, claim.clone())),
-            Err(at) => {
-                claims.insert(at, (container, claim.clone()));
-                None
+        self.claim_all(instance, [(container, claim)].into_iter());
+    }
+
+    pub fn claim_all(&mut self, instance: InstanceId, new: impl ExactSizeIterator<Item = (ContainerId, Claim)>) {
+        self.change(instance, |account, claims| {
+            if claims.is_empty() {
+                claims.reserve_exact(new.len());
             }
-        };
-        if before.as_ref() != Some(&claim) {
-            self.change(instance, |account| {
-                before.iter().for_each(|before| account.remove(before));
+            for (container, claim) in new {
                 account.add(&claim);
-            });
-        }
+                match claims.binary_search_by_key(&container, |(id, _)| *id) {
+                    Ok(at) => account.remove(&std::mem::replace(&mut claims[at].1, claim)),
+                    Err(at) => claims.insert(at, (container, claim)),
+                }
+            }
+        });
     }
 
     pub fn release(&mut self, instance: InstanceId, container: ContainerId) {
-        if let Some(claims) = self.claims.get_mut(&instance)
-            && let Ok(at) = claims.binary_search_by_key(&container, |(id, _)| *id)
-            && let Some((_, claim)) = claims.remove(at)
-        {
-            self.change(instance, |account| account.remove(&claim));
-        }
+        self.change(instance, |account, claims| {
+            let at = claims.binary_search_by_key(&container, |(id, _)| *id).ok();
+            at.and_then(|at| claims.remove(at)).into_iter().for_each(|(_, claim)| account.remove(&claim));
+        });
     }
 
     pub fn claims_on(&self, instance: InstanceId) -> impl DoubleEndedIterator<Item = (ContainerId, &Claim)> {
-        self.claims.get(&instance).into_iter().flatten().map(|(container, claim)| (*container, claim))
+        self.accounts
+            .get(&instance)
+            .into_iter()
+            .flat_map(|entry| &entry.claims)
+            .map(|(container, claim)| (*container, claim))
     }
 
     pub fn count_claims(&self, instance: InstanceId) -> usize {
-        self.claims.get(&instance).map_or(0, VecDeque::len)
+        self.accounts.get(&instance).map_or(0, |entry| entry.claims.len())
     }
 
     /// Leaves less than `amount` of the resource free.
     pub fn strand(&mut self, instance: InstanceId, resource: &str, amount: u64) {
-        self.change(instance, |account| {
+        self.change(instance, |account, _| {
             let excess = account.free_soon().get(resource).saturating_sub(amount.saturating_sub(1));
             let stranded = account.stranded.get_or_insert_default();
             stranded.set(resource, stranded.get(resource).saturating_add(excess));
@@ -111,8 +138,8 @@ impl Ledger {
     }
 
     pub fn unstrand(&mut self, instance: InstanceId) {
-        if self.accounts[&instance].stranded.is_some() {
-            self.change(instance, |account| account.stranded = None);
+        if self.accounts[&instance].account.stranded.is_some() {
+            self.change(instance, |account, _| account.stranded = None);
         }
     }
 
@@ -126,21 +153,17 @@ impl Ledger {
 
     /// What is in use or bound on an instance, without counting capacity twice while it changes hands.
     pub fn used(&self, instance: InstanceId) -> Resources {
-        let account = &self.accounts[&instance];
-        let mut used = account.total(ClaimState::Bound).clone();
-        used.cover(account.total(ClaimState::Freeing));
-        used.add(account.total(ClaimState::InUse), 1);
-        used
+        self.accounts[&instance].account.used()
     }
 
     /// What is neither in use nor bound on an instance, whether or not it is open, and whom it holds.
     pub fn left_on(&self, instance: InstanceId) -> (Resources, &Tallies) {
-        let account = &self.accounts[&instance];
+        let account = &self.accounts[&instance].account;
         (account.free_soon(), &account.tallies)
     }
 
     pub fn is_warm(&self, instance: InstanceId) -> bool {
-        self.accounts[&instance].is_warm()
+        self.accounts[&instance].account.is_warm()
     }
 
     pub fn warm_instances(&self) -> usize {
@@ -149,7 +172,7 @@ impl Ledger {
 
     /// Whether a bound pod can start now without overcommitting the instance.
     pub fn can_start(&self, instance: InstanceId, ask: &Ask) -> bool {
-        let account = &self.accounts[&instance];
+        let account = &self.accounts[&instance].account;
         let InstanceInfo { capacity, has_booted, eligibility, .. } = &account.info;
         let free =
             || capacity.clone().minus(account.total(ClaimState::InUse)).minus(account.total(ClaimState::Freeing));
@@ -165,7 +188,7 @@ impl Ledger {
 
     /// The newest bound container, if the instance has closed or capacity that was counted on is not coming free.
     pub fn broken_binding(&self, instance: InstanceId) -> Option<ContainerId> {
-        let account = &self.accounts[&instance];
+        let account = &self.accounts[&instance].account;
         let unpromised = account.info.capacity.clone().minus(account.total(ClaimState::InUse));
         if account.info.eligibility != Eligibility::Ineligible && unpromised.fits(account.total(ClaimState::Bound)) {
             return None;
@@ -175,20 +198,22 @@ impl Ledger {
 
     pub fn follow(&mut self) -> &Feed {
         self.feed.get_or_insert_with(|| {
-            let (mut feed, instances) = (Feed::default(), self.accounts.keys().copied().collect::<BTreeSet<_>>());
-            instances.into_iter().for_each(|instance| feed.touch(instance));
+            let mut feed = Feed::default();
+            self.instances.iter().for_each(|instance| feed.touch(instance));
             feed
         })
     }
 
     /// `None` if the instance is closed, full or gone.
     pub fn free_on(&self, instance: InstanceId) -> Option<&Free> {
-        self.accounts.get(&instance)?.filed.as_ref().map(|(free, _)| free)
+        self.accounts.get(&instance)?.account.filed.as_ref().map(|(free, _)| free)
     }
 
     /// Within what is free there now. `None` ends the offer.
     pub fn set_offer(&mut self, instance: InstanceId, offered: Option<Resources>) {
-        self.accounts.get_mut(&instance).into_iter().for_each(|account| account.offered = offered.clone());
+        if let Some(entry) = self.accounts.get_mut(&instance) {
+            entry.account.offered = offered;
+        }
     }
 
     pub fn classes(&self) -> &Rc<Classes> {
@@ -201,7 +226,7 @@ impl Ledger {
         instance: InstanceId,
         leaving: &BTreeSet<ContainerId>,
     ) -> (Option<Free>, Option<(Free, Past)>) {
-        let mut account = self.accounts[&instance].clone();
+        let mut account = self.accounts[&instance].account.clone();
         for (_, claim) in self.claims_on(instance).filter(|(container, _)| leaving.contains(container)) {
             account.remove(claim);
             if claim.state != ClaimState::Bound {
@@ -230,10 +255,12 @@ impl Ledger {
         self.classes.get(class).map_or(0, Class::len)
     }
 
-    fn change(&mut self, instance: InstanceId, change: impl FnOnce(&mut Account)) {
-        let account = self.accounts.get_mut(&instance).expect("every instance has an account");
+    fn change(&mut self, instance: InstanceId, change: impl FnOnce(&mut Account, &mut Claims)) {
+        let Entry { account, claims } = &mut **self.accounts.get_mut(&instance).expect("every instance has an account");
         let (was_warm, was_priced) = (account.is_warm(), account.info.price > 0);
-        change(account);
+        account.info.category.into_iter().for_each(|category| self.sums[category].used.subtract(&account.used(), 1));
+        change(account, claims);
+        account.info.category.into_iter().for_each(|category| self.sums[category].used.add(&account.used(), 1));
         self.warm = self.warm + usize::from(account.is_warm()) - usize::from(was_warm);
         if was_priced || account.info.price > 0 {
             self.repriced.insert(instance);

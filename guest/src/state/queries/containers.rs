@@ -40,7 +40,7 @@ impl State {
             Some(Some(main)) => {
                 // They were numbered in a row.
                 let from_main = self.records.containers.after(Some(ContainerId(main.0 - 1)));
-                from_main.take_while(|(_, container)| container.pod == Some(main)).map(|(id, _)| *id).collect()
+                from_main.take_while(|(_, container)| container.pod == Some(main)).map(|(id, _)| id).collect()
             }
         }
     }
@@ -72,7 +72,7 @@ impl State {
     pub fn leader_of(&self, cluster: &Name, group: &Name) -> Option<Leader> {
         let running = &self.indexes[cluster].members(group).running;
         let enough = running.len() >= self.records.clusters[cluster].groups.get(group)?.min_count() as usize;
-        let id = *running.first().filter(|_| enough)?;
+        let id = running.first().filter(|_| enough)?;
         let container = &self.records.containers[&id];
         Some(Leader { id, address: self.address_of(container)?, ports: container.ports.clone() })
     }

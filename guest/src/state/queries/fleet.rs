@@ -16,7 +16,10 @@ impl State {
     /// `None` unless the instance is ready.
     pub fn instance_ref(&self, id: InstanceId) -> Option<InstanceRef> {
         let instance = self.records.instances.get(&id).filter(|instance| instance.is_ready())?;
-        Some(InstanceRef { id: instance.provider_id.clone()?, address: instance.address.as_deref()?.to_owned() })
+        Some(InstanceRef {
+            id: instance.provider_id.as_deref()?.to_owned(),
+            address: instance.address.as_deref()?.to_owned(),
+        })
     }
 
     /// By either of its ids.

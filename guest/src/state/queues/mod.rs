@@ -8,4 +8,4 @@ mod work;
 pub use operations::{Attempt, Operation, Operations};
 pub use reservation::{QueuePosition, Reservation, ReservationBackoff};
 pub use scheduling::SchedulingQueue;
-pub use work::Work;
+pub use work::{Work, WorkQueue};

@@ -149,6 +149,11 @@ impl Operations {
         Call { id: serial.wrapping_add(self.id_offset), timeout }
     }
 
+    /// For an answer that comes in pages: the next has this long.
+    pub fn extend(&mut self, attempt: &Attempt, until: Millis) {
+        self.timeouts.set(attempt.serial, until);
+    }
+
     pub fn attempt(&self, call: u64) -> Option<&Attempt> {
         self.attempts.get(&call.wrapping_sub(self.id_offset))
     }

@@ -1,11 +1,10 @@
 //! Who waits for the scheduler. None of it is stored: after a restart, whoever lacks capacity joins again.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 use super::reservation::{Reservation, ReservationBackoff};
-use crate::base::{ContainerId, Millis, Name};
+use crate::base::{ContainerId, IdMap, IdSet, Millis, Name};
 use crate::model::{Ask, Obstacle};
 
 #[derive(Default)]
@@ -23,8 +22,8 @@ pub struct SchedulingQueue {
     reservations: Vec<Reservation>,
     pub backoff: ReservationBackoff,
     /// Pods that are bound to capacity which is not ready, and would rather have some that is.
-    movable: BTreeMap<Ask, BTreeSet<ContainerId>>,
-    asks_of_movable: FxHashMap<ContainerId, Ask>,
+    movable: BTreeMap<Rc<Ask>, IdSet<ContainerId>>,
+    asks_of_movable: IdMap<ContainerId, Rc<Ask>>,
     /// Clusters whose best-effort groups may lack containers.
     pub best_effort: BTreeSet<Name>,
     /// When spare capacity may next be looked for.
@@ -118,12 +117,13 @@ impl SchedulingQueue {
         std::mem::replace(&mut self.reservations, reservations)
     }
 
-    pub fn movable(&self) -> &BTreeMap<Ask, BTreeSet<ContainerId>> {
+    pub fn movable(&self) -> &BTreeMap<Rc<Ask>, IdSet<ContainerId>> {
         &self.movable
     }
 
-    pub fn add_movable(&mut self, id: ContainerId, ask: Ask) {
+    pub fn add_movable(&mut self, id: ContainerId, ask: &Ask) {
         self.remove_movable(id);
+        let ask = self.movable.get_key_value(ask).map_or_else(|| ask.clone().into(), |(shared, _)| shared.clone());
         self.movable.entry(ask.clone()).or_default().insert(id);
         self.asks_of_movable.insert(id, ask);
     }
@@ -131,10 +131,11 @@ impl SchedulingQueue {
     pub fn remove_movable(&mut self, id: ContainerId) {
         if let Some(ask) = self.asks_of_movable.remove(&id)
             && let Some(waiting) = self.movable.get_mut(&ask)
-            && waiting.remove(&id)
-            && waiting.is_empty()
         {
-            self.movable.remove(&ask);
+            waiting.remove(&id);
+            if waiting.is_empty() {
+                self.movable.remove(&ask);
+            }
         }
     }
 }

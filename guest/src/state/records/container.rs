@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{ContainerId, InstanceId, Millis, Name, is_default};
+use super::batches::Batched;
+use crate::base::{ContainerId, InstanceId, Millis, Name, Nonce, is_default};
 use crate::model::wit::{Amount, Port};
 use crate::model::{DeviceGrant, DeviceNeed, Resources, Role, tag};
 use crate::state::ledger::{Claim, ClaimState};
@@ -28,6 +29,9 @@ pub enum ContainerState {
 }
 
 impl ContainerState {
+    pub const ALL: [Self; 7] =
+        [Self::Waiting, Self::Placing, Self::Starting, Self::Running, Self::Draining, Self::Stopping, Self::Dead];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",
@@ -73,7 +77,7 @@ pub enum Choice {
 pub type PortNumbers = BTreeMap<String, u16>;
 
 /// The container of another group that this one was told about, as it was then.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Leader {
     pub id: ContainerId,
     pub address: Name,
@@ -81,7 +85,7 @@ pub struct Leader {
 }
 
 /// What a container is running.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct TaskAttempt {
     pub index: u32,
     pub number: u32,
@@ -89,7 +93,7 @@ pub struct TaskAttempt {
     pub of: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Container {
     /// The id that the outside sees.
     pub name: String,
@@ -210,6 +214,52 @@ impl Container {
 
     pub fn fresh_usage(&self, now: Millis) -> Option<&Usage> {
         self.transient.usage.as_deref().filter(|usage| now <= usage.at + STALE_AFTER)
+    }
+}
+
+impl Batched for Container {
+    type Id = ContainerId;
+    type Own = (InstanceId, ContainerState, Millis, Vec<u16>);
+
+    fn own(&self) -> Self::Own {
+        (self.instance, self.state, self.since, self.ports.values().copied().collect())
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        // With no `..`, so that a new field cannot be forgotten.
+        let Self {
+            name,
+            cluster,
+            group,
+            size,
+            limits,
+            failures,
+            ports,
+            leader,
+            devices,
+            pod,
+            is_tallied,
+            choice,
+            task,
+            is_preempted,
+            instance: _,
+            state: _,
+            since: _,
+            role: _,
+            transient: _,
+        } = other;
+        (&self.cluster, &self.group, Nonce::tag_of(&self.name)) == (cluster, group, Nonce::tag_of(name))
+            && (&self.size, &self.limits, &self.leader, &self.devices) == (size, limits, leader, devices)
+            && (&self.failures, &self.pod, &self.task, &self.choice) == (failures, pod, task, choice)
+            && (&self.is_tallied, &self.is_preempted) == (is_tallied, is_preempted)
+            && self.ports.keys().eq(ports.keys())
+    }
+
+    fn sibling(&self, id: ContainerId, &(instance, state, since, ref ports): &Self::Own) -> Self {
+        let name = id.name(&self.cluster, &self.group, Nonce::tag_of(&self.name));
+        let mut sibling = Self { name, instance, state, since, ..self.clone() };
+        sibling.ports.values_mut().zip(ports).for_each(|(port, own)| *port = *own);
+        sibling
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::batches::Batched;
 use crate::base::{InstanceId, LaunchId, Millis, Name, is_default};
 use crate::model::{Config, OfferingKey, Resources};
 use crate::state::ledger::{Eligibility, InstanceInfo};
@@ -28,7 +29,7 @@ pub enum Disruption {
     Interrupt(Millis),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Instance {
     pub key: OfferingKey,
     /// As it was at the launch, whatever the configuration says now.
@@ -47,7 +48,7 @@ pub struct Instance {
     /// When it entered that state.
     pub since: Millis,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub provider_id: Option<String>,
+    pub provider_id: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<Name>,
     /// Containers of ours that it runs and the journal does not know. Their size is unknown, so they close it.
@@ -127,6 +128,18 @@ impl Instance {
         self.state == InstanceState::Ready
     }
 
+    /// As users see it.
+    pub fn state_name(&self, config: &Config) -> &'static str {
+        let is_draining = || self.disruption.is_some() || self.unhealthy.is_some() || self.drift(config).is_some();
+        match self.state {
+            InstanceState::Requested(_) => "requested",
+            InstanceState::Booting => "booting",
+            InstanceState::Ready if is_draining() => "draining",
+            InstanceState::Ready => "ready",
+            InstanceState::Terminating => "terminating",
+        }
+    }
+
     pub fn is_interrupted(&self) -> bool {
         matches!(self.disruption, Some(Disruption::Interrupt(_)))
     }
@@ -137,7 +150,7 @@ impl Instance {
     }
 
     /// What the ledger needs to know. A drifted instance keeps what is bound to it, or a change of settings in mid-launch would launch twice.
-    pub fn info(&self, config: &Config) -> InstanceInfo {
+    pub fn info(&self, config: &Config, category: usize) -> InstanceInfo {
         let is_closed = self.state == InstanceState::Terminating
             || self.disruption.is_some()
             || self.unreachable.is_some()
@@ -159,6 +172,7 @@ impl Instance {
             }
         };
         InstanceInfo {
+            category: Some(category),
             capacity,
             has_booted: self.is_ready(),
             eligibility,
@@ -189,5 +203,52 @@ impl Instance {
     /// Both of its ids, once it has two.
     pub fn label(&self, id: InstanceId) -> String {
         self.provider_id.as_ref().map_or_else(|| id.to_string(), |provider_id| format!("{id} ({provider_id})"))
+    }
+}
+
+impl Batched for Instance {
+    type Id = InstanceId;
+    type Own = (InstanceState, Millis, Option<Name>, Option<Name>, Option<Millis>);
+
+    fn own(&self) -> Self::Own {
+        (self.state, self.since, self.provider_id.clone(), self.address.clone(), self.idle_since)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        // With no `..`, so that a new field cannot be forgotten.
+        let Self {
+            key,
+            capacity,
+            measured,
+            launch_price,
+            settings,
+            token,
+            strays,
+            disruption,
+            launched_for,
+            is_unconfirmed,
+            is_unchecked,
+            unreachable,
+            unhealthy,
+            state: _,
+            since: _,
+            provider_id: _,
+            address: _,
+            idle_since: _,
+            suspicions: _,
+            offering: _,
+            is_unresponsive: _,
+            missing_since: _,
+            transient: _,
+        } = other;
+        (&self.token, &self.key, &self.capacity, &self.measured) == (token, key, capacity, measured)
+            && (&self.launch_price, &self.settings, &self.launched_for) == (launch_price, settings, launched_for)
+            && (&self.strays, &self.disruption, &self.unreachable) == (strays, disruption, unreachable)
+            && (&self.unhealthy, &self.is_unconfirmed, &self.is_unchecked) == (unhealthy, is_unconfirmed, is_unchecked)
+    }
+
+    fn sibling(&self, _: InstanceId, own: &Self::Own) -> Self {
+        let (state, since, provider_id, address, idle_since) = own.clone();
+        Self { state, since, provider_id, address, idle_since, ..self.clone() }
     }
 }

@@ -1,8 +1,10 @@
-//! The durable state: one record for each cluster, run, job, task, launch, instance, container and so on.
+//! The durable state: clusters, runs, jobs, tasks, launches, instances, containers and so on.
 
+mod batches;
 mod cluster;
 mod container;
 mod cost;
+mod encoding;
 mod framework;
 mod history;
 mod instance;
@@ -16,6 +18,7 @@ mod run;
 mod table;
 mod tables;
 
+pub use batches::BatchTable;
 pub use cluster::{Cluster, Death, Failure, Phase};
 pub use container::{Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, TaskAttempt};
 pub use cost::CostAccount;

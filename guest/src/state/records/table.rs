@@ -1,65 +1,20 @@
-//! A map that knows which of its rows have changed, and how they are stored.
+//! A map that knows which of its rows have changed. Each is stored as one record.
 
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::hash::Hash;
-use std::ops::Bound;
-use std::ops::Index;
+use std::ops::{Bound, Index};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::{ContainerId, EntryId, InstanceId, LaunchId, Name};
-use crate::model::{Outbox, Output};
-
-/// The first byte of a record is its kind's version, and JSON follows. A new field with a default needs no new version.
-const FIRST_VERSION: u8 = b'1';
+use super::encoding::{self, Key, Writer};
+use crate::base::Name;
+use crate::model::Outbox;
 
 /// Brings a row that was read from one version up to the next.
 pub type Migration<K, V> = fn(&K, &mut V);
-
-pub trait Key: Ord + Hash + Clone {
-    fn encode(&self, text: &mut String);
-    fn decode(text: &str) -> Option<Self>;
-}
-
-macro_rules! serial_keys {
-    ($($id:ident),*) => {$(
-        impl Key for $id {
-            // Padded, so that a store that sorts its keys only ever appends.
-            fn encode(&self, text: &mut String) {
-                let mut digits = itoa::Buffer::new();
-                let digits = digits.format(self.0);
-                text.extend([&"0000000000"[digits.len().min(10)..], digits]);
-            }
-
-            fn decode(text: &str) -> Option<Self> {
-                text.parse().ok().map(Self)
-            }
-        }
-    )*};
-}
-
-serial_keys!(InstanceId, ContainerId, LaunchId, EntryId);
-
-impl Key for Name {
-    fn encode(&self, text: &mut String) {
-        text.push_str(self);
-    }
-
-    fn decode(text: &str) -> Option<Self> {
-        Some(text.into())
-    }
-}
-
-impl Key for () {
-    fn encode(&self, _: &mut String) {}
-
-    fn decode(text: &str) -> Option<Self> {
-        text.is_empty().then_some(())
-    }
-}
 
 pub struct Table<K, V> {
     kind: &'static str,
@@ -141,12 +96,9 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
     }
 
     pub fn restore(&mut self, key: &str, value: &[u8]) -> Result<(), String> {
-        let key = K::decode(key).ok_or("its key is damaged")?;
-        let (version, json) = value.split_first().ok_or("it is damaged")?;
-        let applied = usize::from(version.checked_sub(FIRST_VERSION).ok_or("it is damaged")?);
-        let pending = self.migrations.get(applied..).ok_or("a newer version of Berth wrote it")?;
-        let mut row = serde_json::from_slice(json).map_err(|error| format!("it is damaged ({error})"))?;
-        pending.iter().for_each(|migrate| migrate(&key, &mut row));
+        let (key, version, json) = encoding::open(key, value, self.version())?;
+        let mut row = encoding::parse(json)?;
+        self.migrations[version - 1..].iter().for_each(|migrate| migrate(&key, &mut row));
         self.add(key, row);
         Ok(())
     }
@@ -154,21 +106,17 @@ impl<K: Key, V: Serialize + DeserializeOwned> Table<K, V> {
     pub fn flush(&mut self, outbox: Outbox) {
         self.changed.sort();
         self.changed.dedup();
-        let (mut stored_key, mut value) = (String::new(), Vec::new());
-        let version = FIRST_VERSION + self.migrations.len() as u8;
+        let mut writer = Writer::new(self.kind, self.version(), outbox);
         for key in self.changed.drain(..) {
-            stored_key.clear();
-            stored_key.extend([self.kind, "/"]);
-            key.encode(&mut stored_key);
-            let Some(row) = self.rows.get(&key) else {
-                outbox(Output::Delete(&stored_key));
-                continue;
-            };
-            value.clear();
-            value.push(version);
-            serde_json::to_writer(&mut value, row).expect("records have only string keys");
-            outbox(Output::Put(&stored_key, &value));
+            match self.rows.get(&key) {
+                Some(row) => writer.put(&key, row),
+                None => writer.delete(&key),
+            }
         }
+    }
+
+    fn version(&self) -> usize {
+        self.migrations.len() + 1
     }
 }
 
@@ -192,9 +140,19 @@ impl<K: Key, V> Index<&K> for Table<K, V> {
     }
 }
 
+impl<V: Default + Serialize + DeserializeOwned> Table<(), V> {
+    pub fn edit_or_default(&mut self) -> &mut V {
+        if self.is_empty() {
+            self.add((), V::default());
+        }
+        self.edit(&())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Output;
 
     fn flushed(table: &mut Table<Name, u32>) -> Vec<String> {
         let mut written = Vec::new();

@@ -1,5 +1,6 @@
 //! The tables, and how they are read back from the journal.
 
+use super::batches::BatchTable;
 use super::cluster::Cluster;
 use super::container::Container;
 use super::cost::CostAccount;
@@ -13,15 +14,15 @@ use super::offering::{BootFailures, Undersize};
 use super::restore::Restore;
 use super::run::Run;
 use super::table::Table;
-use crate::base::{ContainerId, EntryId, InstanceId, LaunchId, Name, Serials};
+use crate::base::{EntryId, LaunchId, Name, Serials};
 use crate::model::wit::{Refusal, StoredRecord};
 use crate::model::{Outbox, refusal};
 
 pub struct Records {
     pub clusters: Table<Name, Cluster>,
     pub launches: Table<LaunchId, Launch>,
-    pub instances: Table<InstanceId, Instance>,
-    pub containers: Table<ContainerId, Container>,
+    pub instances: BatchTable<Instance>,
+    pub containers: BatchTable<Container>,
     pub runs: Table<Name, Run>,
     pub jobs: Table<Name, Job>,
     /// Those that have been placed at least once.
@@ -44,8 +45,8 @@ impl Default for Records {
         Self {
             clusters: Table::new("cluster").then_version(migrations::cluster_to_2),
             launches: Table::new("launch"),
-            instances: Table::new("instance"),
-            containers: Table::new("container"),
+            instances: BatchTable::new("instance"),
+            containers: BatchTable::new("container"),
             boot_failures: Table::new("boot-failures"),
             runs: Table::new("run"),
             jobs: Table::new("job"),
@@ -63,10 +64,7 @@ impl Default for Records {
 
 impl Records {
     pub fn next_serial(&mut self, kind: impl FnOnce(&mut Serials) -> &mut u64) -> u64 {
-        if !self.serials.contains(&()) {
-            self.serials.insert((), Serials::default());
-        }
-        let serial = kind(self.serials.edit(&()));
+        let serial = kind(self.serials.edit_or_default());
         *serial += 1;
         *serial
     }

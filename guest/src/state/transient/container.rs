@@ -3,7 +3,7 @@
 use crate::base::Millis;
 use crate::model::{MEASURED, Resources};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ContainerTransient {
     pub usage: Option<Box<Usage>>,
     /// From its first liveness check on.
@@ -14,7 +14,7 @@ pub struct ContainerTransient {
     pub is_signalled: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Health {
     /// When its latest check ended.
     pub checked_at: Millis,
@@ -26,6 +26,7 @@ pub struct Health {
 }
 
 /// It counts once a later listing has shown that the instance can be reached.
+#[derive(Clone)]
 pub struct FailedCheck {
     /// The last call made before the check failed.
     pub serial: u64,
@@ -35,7 +36,7 @@ pub struct FailedCheck {
 /// A peak is forgotten over about this long.
 const PEAK_FADES_OVER: Millis = 300_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Usage {
     pub at: Millis,
     pub latest: Resources,

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::{InstanceId, Millis, Timers};
+use crate::base::{IdSet, InstanceId, Millis, Name, Timers};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct InstanceTransient {
     /// The last call made before the provider confirmed it.
     pub confirmed: u64,
@@ -45,10 +45,12 @@ pub struct Availability {
 pub struct Listings {
     pub has_listed: bool,
     pub listing_error: Option<String>,
+    /// The pages so far of a listing of instances.
+    pub under_way: PartialListing,
     /// Provider ids that carry our owner and are not in the journal.
     pub orphans: BTreeSet<String>,
     /// Provider ids that a lagging listing may still show, until when.
-    pub terminated: Timers<String>,
+    pub terminated: Timers<Name>,
     /// The last instance whose containers were listed.
     pub inspected_last: Option<InstanceId>,
     /// Why the latest listing of an instance's containers failed.
@@ -61,6 +63,16 @@ pub struct Listings {
     pub answer_at: Millis,
     /// The latest call of a liveness check that has passed, on any instance.
     pub last_passed_check: u64,
+}
+
+#[derive(Default)]
+pub struct PartialListing {
+    /// Of its call.
+    pub serial: u64,
+    pub reachable: IdSet<InstanceId>,
+    pub unreachable: IdSet<InstanceId>,
+    /// Provider ids that the journal lacked, and whether each can be reached.
+    pub unknown: BTreeMap<String, bool>,
 }
 
 /// Empty instances that are due for termination.

@@ -1,12 +1,12 @@
 //! Checks that a provider and its runtime keep the promises that the manager relies on.
 
-use crate::backends::files::PlaceOptions;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
+use crate::backends::files::PlaceOptions;
 use crate::backends::pair::Backends;
 use crate::model::calls::persist;
 use crate::model::contract::{

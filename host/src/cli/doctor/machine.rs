@@ -1,6 +1,5 @@
 //! What Berth needs of this machine.
 
-use crate::spark::find_java;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -15,7 +14,7 @@ use crate::config::data_dir::DataDir;
 use crate::engine::store::{NewerFormat, SqliteStore};
 use crate::model::file_names;
 use crate::model::units::Size;
-use crate::spark::SparkSpec;
+use crate::spark::{SparkSpec, find_java};
 use crate::util::damage::Damaged;
 
 /// Below the first a few commits may fill the disk, and below the second one upload can.

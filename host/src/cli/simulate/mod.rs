@@ -72,8 +72,9 @@ pub struct Simulate {
 
 pub fn run(Command::Simulate(arguments): Command, global: &Global) -> Result<ExitCode> {
     let trace = Trace::read(&arguments.trace, arguments.tenant_column.as_deref())?;
-    let (settings, cache_dir) = settings(&arguments, &trace, global)?;
-    let program = Program::load(settings.component.as_deref(), settings.limits, cache_dir.as_deref())?;
+    let settings = settings(&arguments, &trace, global)?;
+    let program =
+        Program::load(settings.component.as_deref(), settings.limits, settings.shared_cache_dir().as_deref())?;
     let replay = |(instance_type, scenario): (Option<String>, Scenario)| {
         let span = |millis| Span(Duration::from_millis(millis));
         Ok(Run {
@@ -105,8 +106,7 @@ pub fn run(Command::Simulate(arguments): Command, global: &Global) -> Result<Exi
     Ok(ExitCode::SUCCESS)
 }
 
-/// With the cache folder only if the configuration names one, since the default is the data directory.
-fn settings(arguments: &Simulate, trace: &Trace, global: &Global) -> Result<(Settings, Option<PathBuf>)> {
+fn settings(arguments: &Simulate, trace: &Trace, global: &Global) -> Result<Settings> {
     let mut file = global.config_file()?;
     if let Some(path) = &arguments.catalog {
         file.catalog = Some(Catalog { path: std::path::absolute(path)?, ..Catalog::default() });
@@ -119,11 +119,10 @@ fn settings(arguments: &Simulate, trace: &Trace, global: &Global) -> Result<(Set
     for tenant in trace.tenants() {
         file.tenants.entry(tenant.to_owned()).or_default();
     }
-    let has_cache = file.component.cache_dir.is_some();
+
     let mut settings = file.resolve_for_simulation()?;
     keep_matching(&mut settings.instance_types, &arguments.types).context("--types")?;
-    let cache_dir = has_cache.then(|| settings.cache_dir.clone());
-    Ok((settings, cache_dir))
+    Ok(settings)
 }
 
 /// Every combination of the values that are to be compared.

@@ -19,15 +19,16 @@ pub fn recommend(question: &Question, history: &Path, catalog: Option<&Path>, gl
         file = ConfigFile { folder: file.folder, component: file.component, ..Default::default() };
         file.provider = Some(ProviderConfig::Sim(Default::default()));
     }
-    let has_cache = file.component.cache_dir.is_some();
+
     ensure!(
         given.is_some() || global.config.is_some(),
         "the instance types' sizes and prices are missing: pass --catalog FILE, or a --config that has them"
     );
     let settings = file.resolve_for_simulation()?;
     let offerings = given.unwrap_or_else(|| settings.for_component(String::new()).offerings);
-    let cache_dir = has_cache.then_some(settings.cache_dir.as_path());
-    let program = Program::load(settings.component.as_deref(), settings.limits, cache_dir)?;
+
+    let program =
+        Program::load(settings.component.as_deref(), settings.limits, settings.shared_cache_dir().as_deref())?;
 
     let trials = runs.iter().map(PastRun::to_trial).collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::msg)?;
     let answer = program.recommend(&trials, &offerings, &question.to_goal()).context("cannot predict")?;

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Cache, CacheConfig, Engine};
 
+use super::cache;
 use super::imports::HostState;
 use crate::model::contract::generated::{Manager, ManagerPre};
 
@@ -64,7 +65,7 @@ impl Program {
 
 /// Compiles a component on an engine of its own, whose epoch advances every [`TICK`].
 pub(crate) fn compile_component(component: &[u8], cache_dir: Option<&Path>) -> Result<Component> {
-    let cache = cache_dir.map(open_cache).transpose()?;
+    let cache = cache_dir.and_then(cache::open);
     let mut config = wasmtime::Config::new();
     // A trap's backtrace still names its functions, and the compiled code is half the size.
     config.epoch_interruption(true).generate_address_map(false).native_unwind_info(false).cache(cache.clone());
@@ -92,16 +93,6 @@ pub(crate) fn compile_component(component: &[u8], cache_dir: Option<&Path>) -> R
 /// Each needs tens of MiB.
 fn compiler_threads() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
-}
-
-fn open_cache(folder: &Path) -> Result<Cache> {
-    let mut config = CacheConfig::new();
-    // A folder of its own, because the cache's clean-up deletes whatever it does not recognise.
-    config.with_directory(std::path::absolute(folder.join("compiled-components"))?);
-    // Or one start in 256 would spend seconds, and a lot of memory, on compressing it better.
-    config.with_optimized_compression_usage_counter_threshold(u64::MAX);
-    let cache = Cache::new(config).map_err(anyhow::Error::from);
-    cache.with_context(|| format!("cannot use {} as the cache folder", folder.display()))
 }
 
 /// Counts ticks for as long as the engine lives. Ticks, unlike a clock, do not pass while the machine sleeps.

@@ -4,19 +4,22 @@
 //! be ahead of the store, after a trap or a failed commit, it is thrown away and rebuilt from the store.
 
 mod guard;
+mod pages;
 mod request;
 
-use crate::engine::component::Session;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use guard::Guard;
+use pages::Listings;
+pub(crate) use pages::MORE;
 pub use request::{Reply, Request, Ticket};
 
 use super::component::{Guest, Program, Trap};
 use super::store::{Reserve, Store};
+use crate::engine::component::Session;
 use crate::model::contract::{CallResult, Config, Event, Exit, Millis};
 use crate::model::effect::{Answer, Effect};
 use crate::model::error::Unanswered;
@@ -70,6 +73,7 @@ struct Running {
     guard: Guard,
     /// Answers to effects that the guard refused.
     refusals: Vec<Report>,
+    listings: Listings,
 }
 
 /// A fault that no request is to blame for. Writes are refused until `retry_at`.
@@ -228,6 +232,7 @@ impl Kernel {
         step: &mut Step,
     ) -> Result<(), Fault> {
         let mut running = self.take_running(now).map_err(Fault::Other)?;
+        running.guard.catch_up(&mut Session::new(&mut running.guest, now)).map_err(Fault::Other)?;
         let deadline = running.decide(now, reports, requests).inspect_err(log_trap)?;
         let mut output = running.guest.take_output();
         output.writes.ends_things = requests.iter().any(|request| request.ends_things);
@@ -245,7 +250,8 @@ impl Kernel {
                 }
             }
         }
-        step.deadline = if running.refusals.is_empty() { deadline } else { now };
+        let is_behind = !running.refusals.is_empty() || !running.listings.is_empty() || running.guard.is_catching_up();
+        step.deadline = if is_behind { now } else { deadline };
         self.running = Some(running);
         Ok(())
     }
@@ -278,7 +284,7 @@ impl Kernel {
         self.store.load(&mut |records| guest.restore(records)?.map_err(|refusal| anyhow!(refusal.message)))?;
         guest.start(now, (self.next_nonce)(), &self.config)?.map_err(|refusal| anyhow!(refusal.message))?;
         let guard = Guard::new(&self.config, &mut Session::new(&mut guest, now))?;
-        Ok(Running { guest, guard, refusals: Vec::new() })
+        Ok(Running { guest, guard, refusals: Vec::new(), listings: Listings::default() })
     }
 
     /// Backs off. The guest goes too, since it will miss the reports that arrive meanwhile.
@@ -306,10 +312,16 @@ impl Running {
             match report {
                 Report::Outcome { call, result } => {
                     self.guard.observe(now, call, &result);
-                    self.guest.deliver(now, call, &result)?;
+                    match result {
+                        Ok(Answer::Listed(listing)) if listing.len() > pages::PAGE => self.listings.push(call, listing),
+                        whole => self.guest.deliver(now, call, &whole)?,
+                    }
                 }
                 Report::Exit { container_id, exit } => self.guest.container_exited(now, &container_id, &exit)?,
             }
+        }
+        if let Some((call, page)) = self.listings.next_page() {
+            self.guest.deliver(now, call, &Ok(Answer::Listed(page)))?;
         }
         for request in requests {
             request.run(&mut Session::new(&mut self.guest, now))?;

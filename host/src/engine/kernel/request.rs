@@ -1,9 +1,8 @@
 //! Requests to the kernel, each with a typed reply.
 
-use crate::engine::component::Session;
 use tokio::sync::oneshot;
 
-use crate::engine::component::Trap;
+use crate::engine::component::{Session, Trap};
 use crate::model::error::Unanswered;
 
 /// Where a request's reply arrives.

@@ -42,8 +42,7 @@ impl EventReader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::store::journal::Store;
-    use crate::engine::store::journal::Writes;
+    use crate::engine::store::journal::{Store, Writes};
 
     #[tokio::test]
     async fn a_filter_moves_past_other_events_once_it_has_caught_up() {

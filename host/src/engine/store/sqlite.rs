@@ -21,7 +21,7 @@ const SCHEMA: Schema = Schema {
     // of them goes into the log before a checkpoint holds one up.
     settings: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
         PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864",
-    steps: &[FORMAT_1],
+    steps: &[FORMAT_1, FORMAT_2],
 };
 const FORMAT_1: &str = "
     CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL) WITHOUT ROWID, STRICT;
@@ -33,6 +33,10 @@ const FORMAT_1: &str = "
     CREATE INDEX events_by_tenant ON events (tenant, number);
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL) WITHOUT ROWID, STRICT;
 ";
+/// The tables stay, and the component migrates each record as it reads it. The step has the file backed up before
+/// the first is written in a form that 1.0.0 cannot read.
+const FORMAT_2: &str = "";
+
 const FORGET_FACT: &str = "DELETE FROM facts WHERE name = ?1";
 const LAST_COMMIT: &str = "last_commit";
 const EVENTS_KEPT: i64 = 100_000;

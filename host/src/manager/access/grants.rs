@@ -1,12 +1,13 @@
 //! What a tenant's token may ask for. Whatever could reach past its own containers has to be granted.
 
+use std::collections::BTreeMap;
+
 use super::caller::Caller;
 use super::role::forbidden;
 use crate::backends::client::RuntimeClient;
 use crate::backends::runtimes::docker::check_mounts;
 use crate::config::Tenant;
 use crate::model::contract::{Property, Refusal, Template};
-use std::collections::BTreeMap;
 
 /// They have their effect within the container.
 const HARMLESS_OPTIONS: [&str; 2] = ["workdir", "java_options"];

@@ -2,13 +2,11 @@
 
 use super::spec::ClusterSpec;
 use super::view::Cluster;
-use crate::engine::component::Session;
-use crate::engine::component::Trap;
+use crate::engine::component::{Session, Trap};
 use crate::manager::Manager;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{REQUEST, RUN_ALONE};
-use crate::model::contract::property;
-use crate::model::contract::{ClusterStatus, Property, Refusal};
+use crate::model::contract::{ClusterStatus, Property, Refusal, property};
 use crate::model::error::{Error, invalid};
 use crate::spark::SparkState;
 use crate::util::digest::Digest;

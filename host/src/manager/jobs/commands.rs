@@ -2,8 +2,7 @@
 
 use super::spec::JobSpec;
 use super::view::Job;
-use crate::engine::component::Session;
-use crate::engine::component::Trap;
+use crate::engine::component::{Session, Trap};
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::REQUEST;
 use crate::manager::{Manager, output};

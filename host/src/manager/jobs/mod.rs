@@ -4,13 +4,13 @@ mod commands;
 mod spec;
 mod view;
 
-use crate::manager::gather::gather;
 use std::time::Duration;
 
 pub use spec::JobSpec;
 pub use view::{Job, Task};
 
 use super::Manager;
+use crate::manager::gather::gather;
 use crate::model::error::Error;
 use crate::model::names::CLUSTER_PREFIX;
 use crate::model::views::is_final;

@@ -1,6 +1,5 @@
 //! Saves, reads and prunes logs.
 
-use crate::backends::client::RuntimeClient;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -14,6 +13,7 @@ use tokio::time::timeout;
 
 use super::database::{Durability, LogFilter, SavedLog, Tail};
 use super::lazy::LazyDatabase;
+use crate::backends::client::RuntimeClient;
 use crate::backends::logs::{LogChunk, LogStart};
 use crate::config::data_dir::DataDir;
 use crate::manager::access::Caller;

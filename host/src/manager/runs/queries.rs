@@ -1,6 +1,5 @@
 //! Reading runs, and sweeping the uploads that none needs.
 
-use crate::model::attachments::Attachments;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use crate::manager::Manager;
 use crate::manager::access::Caller;
 use crate::manager::logs::LogArchive;
 use crate::manager::uploads::{self, Uploads};
+use crate::model::attachments::Attachments;
 use crate::model::contract::RunStatus;
 use crate::model::error::{Error, invalid};
 use crate::model::views::is_final;

@@ -1,6 +1,5 @@
 //! Measures the instances that the component says are due, for lending unused capacity and noticing memory pressure.
 
-use crate::backends::client::RuntimeClient;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::backends::client::RuntimeClient;
 use crate::backends::runtime::Usage;
 use crate::manager::Manager;
 use crate::model::contract::{Amount, DueInstance, InstanceRef, Measurement};

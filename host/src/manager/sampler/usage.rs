@@ -1,10 +1,10 @@
 //! The metrics `cpus` and `memory`: what containers use, in thousandths of what each requested. A best-effort
 //! container requests nothing, and goes by its limits.
 
-use crate::backends::client::RuntimeClient;
 use anyhow::{Context, Result, anyhow};
 
 use super::sample::total;
+use crate::backends::client::RuntimeClient;
 use crate::model::contract::{ContainerStatus, Sample, amount_of};
 use crate::util::fan_out::gather;
 

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use super::snapshot::InstanceCapacity;
-use crate::engine::component::Session;
-use crate::engine::component::Trap;
+use crate::engine::component::{Session, Trap};
 use crate::manager::Manager;
 use crate::manager::access::{AuditEntry, Caller, Owned};
 use crate::model::contract::{self, FrameworkStatus, Refusal};

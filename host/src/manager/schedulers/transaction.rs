@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::component::Session;
-use crate::engine::component::Trap;
+use crate::engine::component::{Session, Trap};
 use crate::manager::Manager;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{APPLICATION, INSTANCE};

@@ -72,10 +72,10 @@ impl Service {
 
 #[cfg(test)]
 mod tests {
-    use crate::backends::inbox::QUEUE_DEPTH;
     use futures_util::FutureExt;
 
     use super::*;
+    use crate::backends::inbox::QUEUE_DEPTH;
 
     #[test]
     fn a_full_queue_refuses_at_once_and_takes_requests_again_when_it_has_room() {

@@ -18,8 +18,11 @@ use crate::model::contract::actor_of;
 use crate::model::effect::Effect;
 use crate::util::sync::lock;
 
-/// The most requests, and the most reports, in one batch. A request waits for the batch before it, and for its own.
-const BATCH: usize = 512;
+/// The most in one batch. A request waits for the batch before it, and for its own.
+const MOST_REQUESTS: usize = 512;
+
+/// More than the component makes calls in one batch, so that answers do not pile up.
+const MOST_REPORTS: usize = 1250;
 
 pub struct KernelThread {
     /// Before `writer`, which is dropped only once the kernel has let go of its store.
@@ -67,8 +70,8 @@ impl KernelThread {
         let (mut requests, mut reports) = (Vec::new(), Vec::new());
         loop {
             // Requests have a queue of their own, so that none waits behind thousands of reports.
-            requests.extend(std::iter::from_fn(|| self.inbox.requests.try_recv().ok()).take(BATCH));
-            reports.extend(std::iter::from_fn(|| self.inbox.reports.try_recv().ok()).take(BATCH));
+            requests.extend(std::iter::from_fn(|| self.inbox.requests.try_recv().ok()).take(MOST_REQUESTS));
+            reports.extend(std::iter::from_fn(|| self.inbox.reports.try_recv().ok()).take(MOST_REPORTS));
             let now = self.clock.now();
             let step = self.kernel.step(now, requests.drain(..).flatten().chain(reports.drain(..).map(Input::Report)));
             *lock(&self.handle.trouble) = self.kernel.trouble(now).map(str::to_owned);

@@ -1,7 +1,5 @@
 //! A group of containers.
 
-use crate::model::attachments::Attachments;
-use crate::model::secrets;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -11,7 +9,9 @@ use super::autoscale::AutoscaleSpec;
 use super::liveness::LivenessSpec;
 use super::placement::PlacementSpec;
 use super::probe::ProbeSpec;
+use crate::model::attachments::Attachments;
 use crate::model::contract::{self, to_properties};
+use crate::model::secrets;
 use crate::model::units::{Resources, Size, Span};
 
 /// Identical containers, kept at a count.

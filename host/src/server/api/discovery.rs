@@ -1,6 +1,5 @@
 //! Where groups' ready containers can be reached: as a list, and in the forms that Prometheus and Traefik poll.
 
-use crate::manager::gather::gather;
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
@@ -12,6 +11,7 @@ use super::paging::{PageOptions, given, page, page_size};
 use super::problem::Problem;
 use super::state::Answer;
 use crate::manager::Manager;
+use crate::manager::gather::gather;
 use crate::model::contract::{ClusterStatus, ContainerStatus, GroupStatus, Refusal};
 use crate::model::error::Error;
 use crate::model::views::{Endpoint, Page};

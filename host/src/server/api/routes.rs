@@ -1,18 +1,16 @@
 //! Every route, with the rule for who may call it. The router and the OpenAPI document are built from this table alone.
 
-use super::document::document;
-use axum::Json;
-use axum::handler::Handler;
-use serde_json::Value;
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use axum::extract::DefaultBodyLimit;
+use axum::handler::Handler;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{MethodFilter, on};
-use axum::{Extension, Router};
+use axum::{Extension, Json, Router};
+use serde_json::Value;
 
+use super::document::document;
 use super::guard::Rule::{Admin, Anyone, Read, ReadFleet, Use};
 use super::guard::{Gate, guard};
 use super::openapi::DescribeHandler;

@@ -8,7 +8,6 @@ mod limits;
 #[cfg(test)]
 mod tests;
 
-use hyper::service::Service;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::pin;
@@ -21,7 +20,7 @@ use axum::http::Request;
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 pub use limits::Limits;

@@ -124,9 +124,7 @@ fn settle_tokens(
 mod tests {
     use super::*;
     use crate::admin::backup::contents::LOG_DATABASES;
-    use crate::model::file_names::FORMAT;
-    use crate::model::file_names::LOCAL_INSTANCES;
-    use crate::model::file_names::MACHINES;
+    use crate::model::file_names::{FORMAT, LOCAL_INSTANCES, MACHINES};
 
     const BOOK: &str =
         r#"{"machines": [{"labels": {"owner": "ann"}}], "leases": {"a+1": {"token": "t", "owner": "us"}}}"#;

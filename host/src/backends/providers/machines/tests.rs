@@ -1,7 +1,7 @@
-use crate::backends::capabilities::{Capabilities, InstanceHooks};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
+use crate::backends::capabilities::{Capabilities, InstanceHooks};
 use crate::model::contract::{ContainerRequest, ListedContainer, to_properties};
 
 #[derive(Default)]

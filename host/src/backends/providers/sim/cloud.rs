@@ -1,6 +1,6 @@
 //! A cloud as a plain value. Time is an argument, so that it also runs on a virtual clock.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -56,12 +56,14 @@ pub struct Cloud {
     /// How many are alive, by stock name.
     in_use: BTreeMap<String, u32>,
     /// By instance and id, with the exit code once there is one.
-    containers: BTreeMap<String, BTreeMap<String, Option<i32>>>,
+    containers: HashMap<String, BTreeMap<String, Option<i32>>>,
     unplaced: BTreeMap<String, Millis>,
     /// By method: the current second, and the calls in it.
     rates: BTreeMap<&'static str, (Millis, u32)>,
     /// The changes that are not in the log yet, as JSON, each behind a comma. `None` if there is no log.
     pub(super) unsaved: Option<Vec<u8>>,
+    /// How many changes the log has, with those.
+    pub(super) logged: usize,
 }
 
 impl Cloud {
@@ -173,6 +175,7 @@ impl Cloud {
             unsaved.push(b',');
             serde_json::to_writer(unsaved, &change).expect("plain data can be written to memory");
         }
+        self.logged += 1;
         match change {
             Change::Serial(serial) => self.serial = serial,
             Change::Token { token, at, ids } => drop(self.tokens.insert(token, (at, ids))),
@@ -187,29 +190,39 @@ impl Cloud {
         }
     }
 
-    /// Forgets what has expired, and returns the shortest log that gives the rest.
-    pub fn compact(&mut self, now: Millis) -> Vec<Change> {
+    /// Returns how many changes it takes to make what is left.
+    pub fn forget_expired(&mut self, now: Millis) -> usize {
         let is_recent = |at: Millis| now < at.saturating_add(MEMORY);
         self.ended.retain(|(at, _), _| is_recent(*at));
-        let instances = || self.alive.iter().chain(self.ended.iter().map(|((_, id), instance)| (id, instance)));
-        let in_use: BTreeSet<&String> = instances().map(|(_, instance)| &instance.token).collect();
-        self.tokens.retain(|token, (at, _)| is_recent(*at) || in_use.contains(token));
+        let mut expired: BTreeSet<_> =
+            self.tokens.iter().filter(|(_, (at, _))| !is_recent(*at)).map(|(token, _)| token.clone()).collect();
+        self.alive.values().chain(self.ended.values()).for_each(|instance| _ = expired.remove(&instance.token));
+        self.tokens.retain(|token, _| !expired.contains(token));
         self.unplaced.retain(|_, at| is_recent(*at));
         self.containers.retain(|_, containers| !containers.is_empty());
+        let containers: usize = self.containers.values().map(BTreeMap::len).sum();
+        1 + self.tokens.len() + self.alive.len() + self.ended.len() + self.unplaced.len() + containers
+    }
 
-        let mut log = vec![Change::Serial(self.serial)];
-        log.extend(self.tokens.clone().into_iter().map(|(token, (at, ids))| Change::Token { token, at, ids }));
-        log.extend(instances().map(|(id, instance)| Change::Instance { id: id.clone(), instance: instance.clone() }));
-        log.extend(self.unplaced.clone().into_iter().map(|(id, at)| Change::Unplaced {
-            instance: String::new(),
-            id,
-            at,
-        }));
-        for (instance, containers) in self.containers.clone() {
-            let change = |(id, exit_code)| Change::Container { instance: instance.clone(), id, exit_code };
-            log.extend(containers.into_iter().map(change));
-        }
-        log
+    /// The shortest log that gives this cloud.
+    pub(super) fn changes(&self) -> impl Iterator<Item = Change> {
+        let tokens = self.tokens.iter().map(|(token, (at, ids))| Change::Token {
+            token: token.clone(),
+            at: *at,
+            ids: ids.clone(),
+        });
+        let instances = self.alive.iter().chain(self.ended.iter().map(|((_, id), instance)| (id, instance)));
+        let instances = instances.map(|(id, instance)| Change::Instance { id: id.clone(), instance: instance.clone() });
+        let unplaced =
+            self.unplaced.iter().map(|(id, at)| Change::Unplaced { instance: String::new(), id: id.clone(), at: *at });
+        let containers = self.containers.iter().flat_map(|(instance, containers)| {
+            containers.iter().map(|(id, &exit_code)| Change::Container {
+                instance: instance.clone(),
+                id: id.clone(),
+                exit_code,
+            })
+        });
+        [Change::Serial(self.serial)].into_iter().chain(tokens).chain(instances).chain(unplaced).chain(containers)
     }
 
     fn available(&self, request: &LaunchRequest) -> u32 {

@@ -9,7 +9,6 @@ mod records;
 #[cfg(test)]
 mod tests;
 
-use crate::backends::capabilities::{Capabilities, Checks, InstanceHooks};
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -21,6 +20,7 @@ pub use cloud::Cloud;
 use records::Records;
 pub(crate) use records::check_records;
 
+use crate::backends::capabilities::{Capabilities, Checks, InstanceHooks};
 use crate::backends::provider::Provider;
 use crate::backends::runtime::Runtime;
 use crate::model::clock::Clock;

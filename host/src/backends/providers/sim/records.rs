@@ -10,25 +10,33 @@ use super::cloud::{Change, Cloud};
 use crate::model::contract::{CallError, CallResult, Millis};
 use crate::util::files;
 
-/// The log is rewritten when it has grown by this much, or by its compact size if that is more.
-const SLACK_BYTES: usize = 4 << 20;
+/// The log is rewritten once it has twice as many changes as it needs, and this many more.
+const SLACK: usize = 20_000;
+
+/// In a rewritten log, so that reading it never holds all of them.
+const CHANGES_PER_LINE: usize = 1000;
 
 pub struct Records {
     pub cloud: Cloud,
     path: PathBuf,
     /// `None` after a failed write, when the file is behind the cloud.
     log: Option<File>,
-    bytes_until_compaction: usize,
+    /// How long the log may get before it is looked at for waste.
+    next_review: usize,
     /// How many saves have succeeded.
     saves: u64,
 }
 
 impl Records {
     pub fn open(path: &Path, mut cloud: Cloud, now: Millis) -> Result<Self> {
-        replay(path, |change| cloud.apply(change))?;
+        let is_whole = replay(path, |change| cloud.apply(change))?;
         cloud.unsaved = Some(Vec::new());
-        let mut records = Self { cloud, path: path.to_owned(), log: None, bytes_until_compaction: 0, saves: 0 };
-        records.rewrite(now).with_context(|| format!("cannot write {}", path.display()))?;
+        let mut records = Self { cloud, path: path.to_owned(), log: None, next_review: 0, saves: 0 };
+        let mut open = || {
+            records.log = is_whole.then(|| File::options().append(true).open(path)).transpose()?;
+            records.append(now)
+        };
+        open().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(records)
     }
 
@@ -50,34 +58,46 @@ impl Records {
 
     fn append(&mut self, now: Millis) -> io::Result<()> {
         let mut line = self.cloud.unsaved.replace(Vec::new()).unwrap_or_default();
-        let Some(mut log) = self.log.take().filter(|_| self.bytes_until_compaction > 0) else {
+        let Some(mut log) = self.log.take().filter(|_| !self.is_wasteful(now)) else {
             return self.rewrite(now);
         };
         if let Some(first_comma) = line.first_mut() {
             *first_comma = b'[';
             line.extend(b"]\n");
             log.write_all(&line)?;
-            self.bytes_until_compaction = self.bytes_until_compaction.saturating_sub(line.len());
         }
         self.log = Some(log);
         Ok(())
     }
 
+    fn is_wasteful(&mut self, now: Millis) -> bool {
+        self.cloud.logged >= self.next_review && {
+            let most = 2 * self.cloud.forget_expired(now) + SLACK;
+            self.next_review = most.max(self.cloud.logged + SLACK);
+            self.cloud.logged >= most
+        }
+    }
+
     fn rewrite(&mut self, now: Millis) -> io::Result<()> {
-        let mut line = serde_json::to_vec(&self.cloud.compact(now))?;
-        line.push(b'\n');
-        let log = files::replace_durably(&self.path, &line)?;
-        self.bytes_until_compaction = line.len().max(SLACK_BYTES);
-        self.log = Some(log);
+        let (needed, mut text) = (self.cloud.forget_expired(now), Vec::new());
+        let mut changes = self.cloud.changes().peekable();
+        while changes.peek().is_some() {
+            serde_json::to_writer(&mut text, &Vec::from_iter(changes.by_ref().take(CHANGES_PER_LINE)))?;
+            text.push(b'\n');
+        }
+        drop(changes);
+        self.log = Some(files::replace_durably(&self.path, &text)?);
+        (self.cloud.logged, self.next_review) = (needed, 2 * needed + SLACK);
         Ok(())
     }
 }
 
 pub(crate) fn check_records(path: &Path) -> Result<()> {
-    replay(path, drop)
+    replay(path, drop).map(drop)
 }
 
-fn replay(path: &Path, mut apply: impl FnMut(Change)) -> Result<()> {
+/// Returns whether the file is there, and ends in a whole line.
+fn replay(path: &Path, mut apply: impl FnMut(Change)) -> Result<bool> {
     let read = files::read_stored(path, |text| {
         // The first line is written whole. A later one without its end belongs to a call that was never answered.
         ensure!(text.contains(&b'\n'), "line 1 is incomplete");
@@ -86,9 +106,9 @@ fn replay(path: &Path, mut apply: impl FnMut(Change)) -> Result<()> {
             let changes: Vec<Change> = serde_json::from_slice(line).with_context(|| format!("line {number}"))?;
             changes.into_iter().for_each(&mut apply);
         }
-        Ok(())
+        Ok(text.ends_with(b"\n"))
     });
-    read.map(drop)
+    Ok(read? == Some(true))
 }
 
 #[cfg(test)]
@@ -118,5 +138,27 @@ mod tests {
             assert!(cloud.find("vm-2").is_err() && cloud.place("vm-1", "gone").is_err());
             assert_eq!(cloud.list_containers("vm-1").into_iter().map(|c| c.id).collect::<Vec<_>>(), ["kept"]);
         }
+    }
+
+    #[test]
+    fn the_log_is_rewritten_only_once_most_of_it_has_expired() {
+        const DAY: Millis = 24 * 3_600_000;
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sim.log");
+        let open = |now| Records::open(&path, Cloud::new("vm", Default::default()), now).unwrap();
+        let size = || path.metadata().unwrap().len();
+        let mut records = open(0);
+        records.cloud.launch(0, &request("a", 1)).and(records.cloud.place("vm-1", "kept")).unwrap();
+        for id in (0..SLACK).map(|number| number.to_string()) {
+            records.cloud.place("vm-1", &id).unwrap();
+            records.cloud.unplace(0, "vm-1", &id);
+        }
+        records.save(records.due_save().unwrap(), 0).unwrap();
+        let before = size();
+        assert!(open(DAY - 1).cloud.place("vm-1", "7").is_err() && size() == before);
+        drop(open(DAY));
+        let mut cloud = open(DAY).cloud;
+        assert!(size() < 500 && cloud.list_containers("vm-1").len() == 1);
+        assert_eq!(cloud.launch(DAY, &request("a", 1)).unwrap(), ["vm-1"]);
     }
 }

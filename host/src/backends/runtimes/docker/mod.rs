@@ -34,14 +34,13 @@ mod tunnel;
 mod users;
 mod volumes;
 
-use crate::backends::capabilities::{Capabilities, Checks, ContainerFiles, Exec, InstanceHooks, LogStream};
-use backon::{BackoffBuilder, ExponentialBuilder};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use client::Client;
 pub use config::Config;
 use containers::{Phase, Summary};
@@ -59,6 +58,7 @@ use transport::Auth;
 
 use super::meter::Meter;
 use super::signals;
+use crate::backends::capabilities::{Capabilities, Checks, ContainerFiles, Exec, InstanceHooks, LogStream};
 use crate::backends::files::{FileSearch, PlaceOptions};
 use crate::backends::inbox::Reporter;
 use crate::backends::logs::{LogChunk, LogStart, LogUpdate};

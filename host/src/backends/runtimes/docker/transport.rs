@@ -8,13 +8,13 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
-use tokio::io::AsyncReadExt;
 
 use bollard::BollardRequest;
 use http::header::HOST;
 use http::{HeaderValue, Response, Uri};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpStream, UnixStream};
 use tokio_util::io::InspectReader;
 

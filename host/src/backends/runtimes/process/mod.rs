@@ -13,7 +13,6 @@ mod supervisor;
 mod tree;
 mod work_folder;
 
-use crate::backends::capabilities::{Capabilities, Checks, ContainerFiles, Exec, InstanceHooks};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -34,6 +33,7 @@ pub use supervisor::supervise;
 use super::bounds::Bounds;
 use super::meter::Meter;
 use super::signals;
+use crate::backends::capabilities::{Capabilities, Checks, ContainerFiles, Exec, InstanceHooks};
 use crate::backends::files::{FileSearch, PlaceOptions};
 use crate::backends::inbox::Reporter;
 use crate::backends::logs::{LogChunk, LogStart};

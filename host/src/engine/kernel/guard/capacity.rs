@@ -1,6 +1,6 @@
 //! What each instance holds.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use crate::model::contract::{Amount, amount_of};
@@ -26,12 +26,13 @@ pub struct Instance {
     capacity: Size,
     /// In the order of `capacity`.
     used: Vec<u64>,
-    containers: HashMap<String, Size>,
+    /// Sorted by the hashes of their ids, which take a fraction of the memory. A collision would only count less.
+    containers: Vec<(u64, Size)>,
 }
 
 impl Instance {
     pub fn new(capacity: Size) -> Self {
-        Self { used: vec![0; capacity.len()], capacity, containers: HashMap::new() }
+        Self { used: vec![0; capacity.len()], capacity, containers: Vec::new() }
     }
 
     /// A resource of which too little is left for the container, unless that is here already.
@@ -45,19 +46,26 @@ impl Instance {
             Some((capacity, used)) => used.saturating_add(*value) > capacity.value,
             None => name != "cpus" && *value > 0,
         };
-        size.iter().find(is_short).filter(|_| !self.containers.contains_key(container)).map(|amount| &*amount.name)
+        size.iter().find(is_short).filter(|_| self.find(container).1.is_err()).map(|amount| &*amount.name)
     }
 
-    pub fn book(&mut self, container: String, size: Size) {
-        if self.containers.insert(container, size.clone()).is_none() {
+    pub fn book(&mut self, container: &str, size: Size) {
+        if let (hash, Err(at)) = self.find(container) {
             self.count(&size, u64::saturating_add);
+            self.containers.insert(at, (hash, size));
         }
     }
 
     pub fn release(&mut self, container: &str) {
-        if let Some(size) = self.containers.remove(container) {
+        if let (_, Ok(at)) = self.find(container) {
+            let (_, size) = self.containers.remove(at);
             self.count(&size, u64::saturating_sub);
         }
+    }
+
+    fn find(&self, container: &str) -> (u64, Result<usize, usize>) {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(container);
+        (hash, self.containers.binary_search_by_key(&hash, |(known, _)| *known))
     }
 
     fn count(&mut self, size: &[Amount], change: fn(u64, u64) -> u64) {

@@ -1,8 +1,8 @@
 //! The host's own records, which stop a faulty component from launching past `max_instances` or overfilling
 //! an instance.
 //!
-//! They start from what the component reports after its restore, and then follow only the calls and their
-//! answers. Where they cannot know, they count less than a correct component does, so they never get in its way.
+//! They start from what the component reports after its restore, a page at a time, and otherwise follow only the calls
+//! and their answers. Where they cannot know, they count less than a correct component does, so they never get in its way.
 
 mod capacity;
 #[cfg(test)]
@@ -13,14 +13,13 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, anyhow};
 use capacity::{Instance, Size, Sizes};
 
-use crate::engine::component::{Session, Trap};
+use crate::engine::component::Session;
 use crate::model::contract::{
-    Amount, CallError, CallResult, Config, ContainerRequest, ErrorKind, InstanceStatus, LaunchRequest, Millis,
-    Offering, Refusal,
+    Amount, CallError, CallResult, Config, ContainerRequest, ErrorKind, InstanceStatus, LaunchRequest, Millis, Offering,
 };
 use crate::model::effect::{Action, Answer, Effect};
 
-const PAGE: u32 = 2000;
+const PAGE: u32 = 1000;
 
 struct Launch {
     capacity: Size,
@@ -49,43 +48,58 @@ pub struct Guard {
     unclaimed: HashMap<String, (String, Instance)>,
     sizes: Sizes,
     awaited: HashMap<u64, Awaited>,
+    /// The last container that has been read from the component, while more follow it.
+    read_up_to: Option<String>,
 }
 
 impl Guard {
     pub fn new(config: &Config, session: &mut Session) -> Result<Self> {
         let mut guard = Self::empty(config.clone());
         let mut ids_by_token: HashMap<String, HashSet<String>> = HashMap::new();
-        each(
-            |after| session.list_instances(after, PAGE),
-            |instance| &instance.id,
-            |instance| {
-                let capacity = guard.sizes.share(&largest_capacity(config, &instance));
-                match instance.provider_id {
-                    Some(id) => {
-                        ids_by_token.entry(instance.token).or_default().insert(id.clone());
-                        guard.instances.insert(id, Instance::new(capacity));
-                    }
-                    None => {
-                        guard.launches.entry(instance.token).or_insert_with(|| Launch::new(capacity, 0, true)).unseen +=
-                            1
-                    }
+        each_instance(session, |instance| {
+            let capacity = guard.sizes.share(&largest_capacity(config, &instance));
+            match instance.provider_id {
+                Some(id) => {
+                    ids_by_token.entry(instance.token).or_default().insert(id.clone());
+                    guard.instances.insert(id, Instance::new(capacity));
                 }
-            },
-        )?;
+                None => {
+                    guard.launches.entry(instance.token).or_insert_with(|| Launch::new(capacity, 0, true)).unseen += 1
+                }
+            }
+        })?;
         for (token, launch) in &mut guard.launches {
             launch.seen = ids_by_token.remove(token).unwrap_or_default();
         }
-        each(
-            |after| session.list_containers(None, None, after, PAGE),
-            |container| &container.id,
-            |container| {
-                let id = container.provider_id.filter(|_| container.state != "waiting");
-                if let Some(instance) = id.and_then(|id| guard.instances.get_mut(&id)) {
-                    instance.book(container.id, guard.sizes.share(&container.resources));
-                }
-            },
-        )?;
+        guard.read_containers(session, None)?;
         Ok(guard)
+    }
+
+    pub fn is_catching_up(&self) -> bool {
+        self.read_up_to.is_some()
+    }
+
+    /// Reads another page of the containers, so that a start does not wait for a million of them. It must come between
+    /// batches, when the component has taken in every answer that this has.
+    pub fn catch_up(&mut self, session: &mut Session) -> Result<()> {
+        self.read_up_to.take().map_or(Ok(()), |after| self.read_containers(session, Some(after)))
+    }
+
+    fn read_containers(&mut self, session: &mut Session, after: Option<String>) -> Result<()> {
+        let page =
+            session.list_containers(None, None, after.as_deref(), PAGE)?.map_err(|refusal| anyhow!(refusal.message))?;
+        let last = page.last().filter(|_| page.len() >= PAGE as usize).map(|last| last.id.clone());
+        self.read_up_to = last.filter(|last| Some(last) != after.as_ref());
+        for container in page {
+            let id = container.provider_id.filter(|_| container.state != "waiting");
+            // One that does not fit may be one whose place this has refused meanwhile.
+            if let Some(instance) = id.and_then(|id| self.instances.get_mut(&id))
+                && instance.lacks(&container.id, &container.resources).is_none()
+            {
+                instance.book(&container.id, self.sizes.share(&container.resources));
+            }
+        }
+        Ok(())
     }
 
     fn empty(config: Config) -> Self {
@@ -96,6 +110,7 @@ impl Guard {
             unclaimed: HashMap::new(),
             sizes: Sizes::default(),
             awaited: HashMap::new(),
+            read_up_to: None,
         }
     }
 
@@ -162,7 +177,7 @@ impl Guard {
                 container.id
             ));
         }
-        instance.book(container.id.clone(), self.sizes.share(&container.resources));
+        instance.book(&container.id, self.sizes.share(&container.resources));
         Ok(())
     }
 
@@ -248,16 +263,11 @@ fn largest_capacity(config: &Config, instance: &InstanceStatus) -> Vec<Amount> {
     capacity
 }
 
-/// Visits every item of a paged list.
-fn each<T>(
-    mut page_after: impl FnMut(Option<&str>) -> Result<Result<Vec<T>, Refusal>, Trap>,
-    id_of: impl Fn(&T) -> &String,
-    mut visit: impl FnMut(T),
-) -> Result<()> {
+fn each_instance(session: &mut Session, mut visit: impl FnMut(InstanceStatus)) -> Result<()> {
     let mut after = None;
     loop {
-        let page = page_after(after.as_deref())?.map_err(|refusal| anyhow!(refusal.message))?;
-        let last = page.last().map(|item| id_of(item).clone());
+        let page = session.list_instances(after.as_deref(), PAGE)?.map_err(|refusal| anyhow!(refusal.message))?;
+        let last = page.last().map(|instance| instance.id.clone());
         if last.is_none() || last == after {
             return Ok(());
         }

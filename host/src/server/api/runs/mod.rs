@@ -4,7 +4,6 @@ pub mod jobs;
 pub mod logs;
 pub mod uploads;
 
-use crate::manager::gather::gather;
 use axum::Json;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,6 +11,7 @@ use serde::Deserialize;
 use super::extract::{Body, Path, Query};
 use super::paging::{WaitOptions, given, page, page_size};
 use super::state::Answer;
+use crate::manager::gather::gather;
 use crate::manager::runs::{Run, RunSpec, Runs};
 use crate::model::contract::RunStatus;
 use crate::model::names::PLACEMENT_PREFIX;
