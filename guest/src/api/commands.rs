@@ -1,8 +1,9 @@
 //! The exports that change something.
 
 use super::manager::Manager;
-use super::views::{outside, plans};
+use super::views::{consolidation, outside, plans};
 use crate::base::Millis;
+use crate::controllers::consolidation::pins;
 use crate::controllers::containers::metering;
 use crate::controllers::history::entries;
 use crate::controllers::instances::disruptions;
@@ -55,6 +56,20 @@ impl Manager {
 
     pub fn resume_paused(&mut self, now: Millis, name: Option<&str>) -> Result<Vec<String>, Refusal> {
         restore::resume(self.at(now), name)
+    }
+
+    pub fn consolidate(&mut self, now: Millis) -> Result<(), Refusal> {
+        self.at(now);
+        self.controllers.reviews.hurry(&mut self.state)
+    }
+
+    pub fn report_pinned(&mut self, now: Millis, cluster: &str, containers: Option<&[String]>) -> Result<(), Refusal> {
+        pins::report(self.at(now), cluster, containers)
+    }
+
+    /// It changes only the clock.
+    pub fn get_survey(&mut self, now: Millis) -> wit::Survey {
+        consolidation::survey(self.at(now))
     }
 
     pub fn begin_plan(&mut self, now: Millis, spec: ClusterSpec, replace: bool) -> Result<u64, Refusal> {

@@ -10,8 +10,8 @@ use crate::model::wit::{
     Amount, Bill, CallError, Census, Changes, CheckResult, ClusterSpec, ClusterStatus, Config, ContainerStatus,
     DueInstance, Exit, Explanation, FleetStatus, FrameworkSpec, FrameworkStatus, Goal, HistoryEntry, InstanceStatus,
     JobSpec, JobStatus, ListedContainer, ListedInstance, Measurement, Offer, Offering, Plan, Recommendation, Refusal,
-    RunSpec, RunStatus, Sample, SizingEvidence, StoredRecord, TaskStatus, TenantStatus, Transaction, Trial, Verdict,
-    WatchedGroup,
+    RunSpec, RunStatus, Sample, SizingEvidence, StoredRecord, Survey, TaskStatus, TenantStatus, Transaction, Trial,
+    Verdict, WatchedGroup,
 };
 use crate::model::{Answer, Output, Request};
 
@@ -237,6 +237,20 @@ impl exports::elasticity::Guest for Component {
 impl exports::costs::Guest for Component {
     fn get_bill(now: Millis) -> Bill {
         with(|manager| manager.get_bill(now))
+    }
+}
+
+impl exports::consolidation::Guest for Component {
+    fn get_survey(now: Millis) -> Survey {
+        with(|manager| manager.get_survey(now))
+    }
+
+    fn consolidate(now: Millis) -> Result<(), Refusal> {
+        with(|manager| manager.consolidate(now))
+    }
+
+    fn report_pinned(now: Millis, cluster: String, containers: Option<Vec<String>>) -> Result<(), Refusal> {
+        with(|manager| manager.report_pinned(now, &cluster, containers.as_deref()))
     }
 }
 

@@ -34,7 +34,8 @@ pub fn apply_binds(state: &mut State, proposal: &mut Proposal, budget: &mut Budg
             continue;
         };
         bind.copies -= 1;
-        let choice = if bind.offering().is_some() { Choice::Launch } else { *choice };
+        let choice =
+            if bind.offering().is_some() && *choice != Choice::Consolidated { Choice::Launch } else { *choice };
         for (index, each) in &bind.pods {
             let demand = &mut demands[*index];
             let pods = still_wanted(state, demand, choice).min(*each);
@@ -101,7 +102,10 @@ fn still_wanted(state: &State, demand: &Demand, choice: Choice) -> u32 {
         return demand.count;
     }
     let allowed = state.quota_left(&demand.cluster, &demand.ask.size);
-    demand.count.min(state.shortfall(&demand.cluster, &demand.group)).min(allowed)
+    // A replacement comes on top of its group's count.
+    let lacking =
+        if choice == Choice::Consolidated { u32::MAX } else { state.shortfall(&demand.cluster, &demand.group) };
+    demand.count.min(lacking).min(allowed)
 }
 
 fn bind_pods(

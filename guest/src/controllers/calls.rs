@@ -141,7 +141,7 @@ pub fn fail(state: &mut State, call: u64, mut error: CallError) {
             exits::start_refused(state, id, &message)
         }
         (Operation::Signal(id) | Operation::AwaitDrained(id), ErrorKind::Fatal) => {
-            drain::cut_short(state, id, &message)
+            drain::refused(state, id, &attempt.operation, &message)
         }
         (Operation::CheckLiveness(id), _) => {
             // Its period sets the pace.

@@ -1,6 +1,7 @@
 //! The order in which the controllers work.
 
 use super::bad_instances::verdicts;
+use super::consolidation::Reviews;
 use super::containers::{Metering, pressure};
 use super::costs::Billing;
 use super::instances::{inspection, launches, listing, releases};
@@ -28,6 +29,7 @@ pub struct Controllers {
     pub offers: Offers,
     pub billing: Billing,
     pub metering: Metering,
+    pub reviews: Reviews,
     sampler: Sampler,
 }
 
@@ -35,8 +37,8 @@ impl Controllers {
     pub fn start(state: &mut State) -> Self {
         let billing = Billing::start(state);
         restore::notice_restore(state);
-        let (provisioner, offers, metering, sampler) = Default::default();
-        Self { provisioner, offers, billing, metering, sampler }
+        let (provisioner, offers, metering, reviews, sampler) = Default::default();
+        Self { provisioner, offers, billing, metering, reviews, sampler }
     }
 
     /// Does a bounded amount of work, and hands the calls, records and events to the host. Returns when to call it again.
@@ -73,7 +75,8 @@ impl Controllers {
             || !self.provisioner.is_busy()
                 && (releases::release_next(state, budget)
                     || releases::reconcile_warm_pool(state, budget)
-                    || self.offers.make(state, budget))
+                    || self.offers.make(state, budget)
+                    || self.reviews.step(state, budget))
     }
 
     /// A backlog of other work must not hold these up. Only reconciling clusters frees capacity that they could use.
@@ -112,6 +115,7 @@ impl Controllers {
             Work::Offer(id) => self.offers.reconcile(state, id),
             Work::OfferAll => self.offers.look_at_all(),
             Work::OldRunsAndJobs => expiry::reconcile(state, budget),
+            Work::Review => self.reviews.begin(state),
             Work::OldAccounts => self.billing.merge_old_accounts(state),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{InstanceId, Millis, Name};
 use crate::model::wit::{Bill, ClusterSpend};
-use crate::model::{Tenant, cluster_of_placement, wit};
+use crate::model::{Resources, Tenant, UnitPrices, cluster_of_placement, extensions, wit};
 use crate::state::{CostAccount, State, Work};
 
 /// No cluster can have these names.
@@ -54,7 +54,8 @@ impl Billing {
 
     /// Stores the accounts whose rate has changed.
     pub fn settle(&mut self, state: &mut State) {
-        for instance in state.take_repriced().iter() {
+        let keeps_bill = state.config().keeps_bill;
+        for instance in state.take_repriced().iter().take_while(|_| keeps_bill) {
             self.set_shares(instance, divide_price(state, instance));
         }
         let now = state.now();
@@ -159,11 +160,27 @@ pub fn bill(state: &State, now: Millis) -> Bill {
     let earlier = state.accounts().iter().filter(|(name, _)| !is_cluster(name) && ***name != *IDLE);
     let clusters = state.accounts().iter().filter(|(name, _)| is_cluster(name));
 
+    let saved = state.saved().unwrap_or(&CostAccount::default()).spend(now);
+    let figures = [("bound-per-hour", lower_bound(state)), ("saved", saved.amount), ("saved-per-hour", saved.per_hour)];
     Bill {
         clusters: clusters.map(entry).collect(),
         earlier: earlier.fold(0, |sum, (_, account)| account.spend(now).amount.saturating_add(sum)),
         idle: state.accounts().get(IDLE).unwrap_or(&CostAccount::default()).spend(now),
         unpriced_instances: state.counts().unpriced_instances,
-        extensions: Vec::new(),
+        extensions: figures.map(|(name, value)| extensions::of_integer(name, value)).into(),
     }
+}
+
+/// Per hour: no fleet of the priced offerings holds what the priced instances do for less.
+fn lower_bound(state: &State) -> u64 {
+    let config = state.config();
+    let priced = || config.offerings.iter().filter_map(|offering| Some((offering, offering.price?)));
+    let is_paid_for = |key, name| {
+        name != "requested"
+            && config.offering_of(key).is_some_and(|offering| config.offerings[offering].price.is_some())
+    };
+    let sums = state.counts().categories.iter().filter(|((key, name), _)| is_paid_for(key, *name));
+    let load = sums.fold(Resources::default(), |load, (_, category)| load.plus(&state.ledger().sum(*category).used, 1));
+    let cheapest = priced().map(|(_, price)| price).min().filter(|_| load.memory > 0);
+    UnitPrices::new(priced()).bound(&load).max(cheapest.unwrap_or(0))
 }

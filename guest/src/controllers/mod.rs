@@ -10,6 +10,7 @@
 //! | `stopping` | The ways in which pods, runs, jobs and clusters end |
 //! | `applier` | Carrying out the scheduler's proposals |
 //! | `containers` | A container, from its bind to its unplace |
+//! | `consolidation` | Moving containers, so that instances can be given up |
 //! | `instances` | Launches, instances, listings and disruptions |
 //! | `workloads` | Clusters, runs, jobs and autoscaling |
 //! | `outside` | Outside schedulers' transactions and offers |
@@ -21,6 +22,7 @@ mod applier;
 pub mod availability;
 mod bad_instances;
 pub mod calls;
+pub mod consolidation;
 pub mod containers;
 mod control_loop;
 pub mod costs;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use super::consolidation::ConsolidationSettings;
 use super::offering::{Offering, OfferingKey};
 use super::policies::Policies;
 use super::resources::Resources;
@@ -38,6 +39,9 @@ pub struct Config {
     pub search_steps: u64,
     pub release_idle_after: Option<Millis>,
     pub warm_instances: usize,
+    pub consolidation: ConsolidationSettings,
+    /// Whether the host ever reads what clusters have cost.
+    pub keeps_bill: bool,
     pub tenants: Policies,
     pub hold_after: Option<Millis>,
     pub reconcile_every: Millis,
@@ -76,7 +80,9 @@ impl TryFrom<wit::Config> for Config {
 
     fn try_from(mut config: wit::Config) -> Result<Self, Refusal> {
         let are_ports_shared = extensions::take_flag(&mut config.extensions, "shared-ports");
+        let keeps_bill = !extensions::take_flag(&mut config.extensions, "no-bill");
         let memory = extensions::take_count(&mut config.extensions, "memory").unwrap_or(DEFAULT_MEMORY);
+        let consolidation = ConsolidationSettings::take(&mut config.extensions)?;
         extensions::check_required(&mut config.extensions)?;
         extensions::refuse_any(&config.extensions)?;
         if config.owner.is_empty() {
@@ -123,6 +129,8 @@ impl TryFrom<wit::Config> for Config {
             boot_timeout: duration("boot_timeout", config.boot_timeout)?,
             call_timeout: duration("call_timeout", config.call_timeout)?,
             ports: config.first_port..=config.last_port,
+            consolidation,
+            keeps_bill,
             are_ports_shared,
             memory,
             largest,

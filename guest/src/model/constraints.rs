@@ -13,7 +13,7 @@ use super::resources::Resources;
 use super::tenant::Partition;
 use super::wit::Refusal;
 use super::{extensions, wit};
-use crate::base::{Name, bytes_of_texts};
+use crate::base::{Millis, Name, bytes_of_texts};
 
 const MOST_SELECTORS: usize = 100;
 
@@ -132,6 +132,8 @@ pub struct Scope {
     pub partition: Option<Rc<Partition>>,
     /// The names of the offerings that are reserved for another cluster.
     pub reserved: Option<Rc<BTreeSet<Name>>>,
+    /// It is for a pod that has a place already, so instances that are being emptied are closed to it.
+    pub is_move: bool,
 }
 
 /// A placement as it applies at present.
@@ -158,4 +160,6 @@ impl Constraints {
 pub struct Ask {
     pub size: Resources,
     pub constraints: Constraints,
+    /// How long it is expected to last, if that is known.
+    pub lifetime: Option<Millis>,
 }

@@ -9,9 +9,11 @@ pub const UPLOADS: &str = "uploads";
 pub const OUTPUT: &str = "output";
 pub const NEEDS_GROUP: &str = "needs-group";
 pub const MORE: &str = "more";
+pub const MOVABLE: &str = "movable";
+pub const MOVABLE_UNLESS_PINNED: &str = "movable-unless-pinned";
 
 /// Those that a host can require.
-const KNOWN: [&str; 5] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT, MORE];
+const KNOWN: [&str; 7] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 
 /// Ignoring an extension would silently drop something that the caller asked for.
 pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {
@@ -60,6 +62,10 @@ pub fn take_properties(extensions: &mut Vec<Extension>, name: &str) -> Propertie
 pub fn of_properties(name: &str, properties: Properties) -> Option<Extension> {
     let list = Some(to_properties(properties)).filter(|list| !list.is_empty())?;
     Some(Extension { name: name.to_owned(), value: ExtensionValue::Properties(list) })
+}
+
+pub fn of_integer(name: &str, value: u64) -> Extension {
+    Extension { name: name.to_owned(), value: ExtensionValue::Integer(value.try_into().unwrap_or(i64::MAX)) }
 }
 
 fn take<T>(extensions: &mut Vec<Extension>, name: &str, read: impl Fn(&ExtensionValue) -> Option<T>) -> Option<T> {

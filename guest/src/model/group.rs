@@ -6,12 +6,13 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::autoscale::Autoscale;
+use super::consolidation::Mobility;
 use super::constraints::{Ask, Constraints, Placement, Scope, tag};
 use super::devices::DeviceNeed;
 use super::resources::Resources;
 use super::template::Template;
 use super::workload::Role;
-use crate::base::{Name, is_default};
+use crate::base::{Millis, Name, is_default};
 
 pub type Groups = BTreeMap<Name, Group>;
 
@@ -50,6 +51,11 @@ pub struct Group {
     /// A run under way needs it, so it keeps one container at least.
     #[serde(skip_serializing_if = "is_default")]
     pub is_needed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mobility: Mobility,
+    /// How long its containers are expected to last at most, by a timeout or the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<Millis>,
 }
 
 impl Group {
@@ -82,6 +88,7 @@ impl Group {
         });
         Ask {
             size: self.size().clone(),
+            lifetime: self.lifetime,
             constraints: Constraints {
                 placement: self.placement.clone(),
                 scope,

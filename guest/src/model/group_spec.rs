@@ -1,6 +1,7 @@
 //! Checks the groups of a cluster's spec, and turns them into the form that is stored.
 
 use super::autoscale::Autoscale;
+use super::consolidation::Mobility;
 use super::constraints::Placement;
 use super::group::{Group, Groups, align_sidecars};
 use super::names::check_name;
@@ -55,7 +56,8 @@ pub fn groups(specs: Vec<GroupSpec>) -> Result<Groups, Refusal> {
     Ok(groups)
 }
 
-fn group(spec: GroupSpec, earlier: &Groups) -> Result<Group, Refusal> {
+fn group(mut spec: GroupSpec, earlier: &Groups) -> Result<Group, Refusal> {
+    let mobility = Mobility::take(&mut spec.extensions);
     extensions::refuse_any(&spec.extensions)?;
     if spec.metric.as_ref().is_some_and(|metric| metric.len() > LONGEST_METRIC) {
         return Err(invalid(format!("a metric's name can have {LONGEST_METRIC} bytes")));
@@ -70,6 +72,7 @@ fn group(spec: GroupSpec, earlier: &Groups) -> Result<Group, Refusal> {
         placement: Placement::try_from(spec.placement)?.into(),
         sidecar_of: spec.sidecar_of.map(Name::from),
         metric: spec.metric,
+        mobility,
         autoscale: spec.autoscale.map(Autoscale::try_from).transpose()?,
         ..Group::default()
     };
@@ -108,6 +111,7 @@ fn check_sidecar(group: &Group) -> Result<(), Refusal> {
         ("after", group.template.after.is_some()),
         ("drain", group.template.drain.is_some()),
         ("autoscale", group.metric.is_some()),
+        ("movable", group.mobility != Mobility::Fixed),
     ];
     match own.into_iter().find(|(_, is_given)| *is_given) {
         Some((field, _)) => Err(invalid(format!("a sidecar follows its group, so `{field}` belongs there"))),

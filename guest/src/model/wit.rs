@@ -16,6 +16,7 @@ pub use generated::exports::berth::manager::clusters::{
     Autoscale, ClusterSpec, ClusterStatus, ContainerStatus, Death, DrainStep, Endpoint, GroupSpec, GroupStatus,
     Liveness, Placement, Scratch, Selector, Template,
 };
+pub use generated::exports::berth::manager::consolidation::{Blocker, Move, Step, Survey};
 pub use generated::exports::berth::manager::control::{Config, Objective, Offering, StoredRecord, Tenant};
 pub use generated::exports::berth::manager::costs::{Bill, ClusterSpend, Spend};
 pub use generated::exports::berth::manager::elasticity::{Consumer, Sample, WatchedGroup};

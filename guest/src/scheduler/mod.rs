@@ -10,12 +10,14 @@
 //! | Tasks that spread or sample (`moves`) | One of each class, or a random few | Free now | Least loaded |
 //! | Best-effort work (`best_effort`) | Ready instances | Measured to be unused | Most spare |
 //! | Preemption (`preemption`) | Instances and offerings | With the victims gone | Cheapest eviction |
+//! | Containers that move (`consolidation`) | As for clusters, less those to be emptied | Unclaimed | Best fit |
 //! | An outside scheduler (`assignments`) | The one that it chose | Unclaimed | |
 
 mod admission;
 mod assignments;
 mod best_effort;
 pub mod catalog;
+pub mod consolidation;
 pub mod devices;
 pub mod explain;
 pub mod feasibility;
@@ -32,6 +34,7 @@ pub mod scale_down;
 mod scan;
 mod simulation;
 mod survey;
+pub mod trickle;
 pub mod zones;
 
 pub use admission::{AdmissionSearch, Cycle, Decision, InFlight, Pending};
@@ -46,4 +49,4 @@ pub use preview::{Forecast, Preview};
 pub use proposal::{Bind, Demand, Eviction, Move, Proposal, Target};
 pub use repack::Repacking;
 pub use scan::best_existing;
-pub use simulation::{new_instances, plan_of};
+pub use simulation::{Simulation, new_instances, plan_of};

@@ -9,7 +9,7 @@ use super::preemption::choice;
 use super::proposal::{Bind, Demand, Proposal};
 use super::repack::Repacking;
 use super::simulation::{new_instances, plan_of};
-use super::{scale_down, zones};
+use super::{scale_down, trickle, zones};
 use crate::base::{Budget, ContainerId, InstanceId, Name};
 use crate::model::wit::Reason;
 use crate::model::{CheckedSpec, Groups, Obstacle};
@@ -74,7 +74,8 @@ impl Preview {
         let (catalog, steps) = (self.cycle.catalog(state), state.config().search_steps);
         if let Some((demands, packing)) = &mut self.packing {
             packing.run(STEPS).then_some(())?;
-            let bins = packing.result(demands, &catalog);
+            let mut bins = packing.result(demands, &catalog);
+            bins.iter_mut().for_each(|bins| trickle::enlarge(state, &catalog, demands, bins));
             let bound = if bins.is_some() { packing.bound() } else { 0 };
             let plan = plan_of(std::mem::take(demands), bins.unwrap_or_default());
             return Some(self.conclude(state, plan, bound));

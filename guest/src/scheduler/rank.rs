@@ -4,22 +4,21 @@ use std::cmp::Reverse;
 
 use super::catalog::Catalog;
 use crate::base::InstanceId;
-use crate::model::{Ask, Constraints, Offering, Resources};
-use crate::state::{Free, Past, State};
+use crate::model::{Ask, Constraints, Offering, Placement, Resources};
+use crate::state::{Free, Outlook, SERVICE_HEAD_START, State};
 
 /// Of each offering, at least this many of the tightest classes are ranked. As in Borg, more would add little.
 const CANDIDATES: usize = 32;
 
 /// Against the share of an instance that stays free, which weighs 1.
-const STRANDING_WEIGHT: f64 = 0.25;
-
-const YOUTH_WEIGHT: f64 = 0.3;
-
-const YOUTH_HALVED_AFTER: f64 = 24.0 * 3_600_000.0;
+const STRANDING_WEIGHT: f64 = 1.0;
+const OUTSTAYING_WEIGHT: f64 = 2.0;
 
 /// Lower is better, and earlier fields matter more.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
+    /// A container there would end its consolidation.
+    is_emptying: bool,
     /// How many of the group it has, if the group spreads.
     pub crowd: u32,
     preference: Reverse<usize>,
@@ -32,7 +31,7 @@ pub struct Rank {
 
 impl Rank {
     /// The usual one: the instance that is left with the least, as Borg ranks them.
-    pub fn best_fit(free: &Free, past: Past, ask: &Ask, catalog: &Catalog) -> Self {
+    pub fn best_fit(free: &Free, outlook: Outlook, ask: &Ask, catalog: &Catalog) -> Self {
         let (offering, constraints) = (&catalog.offerings[free.offering], &ask.constraints);
         let (mut total, mut least, mut resources) = (0.0, 1.0_f64, 0.0);
         for (name, whole) in offering.allocatable.limited() {
@@ -42,13 +41,15 @@ impl Rank {
         let left = total / resources;
         // What is left beyond the scarcest resource's share can hardly be used.
         let stranded = left - least;
-        // An old instance holds work that lasts, so it will be paid for anyway; a young one may yet empty.
-        let youth = YOUTH_HALVED_AFTER / (YOUTH_HALVED_AFTER + catalog.now.saturating_sub(past.born) as f64);
+        // An instance whose containers last will be paid for anyway. Any other may run dry, unless this pod outstays them.
+        let lifetime = ask.lifetime.unwrap_or(SERVICE_HEAD_START).max(1) as f64;
+        let outstaying = lifetime / (lifetime + outlook.tenure.left(catalog.now) as f64);
         Self {
+            is_emptying: free.is_emptying,
             crowd: if constraints.placement.spread { constraints.tally(&free.tallies) } else { 0 },
             preference: Reverse(preference(constraints, offering)),
-            is_empty: past.is_empty,
-            score: ((left + STRANDING_WEIGHT * stranded + YOUTH_WEIGHT * youth) * 1e9) as u64,
+            is_empty: outlook.is_empty,
+            score: ((left + STRANDING_WEIGHT * stranded + OUTSTAYING_WEIGHT * outstaying) * 1e9) as u64,
             needs_move: false,
         }
     }
@@ -58,18 +59,27 @@ impl Rank {
         let needs_move = instance != present;
         let used = state.ledger().used(instance).plus(&ask.size, needs_move.into());
         let score = state.ledger().info(instance).map_or(0, |info| used.dominant_share(&info.capacity));
-        Self { score, needs_move, ..Self::default() }
+        Self { is_emptying: state.emptying().contains(&instance), score, needs_move, ..Self::default() }
     }
 
     /// The instance with the most to lend.
     pub fn most_spare(state: &State, instance: InstanceId, spare: &Resources) -> Self {
-        Self { is_empty: state.ledger().used(instance).memory == 0, score: u64::MAX - spare.memory, ..Self::default() }
+        Self {
+            is_emptying: state.emptying().contains(&instance),
+            is_empty: state.ledger().used(instance).memory == 0,
+            score: u64::MAX - spare.memory,
+            ..Self::default()
+        }
     }
 }
 
 /// How many of the pod's preferences the offering meets.
 pub fn preference(constraints: &Constraints, offering: &Offering) -> usize {
-    constraints.placement.prefer.iter().filter(|selector| selector.matches(offering)).count()
+    preference_of(&constraints.placement, offering)
+}
+
+pub fn preference_of(placement: &Placement, offering: &Offering) -> usize {
+    placement.prefer.iter().filter(|selector| selector.matches(offering)).count()
 }
 
 /// The best that a launch can do for the pod's preferences.

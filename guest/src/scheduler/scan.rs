@@ -27,7 +27,9 @@ impl Pass {
     /// How many pods this pass may put there, if its offering will do.
     pub fn count_in(self, free: &Free, ask: &Ask) -> u32 {
         let peers = ask.constraints.tally(&free.tallies);
-        if self.at_once {
+        if free.is_emptying && ask.constraints.scope.is_move {
+            0
+        } else if self.at_once {
             filter::count_in(ask, &free.now, peers + ask.constraints.tally(&free.leaving))
         } else {
             filter::count_in(ask, &free.soon, peers)

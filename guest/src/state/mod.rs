@@ -20,12 +20,16 @@ pub use changes::{ClusterChange, ContainerChange, InstanceChange, JobChange, Lau
 pub use indexes::{Members, Retained};
 #[cfg(test)]
 pub use ledger::InstanceInfo;
-pub use ledger::{Claim, ClaimState, Class, Classes, Eligibility, Free, Ledger, Past, Tier, first_of};
+pub use ledger::{
+    Claim, ClaimState, Class, Classes, Eligibility, Free, Ledger, Outlook, SERVICE_HEAD_START, Tenure, Tier, first_of,
+};
 pub use queues::{Attempt, Operation, QueuePosition, Reservation, ReservationBackoff, Work};
 pub use records::{
-    BootFailures, Choice, Cluster, Container, ContainerState, CostAccount, Death, Disruption, Entry, Failure,
-    Framework, Inheritance, InstanceState, Job, Launch, Leader, Observation, Observed, Phase, PortNumbers, Records,
-    Restore, Run, Task, TaskAttempt, Undersize, task_key,
+    BootFailures, Cause, Choice, Cluster, Consolidation, Container, ContainerState, CostAccount, Death, Disruption,
+    Entry, Failure, Framework, Inheritance, InstanceState, Job, Launch, Leader, Observation, Observed, Phase,
+    PortNumbers, Records, Relocation, Restore, Run, Saving, Stage, Task, TaskAttempt, Undersize, task_key,
 };
 pub use store::State;
-pub use transient::{FailedCheck, FailureTracker, Health, PartialListing, Peak, STRIKES, Samples, Subject, Trial};
+pub use transient::{
+    FailedCheck, FailureTracker, Health, PartialListing, Peak, Review, STRIKES, Samples, Subject, Trial,
+};

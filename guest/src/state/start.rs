@@ -67,6 +67,9 @@ impl State {
         }
         self.wake(Work::ListInstances);
         self.wake(Work::InspectNext);
+        if !self.records.savings.is_empty() {
+            self.wake(Work::Review);
+        }
     }
 
     fn index_all_containers(&mut self) {
@@ -87,7 +90,7 @@ impl State {
         for name in self.records.clusters.keys() {
             self.tenants.usage_mut(&self.records.clusters[&name].settings.tenant).clusters.insert(name.clone());
             self.index_priority(&name);
-            self.index_spec_size(&name);
+            self.index_spec(&name);
             self.index_sampling(&name);
             self.cluster_transient(&name).announced = self.cluster_state(&name);
             self.wake(Work::Cluster(name));

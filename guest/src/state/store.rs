@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::queues::{Operations, SchedulingQueue, WorkQueue};
 use super::records::{
     BatchTable, BootFailures, Cluster, Container, CostAccount, Entry, Framework, Instance, Job, Launch, Observation,
-    Records, Restore, Run, Table, Task,
+    Records, Restore, Run, Saving, Table, Task,
 };
 use super::transient::{Availability, Listings, Releases};
 use crate::base::{EntryId, IdSet, InstanceId, LaunchId, Millis, Name, Nonce};
@@ -70,6 +70,7 @@ read_access! {
     frameworks: Table<Name, Framework> = records.frameworks;
     boot_failures: Table<Name, BootFailures> = records.boot_failures;
     accounts: Table<Name, CostAccount> = records.accounts;
+    savings: Table<InstanceId, Saving> = records.savings;
     history: Table<EntryId, Entry> = records.history;
     observations: Table<Name, Observation> = records.observations;
     ledger: Ledger = ledger;
@@ -78,6 +79,7 @@ read_access! {
     history_index: HistoryIndex = history_index;
     ready_instances: IdSet<InstanceId> = fleet.ready;
     provider_ids: FxHashMap<Name, InstanceId> = fleet.by_provider_id;
+    emptying: IdSet<InstanceId> = fleet.emptying;
     counts: Counts = counts;
     closely_watched: IdSet<InstanceId> = fleet.closely_watched;
     sampled_clusters: BTreeSet<Name> = sampled;
@@ -107,6 +109,10 @@ impl State {
 
     pub fn availability(&self, offering: usize) -> &Availability {
         &self.availability[offering]
+    }
+
+    pub fn saved(&self) -> Option<&CostAccount> {
+        self.records.saved.get(&())
     }
 
     pub fn last_restore(&self) -> Option<&Restore> {

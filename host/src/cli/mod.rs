@@ -7,6 +7,7 @@ mod client;
 mod completions;
 mod component;
 mod config;
+mod consolidate;
 mod cost;
 mod destroy;
 mod discover;
@@ -111,6 +112,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Plan(request) => block_on(plan::plan(*request, global)).map(done),
         Command::Explain { name } => block_on(plan::explain(&name, global)).map(done),
         Command::Cost => block_on(cost::cost(global)).map(done),
+        Command::Consolidate { dry_run } => block_on(consolidate::consolidate(dry_run, global)).map(done),
         Command::Frameworks { command } => block_on(frameworks::run(command, global)).map(done),
         Command::Tenants => block_on(tenants::tenants(global)).map(done),
         Command::Tokens { command } => block_on(tokens::run(command, global)).map(done),

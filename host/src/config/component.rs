@@ -4,15 +4,16 @@ use super::settings::Settings;
 use crate::engine::component::Limits;
 use crate::engine::kernel::MORE;
 use crate::model::attachments::{OUTPUT, SECRET_ENV, UPLOADS};
-use crate::model::contract::{self, Extension, ExtensionValue, Millis, Offering, to_properties};
-use crate::model::fleet::{InstanceType, Objective};
+use crate::model::contract::{self, Extension, MOVABLE, MOVABLE_UNLESS_PINNED, Millis, Offering, to_properties};
+use crate::model::disruption::{DisruptionBudget, Zone};
+use crate::model::fleet::{Fleet, InstanceType, Objective};
 use crate::model::spec::Arch;
 use crate::model::units::{Resources, Span, SpanOrNever};
 
 /// For instances that cost money. The others are kept.
 const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
 /// What the component may be sent. One that lacks any refuses to start, rather than fail later.
-const REQUIRED: [&str; 5] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT, MORE];
+const REQUIRED: [&str; 7] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {
@@ -20,8 +21,7 @@ impl Settings {
     pub fn for_component(&self, owner: String) -> contract::Config {
         let (offerings, release_idle_after) = self.type_defaults().offerings(&self.instance_types);
         let memory = Some(self.limits.memory_bytes).filter(|bytes| *bytes != Limits::default().memory_bytes);
-        let memory =
-            memory.map(|bytes| Extension { name: "memory".to_owned(), value: ExtensionValue::Integer(bytes as i64) });
+        let memory = memory.map(|bytes| Extension::integer("memory", bytes as u64));
         let ports = self.provider.is_this_machine(self.runtime.as_ref()).then(|| Extension::flag("shared-ports"));
         contract::Config {
             owner,
@@ -44,8 +44,30 @@ impl Settings {
             first_port: *self.fleet.ports.start(),
             last_port: *self.fleet.ports.end(),
             restore_id: None,
-            extensions: memory.into_iter().chain(ports).chain([Extension::texts("required", &REQUIRED)]).collect(),
+            extensions: memory
+                .into_iter()
+                .chain(ports)
+                .chain(self.consolidation())
+                .chain([Extension::texts("required", &REQUIRED)])
+                .collect(),
         }
+    }
+
+    fn consolidation(&self) -> Vec<Extension> {
+        let Fleet { consolidate_after, disruption_budget, quiet_hours, time_zone, .. } = &self.fleet;
+        let mut ranges: Vec<_> =
+            quiet_hours.iter().flat_map(|hours| &hours.0).map(|one| (one.start, one.end)).collect();
+        // Of those that begin together, the component takes the last.
+        ranges.sort_unstable();
+        vec![
+            Extension::integer("consolidate-after", consolidate_after.millis()),
+            match *disruption_budget {
+                DisruptionBudget::Instances(count) => Extension::integer("disruption-budget", count.into()),
+                DisruptionBudget::Percent(percent) => Extension::integer("disruption-percent", percent.into()),
+            },
+            Extension::numbers("quiet-hours", ranges),
+            Extension::numbers("utc-offsets", time_zone.iter().flat_map(Zone::utc_offsets)),
+        ]
     }
 
     pub(crate) fn type_defaults(&self) -> TypeDefaults {

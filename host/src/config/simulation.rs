@@ -32,6 +32,8 @@ impl ConfigFile {
                 SimConfig::default()
             }
         };
+        // A trace has no dates.
+        self.fleet.quiet_hours.clear();
         let file = Self {
             provider: Some(ProviderConfig::Sim(sim)),
             data_dir: Some(PathBuf::from("/")),

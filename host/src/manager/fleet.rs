@@ -4,7 +4,7 @@ use super::Manager;
 use super::access::AuditEntry;
 use crate::model::error::Error;
 use crate::model::units::Span;
-use crate::model::views::Instance;
+use crate::model::views::{Consolidation, Instance};
 
 impl Manager {
     /// The whole fleet.
@@ -31,6 +31,16 @@ impl Manager {
     pub(crate) async fn interrupt(&self, id: String, notice: Span) -> Result<(), Error> {
         let entry = AuditEntry::on_server("interrupt", format!("interrupted instance {id}"));
         self.ending().order(entry, move |session| session.interrupt(&id, notice.millis())).await
+    }
+
+    /// Begins every move that would be of use, without waiting for it to be due. Returns what there was to do.
+    pub(crate) async fn consolidate(&self) -> Result<Consolidation, Error> {
+        let entry = AuditEntry::on_server("consolidate", "asked for consolidation".to_owned());
+        let survey = self.order(entry, |session| {
+            let survey = session.get_survey()?;
+            Ok(session.consolidate()?.map(|()| survey))
+        });
+        Ok(survey.await?.into())
     }
 
     pub(crate) async fn resume_launches(&self) -> Result<Vec<String>, Error> {

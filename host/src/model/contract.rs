@@ -12,6 +12,7 @@ pub use generated::exports::berth::manager::clusters::{
     Autoscale, ClusterSpec, ClusterStatus, ContainerStatus, DrainStep, Endpoint, GroupSpec, GroupStatus, Liveness,
     Placement, Scratch, Selector, Template,
 };
+pub use generated::exports::berth::manager::consolidation::{Blocker, Step as ConsolidationStep, Survey};
 pub use generated::exports::berth::manager::control::{Config, Objective, Offering, StoredRecord, Tenant};
 pub use generated::exports::berth::manager::costs::{Bill, Spend};
 pub use generated::exports::berth::manager::elasticity::{Consumer, Sample, WatchedGroup};
@@ -79,6 +80,15 @@ impl ContainerStatus {
 impl Extension {
     pub(crate) fn flag(name: &str) -> Self {
         Self { name: name.to_owned(), value: ExtensionValue::Flag(true) }
+    }
+
+    pub(crate) fn integer(name: &str, value: u64) -> Self {
+        Self { name: name.to_owned(), value: ExtensionValue::Integer(value.try_into().unwrap_or(i64::MAX)) }
+    }
+
+    pub(crate) fn numbers(name: &str, pairs: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Self {
+        let list = pairs.into_iter().map(|(name, value)| Property { name: name.to_string(), value: value.to_string() });
+        Self { name: name.to_owned(), value: ExtensionValue::Properties(list.collect()) }
     }
 
     pub(crate) fn texts(name: &str, texts: &[&str]) -> Self {
@@ -167,6 +177,17 @@ impl ContainerStatus {
         }
     }
 }
+
+pub(crate) fn integer_of(extensions: &[Extension], name: &str) -> Option<u64> {
+    extensions.iter().find_map(|extension| match extension.value {
+        ExtensionValue::Integer(value) if extension.name == name => value.try_into().ok(),
+        _ => None,
+    })
+}
+
+/// A group's extensions.
+pub const MOVABLE: &str = "movable";
+pub const MOVABLE_UNLESS_PINNED: &str = "movable-unless-pinned";
 
 /// An event's extension.
 const ACTOR: &str = "actor";

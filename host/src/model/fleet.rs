@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::disruption::{DisruptionBudget, QuietHours, Zone};
 use super::spec::Arch;
 use super::units::{Resources, Span, SpanOrNever};
 
@@ -56,6 +57,11 @@ pub struct Fleet {
     /// Without it, only instances that cost money are released.
     pub release_idle_after: Option<SpanOrNever>,
     pub hold_after: SpanOrNever,
+    pub consolidate_after: Span,
+    pub disruption_budget: DisruptionBudget,
+    pub quiet_hours: Vec<QuietHours>,
+    /// Of the quiet hours. Without it, UTC.
+    pub time_zone: Option<Zone>,
     #[serde(deserialize_with = "port_range")]
     pub ports: RangeInclusive<u16>,
 }
@@ -75,6 +81,10 @@ impl Default for Fleet {
             max_instances: None,
             release_idle_after: None,
             hold_after: SpanOrNever(Some(Span::seconds(15 * 60))),
+            consolidate_after: Span::seconds(20 * 60),
+            disruption_budget: DisruptionBudget::Percent(10),
+            quiet_hours: Vec::new(),
+            time_zone: None,
             // Below the ports that Linux and macOS hand out to outgoing connections.
             ports: 20_000..=29_999,
         }

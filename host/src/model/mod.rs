@@ -4,6 +4,7 @@ pub mod attachments;
 pub mod calls;
 pub mod clock;
 pub mod contract;
+pub mod disruption;
 pub mod effect;
 pub mod error;
 pub mod exec;

@@ -11,6 +11,7 @@ mod explain;
 mod fuzzing;
 mod keys;
 mod locate;
+pub mod pins;
 mod platform;
 mod preset;
 mod private;

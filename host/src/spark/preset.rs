@@ -212,6 +212,8 @@ impl SparkSpec {
             best_effort: spec.best_effort,
             devices,
             placement: spec.placement,
+            movable: self.movable.or(Some(true)),
+            has_pins: true,
             // Even at a fixed count, so that idle Workers are the first to go.
             metric: autoscale.is_none().then(|| BACKLOG.to_owned()),
             autoscale,

@@ -32,6 +32,9 @@ pub struct SparkSpec {
     /// Of the Workers.
     pub placement: PlacementSpec,
     pub autoscale: Option<AutoscaleSpec>,
+    /// Whether Berth may replace Workers elsewhere, to save money. By default it may, where no work is lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub movable: Option<bool>,
     /// Further groups of Workers, by name, for stages that ask for other executors.
     pub profiles: BTreeMap<String, WorkersSpec>,
     /// Whether Workers need memory for `spark.executor.pyspark.memory`.

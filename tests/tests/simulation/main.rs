@@ -10,6 +10,7 @@ mod chaos;
 mod churn;
 mod elasticity;
 mod faults;
+mod moves;
 mod placement;
 mod seeds;
 mod tenants;
@@ -26,6 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DEFAULT_SEEDS: u64 = 60;
 const DEFAULT_TENANT_SEEDS: u64 = 30;
+const DEFAULT_MOVE_SEEDS: u64 = 30;
 
 /// Each has found a fault that the first seeds miss.
 const PAST_FAILURES: [u64; 8] = [88, 151, 2038, 8847, 13_885, 20_233, 23_644, 84_134];
@@ -62,6 +64,23 @@ fn they_hold_for_tenants_with_jobs_and_outside_schedulers() {
     );
     let unseen: Vec<_> = tenants::TO_COVER.into_iter().filter(|code| !seen.contains(*code)).collect();
     let are_few = seeds::chosen().is_some_and(|seeds| seeds.count() < DEFAULT_TENANT_SEEDS as usize);
+    assert!(unseen.is_empty() || are_few, "no seed came to {unseen:?}");
+}
+
+#[test]
+fn moves_keep_groups_whole_and_within_the_budget_and_come_to_an_end() {
+    let mut seen = BTreeSet::new();
+    seeds::try_each(
+        chosen_or(DEFAULT_MOVE_SEEDS, &[]),
+        moves::Simulation::new,
+        |simulation| {
+            simulation.run();
+            seen.extend(simulation.seen());
+        },
+        |simulation| simulation.history.print(&simulation.world),
+    );
+    let unseen: Vec<_> = moves::TO_COVER.into_iter().filter(|part| !seen.contains(part)).collect();
+    let are_few = seeds::chosen().is_some_and(|seeds| seeds.count() < DEFAULT_MOVE_SEEDS as usize);
     assert!(unseen.is_empty() || are_few, "no seed came to {unseen:?}");
 }
 

@@ -1,12 +1,14 @@
-//! Growing, shrinking and stopping.
+//! Growing, shrinking, moving and stopping.
 
 use std::fs;
+use std::path::Path;
 
 use berth_tests::sandbox::{Sandbox, assert_contains};
 use serde_json::Value;
 
 use crate::rig::{Job, SUMS, master_page, printed, up, with_spark};
 
+const PLAIN_LOG: &str = "--conf spark.eventLog.compress=false --conf spark.eventLog.rolling.enabled=false";
 const GATED: &str = include_str!("jobs/gated.py");
 
 fn workers(sandbox: &Sandbox) -> Value {
@@ -15,6 +17,16 @@ fn workers(sandbox: &Sandbox) -> Value {
 
 fn let_end(sandbox: &Sandbox, tasks: &[u32]) {
     tasks.iter().for_each(|task| drop(sandbox.write(&format!("end-{task}"), "")));
+}
+
+/// The job has six.
+fn assert_no_task_failed_or_was_repeated(events: &Path) {
+    let log =
+        fs::read_dir(events).unwrap().flatten().find(|file| file.file_name().to_string_lossy().starts_with("app-"));
+    let log = fs::read_to_string(log.unwrap().path()).unwrap();
+    let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let ends = events.filter(|event| event["Event"] == "SparkListenerTaskEnd");
+    assert_eq!(ends.map(|end| end["Task End Reason"]["Reason"].clone()).collect::<Vec<_>>(), ["Success"; 6]);
 }
 
 #[test]
@@ -53,8 +65,7 @@ fn a_job_runs_through_a_scale_down_with_no_task_failed_or_repeated() {
     fs::create_dir(&events).unwrap();
     let output = up(&sandbox, &format!("--workers 2 --memory 1536m --event-log {}", events.display()));
     assert_eq!(sandbox.json(&["status"])["instances"], 1, "the Workers share an address");
-    let plain_log = "--conf spark.eventLog.compress=false --conf spark.eventLog.rolling.enabled=false";
-    let mut job = Job::submit(&sandbox, &output, plain_log, GATED);
+    let mut job = Job::submit(&sandbox, &output, PLAIN_LOG, GATED);
 
     // Each Worker holds one task's output, and is in the middle of another.
     job.wait_for_file("begun-1");
@@ -72,10 +83,39 @@ fn a_job_runs_through_a_scale_down_with_no_task_failed_or_repeated() {
     let_end(&sandbox, &[4]);
     assert_contains(&job.result(), SUMS);
 
-    let log =
-        fs::read_dir(&events).unwrap().flatten().find(|file| file.file_name().to_string_lossy().starts_with("app-"));
-    let log = fs::read_to_string(log.unwrap().path()).unwrap();
-    let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let ends = events.filter(|event| event["Event"] == "SparkListenerTaskEnd");
-    assert_eq!(ends.map(|end| end["Task End Reason"]["Reason"].clone()).collect::<Vec<_>>(), ["Success"; 6]);
+    assert_no_task_failed_or_was_repeated(&events);
+}
+
+#[test]
+fn a_job_runs_through_the_consolidation_of_its_workers_with_no_task_failed_or_repeated() {
+    let sandbox = with_spark("[[instance_types]]\nname = 'local'\nresources.memory = '4g'\nprice = 1");
+    let events = sandbox.path("events");
+    fs::create_dir(&events).unwrap();
+    sandbox.run(&["up", "filler", "--memory", "2g", "--", "sleep", "3600"]);
+    // The tasks outlast this grace, which a move must not go by.
+    let flags = format!("--workers 2 --memory 1536m --master-memory 384m --grace 1s --event-log {}", events.display());
+    let output = up(&sandbox, &flags);
+    assert_eq!(sandbox.json(&["status"])["instances"], 2);
+    let mut job = Job::submit(&sandbox, &output, PLAIN_LOG, GATED);
+
+    // Each Worker holds one task's output, and is in the middle of another.
+    job.wait_for_file("begun-1");
+    let_end(&sandbox, &[0, 1]);
+    job.wait_for_file("begun-3");
+    sandbox.run(&["down", "filler"]);
+    job.wait_until("a move is possible", || {
+        sandbox.json(&["consolidate", "--dry-run"])["steps"][0]["reason_code"] == "spare"
+    });
+    sandbox.run(&["consolidate"]);
+    job.wait_for_log("Decommission executors");
+    job.wait_for_file("begun-4");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert_eq!((&workers(&sandbox)["draining"], sandbox.pids_of("worker.Worker").len()), (&1.into(), 3));
+
+    let_end(&sandbox, &[2, 3]);
+    job.wait_until("the instance's release", || sandbox.json(&["status"])["instances"] == 1);
+    assert_eq!(sandbox.pids_of("worker.Worker").len(), 2);
+    let_end(&sandbox, &[4]);
+    assert_contains(&job.result(), SUMS);
+    assert_no_task_failed_or_was_repeated(&events);
 }

@@ -1,12 +1,12 @@
 //! Clusters as users see them.
 
 use super::{containers, groups};
-use crate::base::Name;
+use crate::base::{ContainerId, Name};
 use crate::controllers::Billing;
 use crate::model::wit::{ClusterStatus, Exit, GroupStatus};
 use crate::model::{WorkloadKind, class_of, to_properties, wit};
 use crate::scheduler::explain::clusters::cluster_reason;
-use crate::state::State;
+use crate::state::{ContainerState, State};
 
 /// Those that users manage, in order.
 pub fn cluster_names<'a>(
@@ -22,6 +22,7 @@ pub fn cluster_names<'a>(
 pub fn cluster_status(state: &State, billing: &Billing, name: &str) -> Option<ClusterStatus> {
     let name = Name::from(name);
     let cluster = state.clusters().get(&name)?;
+    let is_draining = |id: &ContainerId| state.containers()[id].state == ContainerState::Draining;
     let groups = cluster.groups_in_order().into_iter().map(|(group_name, group)| {
         let members = state.index(&name).members(group_name);
         let (request, limits) = group.template.request_and_limits();
@@ -29,7 +30,7 @@ pub fn cluster_status(state: &State, billing: &Billing, name: &str) -> Option<Cl
         GroupStatus {
             class: class_of(&request, limits.as_ref()).to_owned(),
             autoscale: group.autoscale.clone().map(Into::into),
-            draining: members.draining.len() as u32,
+            draining: (members.draining.len() + members.moving.iter().filter(is_draining).count()) as u32,
             scaling: groups::scaling_reason(state, &name, group_name),
             name: group_name.to_string(),
             count: group.count,

@@ -1,8 +1,8 @@
 //! What a group's samples and measurements have shown.
 
 use crate::base::{Millis, Name, describe_duration};
-use crate::model::wit::{Amount, Reason, WatchedGroup};
-use crate::model::{Group, Resources, describe_amount};
+use crate::model::wit::{Amount, Extension, ExtensionValue, Reason, WatchedGroup};
+use crate::model::{Group, Mobility, Resources, describe_amount};
 use crate::state::{Peak, State};
 
 const MINUTE: Millis = 60_000;
@@ -23,12 +23,16 @@ pub fn watched_groups(state: &State) -> Vec<WatchedGroup> {
         .sampled_clusters()
         .iter()
         .flat_map(|name| state.clusters()[name].groups.iter().map(move |group| (name, group)));
+    let may_move = state.may_consolidate();
     let watched = |(cluster, (name, group)): (&Name, (&Name, &Group))| {
         Some(WatchedGroup {
             cluster: cluster.to_string(),
             group: name.to_string(),
             metric: group.metric.clone()?,
-            extensions: Vec::new(),
+            extensions: Vec::from_iter(
+                (may_move && group.mobility == Mobility::UnlessPinned)
+                    .then(|| Extension { name: "needs-pins".to_owned(), value: ExtensionValue::Flag(true) }),
+            ),
         })
     };
     groups.filter_map(watched).collect()

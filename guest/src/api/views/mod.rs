@@ -2,6 +2,7 @@
 
 pub mod census;
 pub mod clusters;
+pub mod consolidation;
 pub mod containers;
 pub mod fleet;
 pub mod groups;

@@ -87,6 +87,10 @@ fn service_died(state: &mut State, id: ContainerId, death: Death, blame: Blame) 
     let (cluster, group) = (container.cluster.clone(), container.group.clone());
     let failures = if state.instances()[&container.instance].unhealthy.is_some() { 0 } else { container.failures + 1 };
     state.log_event("container-died", Some(&cluster), format!("container {} {}", death.container, death.cause));
+    if state.containers()[&id].relocation.is_some() {
+        // Its original still runs, so only the move has failed.
+        return pods::stop(state, id);
+    }
     let is_hopeless = failures >= CRASH_LOOP_DEATHS || blame == Blame::Refusal && state.is_new(&cluster);
     let moves = trials::note_failure(state, id, &death, blame, is_hopeless);
     if is_hopeless && blame != Blame::Pressure && trials::fails_everywhere(state, id) {
@@ -124,6 +128,9 @@ fn task_ended(state: &mut State, id: ContainerId, outcome: Outcome, death: Death
 pub fn replace(state: &mut State, id: ContainerId, ending: ContainerState, failures: u32, moves: bool) {
     let pod = state.pod_of(id);
     let main = &state.containers()[&pod[0]];
+    if main.relocation.is_some() {
+        return pods::stop(state, id);
+    }
     if let Some(run) = main.role.run().cloned() {
         let outcome = Outcome::failed("leader-lost", "the container that it started after has been replaced");
         return endings::finish_run(state, &run, outcome);

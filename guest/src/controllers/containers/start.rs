@@ -36,6 +36,12 @@ pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
     if state.is_quota_being_freed(&container.cluster, &ask.size) {
         return state.wait_for_quota(id);
     }
+    if let Some((_, source)) = container.replaces().filter(|_| state.is_held_back(container)) {
+        if !std::mem::replace(&mut state.container_transient(id).can_start, true) {
+            state.wake(Work::Instance(source));
+        }
+        return;
+    }
     if state.is_placing_enough(container) {
         return state.wait_for_placing(id);
     }
@@ -64,8 +70,8 @@ fn await_capacity(state: &mut State, id: ContainerId, ask: &Ask) -> Option<Name>
     }
     let address = state.instances()[&instance].address.clone();
     let address = address.filter(|_| are_devices_free && state.ledger().can_start(instance, ask));
-    // An outside scheduler has chosen its instance, so that one does not move.
-    if address.is_none() && choice != Choice::Assigned {
+    // An outside scheduler or a consolidation has chosen its instance, so that one does not move.
+    if address.is_none() && choice != Choice::Assigned && state.containers()[&id].relocation.is_none() {
         state.queue_mut().add_movable(id, ask);
         state.gains_mut().ready = true;
     }

@@ -3,6 +3,7 @@
 use super::{lifecycle, releases};
 use crate::base::{InstanceId, LONGEST_DURATION, Millis, counted, describe_duration};
 use crate::controllers::availability;
+use crate::controllers::consolidation::moves;
 use crate::controllers::stopping::pods;
 use crate::model::refusal;
 use crate::model::wit::Refusal;
@@ -22,7 +23,9 @@ pub fn undrain(state: &mut State, id: &str) -> Result<(), Refusal> {
     if instance.state == InstanceState::Terminating || instance.is_interrupted() {
         return Err(refusal::stopping(format!("instance {} is already being terminated", instance.label(id))));
     }
-    if instance.disruption.is_some() || instance.unhealthy.is_some() {
+    let is_ordered = instance.disruption.is_some() || instance.unhealthy.is_some();
+    moves::abandon(state, id, "an operator has reopened it");
+    if is_ordered {
         state.change_instance(id, InstanceChange::Unhealthy(None));
         give_order(state, id, None, "is no longer being drained");
     }
@@ -100,8 +103,13 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
             else {
                 continue;
             };
+            let (cluster, is_moving) = (container.cluster.clone(), container.relocation.is_some());
+            if is_moving {
+                // Its drain may have had no time limit so far.
+                state.wake(Work::Container(pod));
+            }
             // Its cluster is short from now on, not only once the unplace is confirmed.
-            state.requeue(&container.cluster.clone());
+            state.requeue(&cluster);
             match disruption {
                 Disruption::Interrupt(_) => pods::drain_until_replaced(state, pod),
                 Disruption::Drain | Disruption::Release => pods::drain(state, pod),

@@ -12,7 +12,9 @@ pub fn fail_new_clusters_on(state: &mut State, instances: &[InstanceId], is_of_o
     let mut losses = BTreeMap::<Name, BTreeMap<Name, u32>>::new();
     for (id, _) in instances.iter().flat_map(|instance| state.ledger().claims_on(*instance)) {
         let container = &state.containers()[&id];
-        *losses.entry(container.cluster.clone()).or_default().entry(container.group.clone()).or_default() += 1;
+        if container.relocation.is_none() {
+            *losses.entry(container.cluster.clone()).or_default().entry(container.group.clone()).or_default() += 1;
+        }
     }
     for (name, lost) in losses {
         let (index, groups) = (state.index(&name), &state.clusters()[&name].groups);

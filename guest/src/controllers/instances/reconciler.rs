@@ -2,9 +2,11 @@
 
 use super::{disruptions, lifecycle};
 use crate::base::{InstanceId, describe_duration};
+use crate::controllers::consolidation::moves;
 use crate::state::{InstanceState, Operation, State, Work};
 
 pub fn reconcile(state: &mut State, id: InstanceId) {
+    moves::reconcile(state, id);
     if !state.instances().contains(&id) {
         return;
     }

@@ -7,9 +7,10 @@
 use super::lifecycle;
 use crate::base::{Budget, InstanceId, describe_duration};
 use crate::controllers::applier;
+use crate::controllers::consolidation::moves;
 use crate::model::Obstacle;
 use crate::scheduler::{Proposal, catalog};
-use crate::state::{Claim, ClaimState, Disruption, InstanceState, State, Work};
+use crate::state::{Cause, Claim, ClaimState, Disruption, InstanceState, State, Work};
 
 /// Notes when the instance should go.
 pub fn watch(state: &mut State, id: InstanceId) {
@@ -33,6 +34,7 @@ pub fn release_next(state: &mut State, budget: &mut Budget) -> bool {
         Some(cause) => {
             let label = state.instances()[&id].label(id);
             state.log_event("instance-released", None, format!("terminating instance {label}: {cause}"));
+            moves::note_release(state, id);
             lifecycle::terminate(state, id, &cause);
         }
         None => {}
@@ -90,7 +92,11 @@ fn cause_for_release(state: &State, id: InstanceId) -> Option<String> {
         Some(Disruption::Interrupt(_)) => return Some("the cloud is about to take it back".to_owned()),
         None => {}
     }
-    if let Some(cause) = instance.unhealthy.as_deref().or(instance.drift(state.config())) {
+    let consolidated = instance.consolidation.as_ref().map(|consolidation| match consolidation.cause {
+        Cause::Unneeded => Cause::Unneeded.describe().1,
+        _ => "its containers have been moved",
+    });
+    if let Some(cause) = instance.unhealthy.as_deref().or(instance.drift(state.config())).or(consolidated) {
         return Some(cause.to_owned());
     }
     let limit = instance.idle_limit(state.config())?;

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use crate::base::{Budget, Name};
 use crate::controllers::applier;
-use crate::scheduler::{Demand, InFlight, Proposal, Repacking, catalog, new_instances, plan_of};
+use crate::scheduler::{Demand, InFlight, Proposal, Repacking, catalog, new_instances, plan_of, trickle};
 use crate::state::{State, Work};
 
 /// The first turn at a search, or at applying, settles most requests. Later turns are short, so that
@@ -124,7 +124,8 @@ impl Plans {
     fn finish_packing(&mut self, state: &State, plan: &mut Plan) -> bool {
         let Progress::Packing(demands, packing) = &mut plan.progress else { return true };
         let catalog = catalog::catalog(state);
-        let bins = packing.result(demands, &catalog).unwrap_or_default();
+        let mut bins = packing.result(demands, &catalog).unwrap_or_default();
+        trickle::enlarge(state, &catalog, demands, &mut bins);
         let is_overtaken =
             new_instances(&bins) > catalog.headroom.saturating_sub(self.launches()).max(packing.launches);
         if is_overtaken || plan.clusters.iter().any(|(name, revision)| !state.is_current(name, *revision)) {

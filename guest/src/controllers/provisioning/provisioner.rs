@@ -6,6 +6,7 @@ use super::reservations;
 use super::searches::Searches;
 use crate::base::{Budget, Name};
 use crate::controllers::availability;
+use crate::controllers::consolidation::moves;
 use crate::controllers::stopping::pods;
 use crate::model::{Objective, Obstacle};
 use crate::scheduler::{Cycle, Decision, Demand, InFlight, Pending, Repacking, new_instances, plan_of, zones};
@@ -131,6 +132,9 @@ impl Provisioner {
             state.change_cluster(name, ClusterChange::Admitted);
             admitted.push((name.clone(), *revision));
             stuck.extend(obstacle.map(|_| name.clone()));
+        }
+        if cycle.decisions.iter().any(|decision| decision.obstacle.is_some()) {
+            moves::yield_to_requests(state);
         }
         cycle.reservations.retain(|reservation| state.queue().obstacle(&reservation.cluster).is_some());
         reservations::set(state, std::mem::take(&mut cycle.reservations));

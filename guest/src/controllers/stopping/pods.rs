@@ -13,8 +13,9 @@ pub fn stop(state: &mut State, id: ContainerId) {
             attempts::record_end(state, member, Ending::Interrupted, Outcome::cancelled());
         }
         let container = &state.containers()[&member];
-        // The end of a run must not show as a change of its cluster's size.
-        let ending = if container.role.is_run() { ContainerState::Dead } else { ContainerState::Stopping };
+        // Neither the end of a run nor a move must show as a change of the cluster's size.
+        let is_extra = container.role.is_run() || container.relocation.is_some();
+        let ending = if is_extra { ContainerState::Dead } else { ContainerState::Stopping };
         match container.state {
             ContainerState::Waiting => state.remove_container(member),
             present if present.is_leaving() => {}

@@ -23,8 +23,7 @@ pub fn update(state: &mut State, spec: CheckedSpec) {
     }
     // At once, so that no container is ever placed with a mix of two templates.
     for group in &outdated {
-        let members = state.index(&name).members(group);
-        let containers: Vec<_> = members.by_dispensability().chain(members.draining.iter()).collect();
+        let containers: Vec<_> = state.index(&name).members(group).all().collect();
         containers.into_iter().for_each(|id| pods::stop(state, id));
     }
     if !outdated.is_empty() {
@@ -132,7 +131,7 @@ fn next_victim(state: &mut State, name: &Name, group: &Name, count: u32, is_acti
     if !is_active {
         // A cluster that is queued again has been preempted, and gets its grace.
         let is_stopping = state.clusters()[name].phase != Phase::Queued;
-        return members.by_dispensability().next().or(members.draining.first().filter(|_| is_stopping));
+        return if is_stopping { members.all().next() } else { members.by_dispensability().next() };
     }
     let surplus = members.count().checked_sub(count).filter(|surplus| *surplus > 0)?;
     state.cluster_transient(name).surplus.get_mut(group).and_then(Vec::pop).or_else(|| {

@@ -2,6 +2,7 @@
 
 use super::{clusters, validation};
 use crate::base::{LONGEST_DURATION, Name};
+use crate::controllers::history::lifetimes;
 use crate::controllers::stopping::endings;
 use crate::model::wit::{JobSpec, Refusal};
 use crate::model::{
@@ -44,6 +45,8 @@ pub fn submit(state: &mut State, spec: JobSpec) -> Result<(), Refusal> {
         live.values().sum::<usize>() + more,
     )?;
     let template = template_spec::lone_template("a task", spec.template)?;
+    let timeout = spec.task_timeout.into_iter().chain(spec.timeout).min();
+    let lifetime = lifetimes::expected(state, &tenant, &spec.annotations, timeout);
     let job = Job {
         tenant: tenant.clone(),
         priority: spec.priority,
@@ -64,6 +67,7 @@ pub fn submit(state: &mut State, spec: JobSpec) -> Result<(), Refusal> {
         count,
         asked: count,
         min_count: Some(1),
+        lifetime,
         template,
         placement,
         ..Group::default()

@@ -6,6 +6,7 @@
 use super::{clusters, validation};
 use crate::base::{LONGEST_DURATION, Millis, Name};
 use crate::controllers::bad_instances::trials;
+use crate::controllers::history::lifetimes;
 use crate::controllers::stopping::endings;
 use crate::model::wit::{Home, Property, Refusal, RunSpec};
 use crate::model::{
@@ -41,8 +42,10 @@ pub fn submit(state: &mut State, mut spec: RunSpec) -> Result<(), Refusal> {
     feasibility::check_can_ever_fit(state, &home.name, &together, &home.settings, state.zone_of(&home.name))?;
 
     group.position = AFTER_OWN_GROUPS + state.next_arrival();
+    group.lifetime = lifetimes::expected(state, &home.settings.tenant, &spec.annotations, spec.timeout);
     add(state, &name, &home, is_ephemeral, spec.timeout, spec.annotations);
     if is_ephemeral {
+        home.groups.values_mut().for_each(|own| own.lifetime = group.lifetime);
         home.groups.insert(group_of_run(&name), group);
         align_with_runs(&mut home.groups);
         clusters::update(state, home);

@@ -162,11 +162,11 @@ pub fn check_allotment(
     state.check_memory(clusters, containers, bytes)
 }
 
-/// The cluster's groups as they are, with the counts of a spec that a later host has made from the same request.
+/// The cluster's groups as they are, with the counts and the mobility of a spec that a later host has made from the same request.
 fn recounted(cluster: &Cluster, new: &Groups) -> Groups {
     let recount = |(name, old): (&Name, &Group)| {
-        let Group { count, asked, min_count, .. } = *new.get(name).unwrap_or(old);
-        (name.clone(), Group { count, asked, min_count, ..old.clone() })
+        let Group { count, asked, min_count, mobility, .. } = *new.get(name).unwrap_or(old);
+        (name.clone(), Group { count, asked, min_count, mobility, ..old.clone() })
     };
     let mut groups = cluster.own_groups().map(recount).collect();
     align_sidecars(&mut groups);

@@ -55,6 +55,9 @@ fn waiting_reason(state: &State, id: ContainerId) -> Reason {
         let tenant = state.tenant_of(&container.cluster);
         return Reason::new("quota", format!("waiting for containers that fill the quota of tenant {tenant} to stop"));
     }
+    if state.is_held_back(container) {
+        return Reason::new("consolidating", "it replaces a container that is being moved, and starts with the others");
+    }
     let template = state.template_of(container);
     match &template.after {
         Some(first) if state.leader_of(&container.cluster, first).is_none() => {

@@ -2,7 +2,7 @@
 
 use crate::base::{InstanceId, LaunchId, describe_duration};
 use crate::model::wit::Reason;
-use crate::state::{Disruption, InstanceState, Operation, State};
+use crate::state::{Disruption, InstanceState, Operation, Stage, State};
 
 /// Why the instance takes no containers yet, or no longer.
 pub fn instance_reason(state: &State, id: InstanceId) -> Option<Reason> {
@@ -21,6 +21,18 @@ pub fn instance_reason(state: &State, id: InstanceId) -> Option<Reason> {
             let limit = describe_duration(state.config().boot_timeout);
             let waiting = format!("waiting for instance {label} to boot, for up to boot_timeout = {limit}");
             call_reason(state, "booting", waiting, &Operation::AwaitInstance(id))
+        }
+        InstanceState::Ready if let Some(consolidation) = &instance.consolidation => {
+            let (_, cause) = consolidation.cause.describe();
+            let stage = match consolidation.stage {
+                Stage::Reserving => "waiting for capacity for their replacements",
+                Stage::Starting => "waiting for their replacements to run",
+                Stage::Draining => "waiting for them to stop",
+            };
+            Reason::new(
+                "consolidating",
+                format!("the containers of instance {label} are being moved, since {cause}: {stage}"),
+            )
         }
         InstanceState::Ready => match cause_of_closure(state, id) {
             Some((code, cause)) => Reason::new(code, format!("instance {label} takes no new containers: {cause}")),

@@ -124,6 +124,7 @@ fn describe(choice: Choice) -> (&'static str, &'static str) {
         Choice::Preempting => ("preempted", "got capacity by preemption, since launching could not help"),
         Choice::Ranked => ("ranked", "took the instance that its job's ranking chose"),
         Choice::Assigned => ("assigned", "went where an outside scheduler put it"),
+        Choice::Consolidated => ("consolidated", "replaced a container on an instance that could then be given up"),
         Choice::Spare => ("spare", "borrowed capacity that other containers leave unused"),
         Choice::Inherited => ("inherited", "took over the capacity of a container that had ended"),
     }

@@ -197,7 +197,7 @@ impl<'a> Search<'a> {
     }
 
     /// What would have to go for one pod to fit at the node.
-    fn clear(&mut self, node: usize, kind: usize, Ask { size, constraints }: &Ask) -> Option<(Cost, Vec<Unit>)> {
+    fn clear(&mut self, node: usize, kind: usize, Ask { size, constraints, .. }: &Ask) -> Option<(Cost, Vec<Unit>)> {
         let (snapshot, mut devices) = (self.snapshot, self.attempt.nodes[node].devices.clone());
         (self.attempt.nodes[node].allowances[kind] > 0).then_some(())?;
         let (mut free, mut trial) = (self.attempt.nodes[node].free.clone(), Losses::default());

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use crate::model::{Ask, Resources};
+use crate::model::{Ask, Offering, Resources};
 use crate::scheduler::catalog::Catalog;
 use crate::scheduler::proposal::{Bind, Demand, Proposal, Target};
-use crate::state::{Choice, Class, Free, Past, Tier, first_of};
+use crate::scheduler::{filter, rank};
+use crate::state::{Choice, Class, Free, Outlook, Tenure, Tier, first_of};
 
 /// Existing instances that a simulation can use.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,12 +15,12 @@ pub struct Site {
     pub class: Free,
     /// What earlier plans leave of that.
     pub free: Free,
-    pub past: Past,
+    pub outlook: Outlook,
 }
 
 impl Site {
     pub fn of(free: &Free, class: &Class) -> Rc<Self> {
-        Rc::new(Self { class: free.clone(), free: free.clone(), past: first_of(class).1 })
+        Rc::new(Self { class: free.clone(), free: free.clone(), outlook: first_of(class).1 })
     }
 }
 
@@ -74,10 +75,23 @@ impl Bin {
         }
     }
 
-    pub fn past(&self, catalog: &Catalog) -> Past {
+    /// Whether a new instance of `other` would hold the contents as well as one of `chosen`.
+    pub fn suits<'a>(&self, other: &Offering, chosen: &Offering, ask_of: impl Fn(usize) -> &'a Ask) -> bool {
+        let suits_demand = |(demand, each): &(usize, u32)| {
+            let constraints = &ask_of(*demand).constraints;
+            filter::accepts(constraints, other)
+                && filter::most_on(constraints, other) >= *each
+                && rank::preference(constraints, other) >= rank::preference(constraints, chosen)
+        };
+        other.allocatable.fits(&self.load) && self.contents.iter().all(suits_demand)
+    }
+
+    pub fn outlook(&self) -> Outlook {
         match &self.origin {
-            Origin::Existing(site) => Past { is_empty: site.past.is_empty && self.contents.is_empty(), ..site.past },
-            Origin::New(_) => Past { born: catalog.now, is_empty: false },
+            Origin::Existing(site) => {
+                Outlook { is_empty: site.outlook.is_empty && self.contents.is_empty(), ..site.outlook }
+            }
+            Origin::New(_) => Outlook { tenure: Tenure::NONE, is_empty: false },
         }
     }
 }

@@ -84,14 +84,7 @@ impl Simulation {
             let suits = |index: &usize| {
                 let offering = &catalog.offerings[*index];
                 let left = || self.stock_of(catalog, *index).saturating_sub(opened.get(index).copied().unwrap_or(0));
-                let suits_demand = |(demand, each): &(usize, u32)| {
-                    let constraints = &ask_of(*demand).constraints;
-                    filter::accepts(constraints, offering)
-                        && filter::most_on(constraints, offering) >= *each
-                        && rank::preference(constraints, offering)
-                            >= rank::preference(constraints, &catalog.offerings[chosen])
-                };
-                offering.allocatable.fits(&bin.load) && bin.contents.iter().all(suits_demand) && left() >= bin.copies
+                bin.suits(offering, &catalog.offerings[chosen], &ask_of) && left() >= bin.copies
             };
             let cost = |index: &usize| (catalog.offerings[*index].weight, &catalog.offerings[*index].allocatable);
             let cheaper = (0..catalog.offerings.len()).filter(|index| cost(index) < cost(&chosen));
@@ -122,7 +115,7 @@ impl Simulation {
         let Batch { catalog, ask, .. } = *batch;
         let most = rank::candidates_for(ask, batch.left);
         let simulated = pass.scan(&self.bins, catalog.offerings, ask).flat_map(|bins| bins.take(most));
-        let simulated = simulated.filter_map(|(free, bins)| Some((free, bins.last()?.past(catalog))));
+        let simulated = simulated.filter_map(|(free, bins)| Some((free, bins.last()?.outlook())));
         let untouched = pass
             .scan(&self.classes, catalog.offerings, ask)
             .flat_map(|classes| classes.filter(|(free, _)| !self.imported.contains(free)).take(most))
@@ -131,7 +124,7 @@ impl Simulation {
             |free: &Free| rank::preference(&ask.constraints, &catalog.offerings[free.offering]) >= least_preference;
         let candidates = simulated.chain(untouched).filter(|(free, _)| is_preferred(free) && batch.most_on(free) > 0);
         let mut ranked: Vec<_> =
-            candidates.map(|(free, past)| (Rank::best_fit(free, past, ask, catalog), free)).collect();
+            candidates.map(|(free, outlook)| (Rank::best_fit(free, outlook, ask, catalog), free)).collect();
         batch.steps += ranked.len() + (self.bins.len() + self.classes.len()) / LOOKS_PER_STEP;
         ranked.sort();
         ranked.into_iter().take(batch.left as usize).map(|(rank, free)| (rank, free.clone())).collect()

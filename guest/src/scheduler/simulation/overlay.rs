@@ -70,16 +70,21 @@ impl Simulation {
     /// Takes it that these containers, all on one instance, are leaving. Such a simulation is only to be looked at.
     pub fn suppose_leaving(&mut self, ledger: &Ledger, instance: InstanceId, leaving: &BTreeSet<ContainerId>) {
         let (before, after) = ledger.if_leaving(instance, leaving);
-        if let Some(class) = &before {
-            self.import(class);
-            if let Some(bin) = self.pop(class).filter(|bin| bin.copies > 1) {
-                self.push(class.clone(), Bin { copies: bin.copies - 1, ..bin });
-            }
-        }
-        if let Some((free, past)) = after {
-            let site = Site { class: free.clone(), free: free.clone(), past };
+        before.iter().for_each(|class| _ = self.take_out(class));
+        if let Some((free, outlook)) = after {
+            let site = Site { class: free.clone(), free: free.clone(), outlook };
             self.push(free, Bin::empty(Origin::Existing(site.into()), 1));
         }
+    }
+
+    /// Leaves one instance of the class out. Returns false if all of them have been given something.
+    pub fn take_out(&mut self, class: &Free) -> bool {
+        self.import(class);
+        let Some(bin) = self.pop(class) else { return false };
+        if bin.copies > 1 {
+            self.push(class.clone(), Bin { copies: bin.copies - 1, ..bin });
+        }
+        true
     }
 
     /// How many of the offering are left for this simulation, if it had opened none.

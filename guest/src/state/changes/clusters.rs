@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::Name;
 use crate::model::{
-    CheckedSpec, Group, Groups, Settings, WorkloadKind, align_sidecars, align_with_runs, bytes_of_groups,
+    CheckedSpec, Group, Groups, Mobility, Settings, WorkloadKind, align_sidecars, align_with_runs, bytes_of_groups,
 };
 use crate::state::indexes::ClusterIndex;
 use crate::state::queues::{Operation, Work};
@@ -98,14 +98,14 @@ impl State {
                 align_with_runs(&mut cluster.groups);
                 self.unannounced.insert(name.clone());
                 self.cluster_transient(name).samples.values_mut().for_each(|samples| samples.idle_since = None);
-                self.index_spec_size(name);
+                self.index_spec(name);
                 self.requeue(name);
             }
             ClusterChange::RunRemoved(group) => {
                 cluster.groups.remove(&group);
                 align_with_runs(&mut cluster.groups);
                 self.index_mut(name).forget_empty_groups();
-                self.index_spec_size(name);
+                self.index_spec(name);
                 self.requeue(name);
             }
             ClusterChange::Autoscaled { group, count, grown_for } => {
@@ -133,7 +133,7 @@ impl State {
         index.inheritances.clear();
         index.transient.surplus.clear();
         self.index_priority(name);
-        self.index_spec_size(name);
+        self.index_spec(name);
         if !self.config.tenants.of(self.tenant_of(name)).guarantee.is_empty() {
             // The guarantee may now cover other work.
             self.queue.retry_blocked();
@@ -224,9 +224,13 @@ impl State {
         }
     }
 
-    pub(in crate::state) fn index_spec_size(&mut self, name: &Name) {
+    pub(in crate::state) fn index_spec(&mut self, name: &Name) {
         let Cluster { groups, settings, .. } = &self.records.clusters[name];
         self.tenants.set_spec_bytes(&settings.tenant, name, bytes_of_groups(groups) + settings.bytes());
+        if !self.fleet.has_movable && groups.values().any(|group| group.mobility != Mobility::Fixed) {
+            self.fleet.has_movable = true;
+            self.wake(Work::Review);
+        }
     }
 
     pub(in crate::state) fn index_sampling(&mut self, name: &Name) {

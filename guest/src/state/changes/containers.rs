@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{ContainerId, InstanceId, Name};
+use crate::base::{ContainerId, InstanceId, Millis, Name};
 use crate::state::ledger::ClaimState;
 use crate::state::queues::{Operation, Work};
-use crate::state::records::{Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, TaskAttempt};
+use crate::state::records::{
+    Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, Relocation, TaskAttempt,
+};
 use crate::state::store::State;
 use crate::state::transient::ContainerTransient;
 
@@ -29,6 +31,10 @@ pub enum ContainerChange {
     Excused,
     /// Its unplace takes too long, so whoever counted on its capacity must look elsewhere.
     Stuck,
+    /// With when its original started, if it is a replacement.
+    Relocated(Relocation, Option<Millis>),
+    /// It was a replacement, and now counts as one of its group.
+    TookOver,
 }
 
 impl State {
@@ -38,6 +44,8 @@ impl State {
         let members: Vec<_> =
             [group].into_iter().chain(&groups[group].sidecars).map(|name| (name, &groups[name])).collect();
         let mut inheritances = self.indexes.get_mut(cluster).and_then(|index| index.inheritances.get_mut(group));
+        // What a dead container has left is for its own successor.
+        inheritances.take_if(|_| choice == Choice::Consolidated);
         let (serials, mut ids) = (self.records.serials.edit_or_default(), Vec::new());
         for _ in 0..pods {
             let mut inherited = inheritances.as_mut().and_then(|left| left.pop()).unwrap_or_default();
@@ -64,12 +72,16 @@ impl State {
                     choice,
                     task: None,
                     is_preempted: false,
+                    relocation: None,
+                    first_started: None,
+                    lifetime: spec.lifetime,
                     transient: ContainerTransient::default(),
                 };
                 self.records.containers.insert(id, container);
                 ids.push(id);
             }
         }
+        self.note_change(instance, true);
         self.index_containers(instance, &ids);
     }
 
@@ -100,11 +112,17 @@ impl State {
             ContainerChange::Entered(state) => self.reindex_container(id, |container| container.state = state),
             ContainerChange::Preempted => self.reindex_container(id, |container| container.is_preempted = true),
             ContainerChange::Moved(instance, choice) => {
+                self.note_change(instance, true);
                 self.reindex_container(id, |container| (container.instance, container.choice) = (instance, choice));
             }
             ContainerChange::Excused => {
                 self.reindex_container(id, |container| (container.failures, container.since) = (0, now));
             }
+            ContainerChange::Relocated(relocation, first_started) => self.reindex_container(id, |container| {
+                container.relocation = Some(relocation.into());
+                container.first_started = first_started.or(container.first_started);
+            }),
+            ContainerChange::TookOver => self.reindex_container(id, |container| container.relocation = None),
             ContainerChange::GotDevices(devices) => self.records.containers.edit(&id).devices = devices,
             ContainerChange::Settled => self.records.containers.edit(&id).failures = 0,
             ContainerChange::Stuck => {
@@ -127,6 +145,7 @@ impl State {
             self.instance_transient(container.instance).last_unplace = self.operations.last_serial();
         }
         self.ledger.release(container.instance, id);
+        self.note_change(container.instance, false);
         self.wake(Work::Instance(container.instance));
         self.requeue(&container.cluster);
         self.wake_after_quota_gain(&container.cluster);
@@ -164,6 +183,13 @@ impl State {
     pub fn wait_for_quota(&mut self, id: ContainerId) {
         let tenant = &self.records.clusters[&self.records.containers[&id].cluster].settings.tenant;
         self.tenants.usage_mut(tenant).awaiting_quota.insert(id);
+    }
+
+    fn note_change(&mut self, instance: InstanceId, has_grown: bool) {
+        let (now, review) = (self.now, &mut self.instance_transient(instance).review);
+        review.changed_at = now;
+        review.grown_at = if has_grown { now } else { review.grown_at };
+        (review.misses, review.next_look) = (0, 0);
     }
 
     /// The container's instance may be closed, so the ledger need not have gained.

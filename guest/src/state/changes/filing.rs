@@ -1,6 +1,7 @@
 //! Keeps the ledger and the indexes in step with a container, and wakes whatever has to react.
 
 use crate::base::{ContainerId, InstanceId};
+use crate::state::indexes::Slot;
 use crate::state::ledger::ClaimState;
 use crate::state::queues::Work;
 use crate::state::records::{Container, ContainerState};
@@ -12,11 +13,20 @@ struct Filing {
     state: ContainerState,
     claim: ClaimState,
     instance: InstanceId,
+    is_moving: bool,
+    /// The instance that it is to take over from.
+    source: Option<InstanceId>,
 }
 
 impl Filing {
     fn of(container: &Container) -> Self {
-        Self { state: container.state, claim: container.claim_state(), instance: container.instance }
+        Self {
+            state: container.state,
+            claim: container.claim_state(),
+            instance: container.instance,
+            is_moving: container.relocation.is_some(),
+            source: container.replaces().map(|(_, source)| source),
+        }
     }
 }
 
@@ -73,7 +83,11 @@ impl State {
         self.refile(id, before, Some(Filing::of(&self.records.containers[&id])));
         let container = &self.records.containers[&id];
         self.fleet.closely_watched.extend(container.needs_close_watch().then_some(container.instance));
-        if self.records.instances[&container.instance].idle_since.is_some() && !container.is_best_effort() {
+        let instance = &self.records.instances[&container.instance];
+        if instance.consolidation.is_some() {
+            self.work.push(Work::Instance(container.instance));
+        }
+        if instance.idle_since.is_some() && !container.is_best_effort() {
             self.records.instances.edit(&container.instance).idle_since = None;
         }
         let is_watched = || container.leader.is_some() || container.task.is_some() || self.liveness_of(id).is_some();
@@ -99,8 +113,17 @@ impl State {
         }
         let index = self.indexes.entry(container.cluster.clone()).or_default();
         index.change_zone(zones[0], zones[1]);
-        let woken = index.refile(id, &container.group, states[0], states[1]);
+        let slots =
+            [before, after].map(|filing| filing.map(|Filing { state, is_moving, .. }| Slot { state, is_moving }));
+        let woken = index.refile(id, &container.group, slots[0], slots[1]);
         woken.iter().for_each(|next| self.work.push(Work::Container(next)));
         self.unannounced.insert(container.cluster.clone());
+
+        let sources = staying.map(|filing| filing?.source);
+        sources.into_iter().flatten().for_each(|source| self.work.push(Work::Instance(source)));
+        if container.is_main(id) {
+            sources[0].into_iter().for_each(|source| _ = self.fleet.replacements.remove(&(source, id)));
+            self.fleet.replacements.extend(sources[1].map(|source| (source, id)));
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::base::{IdSet, InstanceId, Millis, Name};
 use crate::model::{OfferingKey, Resources};
 use crate::state::ledger::Feed;
 use crate::state::queues::Work;
-use crate::state::records::{Disruption, Instance, InstanceState};
+use crate::state::records::{Consolidation, Disruption, Instance, InstanceState};
 use crate::state::store::State;
 
 pub enum InstanceChange {
@@ -33,6 +33,8 @@ pub enum InstanceChange {
     Restored,
     /// Its containers have been listed since then.
     Checked,
+    /// A consolidation has begun, gone on to its next stage, or ended.
+    Consolidating(Option<Box<Consolidation>>),
 }
 
 impl State {
@@ -43,7 +45,9 @@ impl State {
                 (instance.state, instance.is_unresponsive) = (InstanceState::Ready, false);
                 (instance.address, instance.measured) = (Some(address), measured.map(Box::new));
             }
-            InstanceChange::Terminating => instance.state = InstanceState::Terminating,
+            InstanceChange::Terminating => {
+                (instance.state, instance.consolidation) = (InstanceState::Terminating, None)
+            }
             // The idle time starts again, or undraining would end an instance on the spot.
             InstanceChange::Ordered(order) => (instance.disruption, instance.idle_since) = (order, None),
             InstanceChange::Interrupted(at) => instance.disruption = Some(Disruption::Interrupt(at)),
@@ -66,6 +70,7 @@ impl State {
                 }
             }
             InstanceChange::Checked => instance.is_unchecked = false,
+            InstanceChange::Consolidating(consolidation) => instance.consolidation = consolidation,
         });
     }
 
@@ -105,6 +110,7 @@ impl State {
         self.ledger.remove(id);
         self.releases.kept_warm.remove(&id);
         self.fleet.closely_watched.remove(&id);
+        self.fleet.emptying.remove(&id);
         let instance = self.records.instances.remove(&id);
         self.counts.unpriced_instances -= u32::from(instance.price(&self.config).is_none());
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] -= 1);
@@ -167,21 +173,23 @@ impl State {
         } else {
             self.fleet.ready.remove(&id);
         }
+        if instance.consolidation.is_some() {
+            self.fleet.emptying.insert(id);
+        } else {
+            self.fleet.emptying.remove(&id);
+        }
         self.wake(Work::Instance(id));
     }
 
     pub(in crate::state) fn index_instance(&mut self, id: InstanceId) {
         let instance = self.records.instances.edit_unstored(&id);
         instance.offering = self.config.offering_of(&instance.key);
-        self.ledger.open(
-            id,
-            instance.since,
-            instance.info(&self.config, self.counts.category_of(instance, &self.config)),
-        );
+        self.ledger.open(id, instance.info(&self.config, self.counts.category_of(instance, &self.config)));
         self.counts.unpriced_instances += u32::from(instance.price(&self.config).is_none());
         self.fleet.by_provider_id.extend(instance.provider_id.clone().map(|provider_id| (provider_id, id)));
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] += 1);
         self.fleet.ready.extend(instance.is_ready().then_some(id));
+        self.fleet.emptying.extend(instance.consolidation.is_some().then_some(id));
         if let InstanceState::Requested(launch) = instance.state {
             self.records.launches.edit_unstored(&launch).slots.push_back(id);
         }

@@ -1,7 +1,7 @@
-//! Changes to the records that only one controller writes: frameworks, costs, the history and restores.
+//! Changes to the records that only one controller writes: frameworks, costs, savings, the history and restores.
 
-use crate::base::{EntryId, Name};
-use crate::state::records::{CostAccount, Entry, Framework, Observation, Restore};
+use crate::base::{EntryId, InstanceId, Name};
+use crate::state::records::{CostAccount, Entry, Framework, Observation, Restore, Saving};
 use crate::state::store::State;
 
 impl State {
@@ -19,6 +19,21 @@ impl State {
 
     pub fn remove_account(&mut self, name: &Name) -> CostAccount {
         self.records.accounts.remove(name)
+    }
+
+    pub fn add_saving(&mut self, instance: InstanceId, saving: Saving) {
+        self.change_saved(|rate| rate + saving.rate);
+        self.records.savings.insert(instance, saving);
+    }
+
+    pub fn end_saving(&mut self, instance: InstanceId) {
+        let saving = self.records.savings.remove(&instance);
+        self.change_saved(|rate| rate.saturating_sub(saving.rate));
+    }
+
+    fn change_saved(&mut self, rate: impl FnOnce(u64) -> u64) {
+        let saved = self.records.saved.edit_or_default();
+        *saved = CostAccount { accrued: saved.accrued_by(self.now), rate: rate(saved.rate), since: self.now };
     }
 
     pub fn add_history(&mut self, entry: Entry) {

@@ -6,6 +6,13 @@ use crate::base::{ContainerId, IdSet, Millis, Name};
 use crate::state::records::{ContainerState, Inheritance};
 use crate::state::transient::ClusterTransient;
 
+/// What a group has a container under.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub state: ContainerState,
+    pub is_moving: bool,
+}
+
 #[derive(Default)]
 pub struct Members {
     pub waiting: IdSet<ContainerId>,
@@ -13,6 +20,8 @@ pub struct Members {
     pub running: IdSet<ContainerId>,
     /// These no longer count towards the group's count.
     pub draining: IdSet<ContainerId>,
+    /// Those that have a [`Relocation`](crate::state::Relocation), in any of those states. They do not count either.
+    pub moving: IdSet<ContainerId>,
     /// How many of `starting` the runtime has yet to confirm.
     pub placing: usize,
     /// Those of `waiting` that wait only for that number to fall.
@@ -29,18 +38,19 @@ impl Members {
         [&self.waiting, &self.starting, &self.running].into_iter().flat_map(|members| members.iter().rev())
     }
 
-    fn refile(
-        &mut self,
-        id: ContainerId,
-        before: Option<ContainerState>,
-        after: Option<ContainerState>,
-    ) -> IdSet<ContainerId> {
+    /// All that are not leaving.
+    pub fn all(&self) -> impl Iterator<Item = ContainerId> {
+        self.by_dispensability().chain(self.draining.iter()).chain(self.moving.iter())
+    }
+
+    fn refile(&mut self, id: ContainerId, before: Option<Slot>, after: Option<Slot>) -> IdSet<ContainerId> {
+        let is_placing = |slot: Option<Slot>| slot.is_some_and(|slot| slot.state == ContainerState::Placing);
         let mut woken = IdSet::new();
-        if let Some(state) = before {
-            self.set_for(state).remove(&id);
+        if let Some(slot) = before {
+            self.set_for(slot).remove(&id);
             self.next_in_line.remove(&id);
         }
-        if before == Some(ContainerState::Placing) {
+        if is_placing(before) {
             self.placing -= 1;
             // After the last place it is everybody, since one that is woken may not start.
             match self.placing {
@@ -48,13 +58,14 @@ impl Members {
                 _ => woken.extend(self.next_in_line.pop_first()),
             }
         }
-        self.placing += usize::from(after == Some(ContainerState::Placing));
-        after.into_iter().for_each(|state| self.set_for(state).insert(id));
+        self.placing += usize::from(is_placing(after));
+        after.into_iter().for_each(|slot| self.set_for(slot).insert(id));
         woken
     }
 
-    fn set_for(&mut self, state: ContainerState) -> &mut IdSet<ContainerId> {
-        match state {
+    fn set_for(&mut self, slot: Slot) -> &mut IdSet<ContainerId> {
+        match slot.state {
+            _ if slot.is_moving => &mut self.moving,
             ContainerState::Waiting => &mut self.waiting,
             ContainerState::Running => &mut self.running,
             ContainerState::Draining => &mut self.draining,
@@ -68,6 +79,7 @@ static NO_MEMBERS: Members = Members {
     starting: IdSet::new(),
     running: IdSet::new(),
     draining: IdSet::new(),
+    moving: IdSet::new(),
     placing: 0,
     next_in_line: IdSet::new(),
 };
@@ -103,19 +115,20 @@ impl ClusterIndex {
         &mut self,
         id: ContainerId,
         group: &Name,
-        before: Option<ContainerState>,
-        after: Option<ContainerState>,
+        before: Option<Slot>,
+        after: Option<Slot>,
     ) -> IdSet<ContainerId> {
         match (before, after) {
             (None, _) => self.all.insert(id),
             (_, None) => self.all.remove(&id),
             _ => {}
         }
-        if before == Some(ContainerState::Stopping) {
+        let is_stopping = |slot: Option<Slot>| slot.is_some_and(|slot| slot.state == ContainerState::Stopping);
+        if is_stopping(before) {
             self.stopping.remove(&id);
         }
-        self.stopping.extend((after == Some(ContainerState::Stopping)).then_some(id));
-        let [before, after] = [before, after].map(|state| state.filter(|state| !state.is_leaving()));
+        self.stopping.extend(is_stopping(after).then_some(id));
+        let [before, after] = [before, after].map(|slot| slot.filter(|slot| !slot.state.is_leaving()));
         if before.or(after).is_none() {
             return IdSet::new();
         }
@@ -139,6 +152,6 @@ impl ClusterIndex {
     }
 
     pub fn forget_empty_groups(&mut self) {
-        self.groups.retain(|_, members| members.count() > 0 || !members.draining.is_empty());
+        self.groups.retain(|_, members| members.all().next().is_some());
     }
 }

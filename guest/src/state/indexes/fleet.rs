@@ -1,10 +1,10 @@
 //! The instances by what is asked about them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{IdSet, InstanceId, LaunchId, Name};
+use crate::base::{ContainerId, IdSet, InstanceId, LaunchId, Name};
 
 #[derive(Default)]
 pub struct FleetIndex {
@@ -16,4 +16,10 @@ pub struct FleetIndex {
     pub closely_watched: IdSet<InstanceId>,
     /// The launch, by offering, that this `advance` is still adding instances to.
     pub open_launches: BTreeMap<usize, LaunchId>,
+    /// Those that are being consolidated, until they are terminated.
+    pub emptying: IdSet<InstanceId>,
+    /// The main containers of replacements that have yet to take over, after the instance that they are to empty.
+    pub replacements: BTreeSet<(InstanceId, ContainerId)>,
+    /// Some group has been movable since the start.
+    pub has_movable: bool,
 }

@@ -8,7 +8,7 @@ mod ports;
 mod retention;
 mod tenants;
 
-pub use cluster::{ClusterIndex, Members};
+pub use cluster::{ClusterIndex, Members, Slot};
 pub use counts::Counts;
 pub use fleet::FleetIndex;
 pub use history::HistoryIndex;

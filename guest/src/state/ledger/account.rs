@@ -1,7 +1,8 @@
 //! One instance's capacity, and what is claimed of it.
 
-use super::free::{Free, Past, Tier};
-use crate::base::{Millis, Name};
+use super::free::{Free, Outlook, Tier};
+use super::tenure::Tenure;
+use crate::base::Name;
 use crate::model::{Resources, Tallies};
 
 /// Which containers an instance takes.
@@ -23,6 +24,8 @@ pub struct InstanceInfo {
     pub capacity: Resources,
     pub has_booted: bool,
     pub eligibility: Eligibility,
+    /// It is being consolidated, so it is the last choice.
+    pub is_emptying: bool,
     /// While it is empty, it counts towards the warm pool.
     pub can_be_warm: bool,
     /// Per hour, while it is being paid for.
@@ -53,12 +56,12 @@ pub struct Claim {
     pub size: Resources,
     pub tag: Option<Name>,
     pub state: ClaimState,
+    pub tenure: Tenure,
 }
 
 #[derive(Clone, Default)]
 pub struct Account {
     pub info: InstanceInfo,
-    born: Millis,
     /// The sum of the claims, by [`ClaimState`].
     totals: [Resources; 3],
     /// Of the claims that are not freeing.
@@ -74,10 +77,6 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn new(born: Millis) -> Self {
-        Self { born, ..Self::default() }
-    }
-
     pub fn total(&self, state: ClaimState) -> &Resources {
         &self.totals[state as usize]
     }
@@ -114,8 +113,12 @@ impl Account {
         used.plus(self.total(ClaimState::InUse), 1)
     }
 
-    pub fn past(&self) -> Past {
-        Past { born: self.born, is_empty: self.is_empty() }
+    pub fn outlook<'a>(&self, claims: impl Iterator<Item = &'a Claim>) -> Outlook {
+        // The oldest come first, so the rest would seldom change the answer.
+        const MOST_CLAIMS: usize = 128;
+        let staying = claims.take(MOST_CLAIMS).filter(|claim| claim.state != ClaimState::Freeing);
+        let tenure = staying.fold(Tenure::NONE, |tenure, claim| tenure.and(claim.tenure));
+        Outlook { tenure, is_empty: self.is_empty() }
     }
 
     pub fn is_warm(&self) -> bool {
@@ -138,6 +141,7 @@ impl Account {
             Resources::default()
         };
         let tier = if now.memory > 0 { Tier::Ready } else { Tier::Later };
-        Some(Free { tier, offering, soon, tallies: self.tallies.clone(), now, leaving: self.leaving.clone() })
+        let (tallies, leaving) = (self.tallies.clone(), self.leaving.clone());
+        Some(Free { tier, offering, soon, tallies, is_emptying: self.info.is_emptying, now, leaving })
     }
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::account::{Account, Claim, ClaimState, Eligibility, InstanceInfo, Sum};
 use super::feed::Feed;
-use super::free::{Class, Classes, Free, Past, Tier, first_of};
-use crate::base::{ContainerId, IdMap, IdSet, InstanceId, Millis};
+use super::free::{Class, Classes, Free, Outlook, Tier, first_of};
+use crate::base::{ContainerId, IdMap, IdSet, InstanceId};
 use crate::model::{Ask, Resources, Tallies};
 
 /// Which kinds of capacity have appeared since they were last taken note of.
@@ -47,8 +47,8 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn open(&mut self, instance: InstanceId, born: Millis, info: InstanceInfo) {
-        self.accounts.insert(instance, Box::new(Entry { account: Account::new(born), claims: Claims::new() }));
+    pub fn open(&mut self, instance: InstanceId, info: InstanceInfo) {
+        self.accounts.insert(instance, Box::new(Entry { account: Account::default(), claims: Claims::new() }));
         self.instances.insert(instance);
         self.set_info(instance, info);
     }
@@ -225,7 +225,7 @@ impl Ledger {
         &self,
         instance: InstanceId,
         leaving: &BTreeSet<ContainerId>,
-    ) -> (Option<Free>, Option<(Free, Past)>) {
+    ) -> (Option<Free>, Option<(Free, Outlook)>) {
         let mut account = self.accounts[&instance].account.clone();
         for (_, claim) in self.claims_on(instance).filter(|(container, _)| leaving.contains(container)) {
             account.remove(claim);
@@ -233,7 +233,9 @@ impl Ledger {
                 account.add(&Claim { state: ClaimState::Freeing, ..claim.clone() });
             }
         }
-        (self.free_on(instance).cloned(), account.free().map(|free| (free, account.past())))
+        let staying = self.claims_on(instance).filter(|(container, _)| !leaving.contains(container));
+        let outlook = account.outlook(staying.map(|(_, claim)| claim));
+        (self.free_on(instance).cloned(), account.free().map(|free| (free, outlook)))
     }
 
     /// An instance of the class, or else one that differs only in how soon its capacity comes free.
@@ -241,6 +243,7 @@ impl Ledger {
         let alike = |tier| {
             let bare = |free: &Free| Free {
                 tallies: free.tallies.clone(),
+                is_emptying: free.is_emptying,
                 ..Free::floor(free.tier, free.offering, free.soon.clone())
             };
             let floor = Free { tier, ..bare(class) };
@@ -294,7 +297,10 @@ impl Ledger {
             let is_idle = account.is_empty() && account.info.has_booted;
             self.times_emptied += u64::from(is_idle);
             let turn = if is_idle { u64::MAX - self.times_emptied } else { 0 };
-            classes.entry(free.clone()).or_default().insert((turn, instance), account.past());
+            classes
+                .entry(free.clone())
+                .or_default()
+                .insert((turn, instance), account.outlook(claims.iter().map(|(_, claim)| claim)));
             account.filed = Some((free, turn));
         }
     }

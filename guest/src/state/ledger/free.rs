@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{InstanceId, Millis};
+use super::tenure::Tenure;
+use crate::base::InstanceId;
 use crate::model::{Ask, Resources, Tallies};
 
 /// How near at hand an instance's capacity is.
@@ -26,6 +27,8 @@ pub struct Free {
     /// Free once the instance has booted and its unplaces are confirmed.
     pub soon: Resources,
     pub tallies: Tallies,
+    /// See [`InstanceInfo`](super::InstanceInfo).
+    pub is_emptying: bool,
     /// The part of `soon` which is free now.
     pub now: Resources,
     /// Those that are still there, but not in `tallies`.
@@ -35,7 +38,8 @@ pub struct Free {
 impl Free {
     /// No capacity of the tier and offering that has this much sorts before it.
     pub fn floor(tier: Tier, offering: usize, soon: Resources) -> Self {
-        Self { tier, offering, soon, tallies: Tallies::new(), now: Resources::default(), leaving: Tallies::new() }
+        let (tallies, leaving) = (Tallies::new(), Tallies::new());
+        Self { tier, offering, soon, tallies, is_emptying: false, now: Resources::default(), leaving }
     }
 
     pub fn without(&self, ask: &Ask, count: u32) -> Self {
@@ -54,18 +58,18 @@ impl Free {
 
 /// What ranking knows of an instance beyond its capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Past {
-    pub born: Millis,
+pub struct Outlook {
+    pub tenure: Tenure,
     pub is_empty: bool,
 }
 
 /// Instances with equal capacity, each after its turn.
-pub type Class = BTreeMap<(u64, InstanceId), Past>;
+pub type Class = BTreeMap<(u64, InstanceId), Outlook>;
 
 /// The member whose turn it is.
-pub fn first_of(class: &Class) -> (InstanceId, Past) {
-    let ((_, instance), past) = class.first_key_value().expect("empty classes are removed");
-    (*instance, *past)
+pub fn first_of(class: &Class) -> (InstanceId, Outlook) {
+    let ((_, instance), outlook) = class.first_key_value().expect("empty classes are removed");
+    (*instance, *outlook)
 }
 
 /// The classes, in the order of their free capacity.

@@ -6,8 +6,10 @@ mod account;
 mod book;
 mod feed;
 mod free;
+mod tenure;
 
 pub use account::{Claim, ClaimState, Eligibility, InstanceInfo};
 pub use book::{Gains, Ledger};
 pub use feed::Feed;
-pub use free::{Class, Classes, Free, Past, Tier, first_of};
+pub use free::{Class, Classes, Free, Outlook, Tier, first_of};
+pub use tenure::{SERVICE_HEAD_START, Tenure};

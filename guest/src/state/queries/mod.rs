@@ -4,4 +4,5 @@ mod clusters;
 mod containers;
 mod fleet;
 mod memory;
+mod moves;
 mod sharing;

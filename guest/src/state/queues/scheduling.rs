@@ -86,6 +86,10 @@ impl SchedulingQueue {
         self.blocked.get(cluster).copied()
     }
 
+    pub fn blocked(&self) -> impl Iterator<Item = (&Name, Obstacle)> {
+        self.blocked.iter().map(|(name, obstacle)| (name, *obstacle))
+    }
+
     pub fn anyone_waits_on(&self, obstacle: Obstacle) -> bool {
         self.blocked.values().any(|waited_on| *waited_on == obstacle)
     }

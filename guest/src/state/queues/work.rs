@@ -27,6 +27,8 @@ pub enum Work {
     OfferAll,
     OldRunsAndJobs,
     OldAccounts,
+    /// Looking for instances to consolidate.
+    Review,
 }
 
 /// The things to reconcile, now or at a deadline. Adding one twice is harmless.

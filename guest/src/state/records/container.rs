@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::batches::Batched;
+use super::consolidation::Relocation;
 use crate::base::{ContainerId, InstanceId, Millis, Name, Nonce, is_default};
 use crate::model::wit::{Amount, Port};
 use crate::model::{DeviceGrant, DeviceNeed, Resources, Role, tag};
-use crate::state::ledger::{Claim, ClaimState};
+use crate::state::ledger::{Claim, ClaimState, Tenure};
 use crate::state::transient::{ContainerTransient, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub enum ContainerState {
     Draining,
     /// It is being unplaced because it is no longer wanted.
     Stopping,
-    /// It is being unplaced because it failed, or because its run is over.
+    /// It is being unplaced because it failed or has moved, or because its run is over.
     Dead,
 }
 
@@ -72,6 +73,7 @@ pub enum Choice {
     Spare,
     Ranked,
     Assigned,
+    Consolidated,
 }
 
 pub type PortNumbers = BTreeMap<String, u16>;
@@ -135,6 +137,14 @@ pub struct Container {
     /// While it drains: its capacity has been promised to another already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_preempted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relocation: Option<Box<Relocation>>,
+    /// If it has replaced another in a move: when the first of them started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_started: Option<Millis>,
+    /// Its group's.
+    #[serde(skip)]
+    pub lifetime: Option<Millis>,
     #[serde(skip)]
     pub transient: ContainerTransient,
 }
@@ -163,7 +173,29 @@ impl Container {
     }
 
     pub fn claim(&self, state: ClaimState) -> Claim {
-        Claim { size: self.size.clone(), tag: self.is_tallied.then(|| tag(&self.cluster, &self.group)), state }
+        let tag = self.is_tallied.then(|| tag(&self.cluster, &self.group));
+        Claim { size: self.size.clone(), tag, state, tenure: self.tenure() }
+    }
+
+    /// Moves do not count. It is only roughly known unless the container runs.
+    pub fn started_at(&self) -> Millis {
+        self.first_started.unwrap_or(self.since)
+    }
+
+    fn tenure(&self) -> Tenure {
+        match self.lifetime {
+            _ if self.is_best_effort() => Tenure::NONE,
+            Some(lifetime) => Tenure::until(self.started_at() + lifetime),
+            None => Tenure::since(self.started_at(), self.role == Role::Service),
+        }
+    }
+
+    /// The original and its instance, if it is a replacement that has yet to take over.
+    pub fn replaces(&self) -> Option<(ContainerId, InstanceId)> {
+        match self.relocation.as_deref()? {
+            Relocation::Incoming { original, source } => Some((*original, *source)),
+            Relocation::Outgoing => None,
+        }
     }
 
     /// Whether it is the main container of its pod.
@@ -242,6 +274,9 @@ impl Batched for Container {
             choice,
             task,
             is_preempted,
+            relocation,
+            first_started,
+            lifetime: _,
             instance: _,
             state: _,
             since: _,
@@ -252,6 +287,7 @@ impl Batched for Container {
             && (&self.size, &self.limits, &self.leader, &self.devices) == (size, limits, leader, devices)
             && (&self.failures, &self.pod, &self.task, &self.choice) == (failures, pod, task, choice)
             && (&self.is_tallied, &self.is_preempted) == (is_tallied, is_preempted)
+            && (&self.relocation, &self.first_started) == (relocation, first_started)
             && self.ports.keys().eq(ports.keys())
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::batches::Batched;
+use super::consolidation::Consolidation;
 use crate::base::{InstanceId, LaunchId, Millis, Name, is_default};
 use crate::model::{Config, OfferingKey, Resources};
 use crate::state::ledger::{Eligibility, InstanceInfo};
@@ -76,6 +77,8 @@ pub struct Instance {
     /// What it has failed that ran well elsewhere. It takes no new containers, and goes once it is empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unhealthy: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consolidation: Option<Box<Consolidation>>,
     /// How many clusters are trying elsewhere what has failed here. Meanwhile it takes only replacements.
     #[serde(skip)]
     pub suspicions: u32,
@@ -116,6 +119,7 @@ impl Instance {
             idle_since: None,
             unreachable: None,
             unhealthy: None,
+            consolidation: None,
             suspicions: 0,
 
             is_unresponsive: false,
@@ -130,7 +134,7 @@ impl Instance {
 
     /// As users see it.
     pub fn state_name(&self, config: &Config) -> &'static str {
-        let is_draining = || self.disruption.is_some() || self.unhealthy.is_some() || self.drift(config).is_some();
+        let is_draining = || self.disruption.is_some() || self.consolidation.is_some() || self.is_outdated(config);
         match self.state {
             InstanceState::Requested(_) => "requested",
             InstanceState::Booting => "booting",
@@ -138,6 +142,11 @@ impl Instance {
             InstanceState::Ready => "ready",
             InstanceState::Terminating => "terminating",
         }
+    }
+
+    /// Whether it goes as soon as it is empty, because a new one would be better.
+    pub fn is_outdated(&self, config: &Config) -> bool {
+        self.unhealthy.is_some() || self.drift(config).is_some()
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -176,7 +185,10 @@ impl Instance {
             capacity,
             has_booted: self.is_ready(),
             eligibility,
-            can_be_warm: !is_closed && current.is_some_and(|offering| config.offerings[offering].can_be_warm),
+            is_emptying: self.consolidation.is_some(),
+            can_be_warm: !is_closed
+                && self.consolidation.is_none()
+                && current.is_some_and(|offering| config.offerings[offering].can_be_warm),
             price: self.price(config).filter(|_| self.provider_id.is_some()).unwrap_or(0),
         }
     }
@@ -230,6 +242,7 @@ impl Batched for Instance {
             is_unchecked,
             unreachable,
             unhealthy,
+            consolidation,
             state: _,
             since: _,
             provider_id: _,
@@ -245,6 +258,7 @@ impl Batched for Instance {
             && (&self.launch_price, &self.settings, &self.launched_for) == (launch_price, settings, launched_for)
             && (&self.strays, &self.disruption, &self.unreachable) == (strays, disruption, unreachable)
             && (&self.unhealthy, &self.is_unconfirmed, &self.is_unchecked) == (unhealthy, is_unconfirmed, is_unchecked)
+            && self.consolidation == *consolidation
     }
 
     fn sibling(&self, _: InstanceId, own: &Self::Own) -> Self {

@@ -20,6 +20,7 @@ pub fn restore_kinds(records: &mut Records) {
             // The group of a run that has ended is gone before its container is.
             let role = cluster.groups.get(&container.group).map(|group| group.role.clone());
             container.role = role.unwrap_or_else(|| Role::from_name(&cluster.kind, &container.group));
+            container.lifetime = cluster.groups.get(&container.group).and_then(|group| group.lifetime);
         }
     }
     for name in records.runs.keys() {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod cluster;
+mod consolidation;
 mod container;
 mod cost;
 mod encoding;
@@ -20,6 +21,7 @@ mod tables;
 
 pub use batches::BatchTable;
 pub use cluster::{Cluster, Death, Failure, Phase};
+pub use consolidation::{Cause, Consolidation, Relocation, Saving, Stage};
 pub use container::{Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, TaskAttempt};
 pub use cost::CostAccount;
 pub use framework::Framework;

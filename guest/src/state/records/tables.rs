@@ -2,6 +2,7 @@
 
 use super::batches::BatchTable;
 use super::cluster::Cluster;
+use super::consolidation::Saving;
 use super::container::Container;
 use super::cost::CostAccount;
 use super::framework::Framework;
@@ -14,7 +15,7 @@ use super::offering::{BootFailures, Undersize};
 use super::restore::Restore;
 use super::run::Run;
 use super::table::Table;
-use crate::base::{EntryId, LaunchId, Name, Serials};
+use crate::base::{EntryId, InstanceId, LaunchId, Name, Serials};
 use crate::model::wit::{Refusal, StoredRecord};
 use crate::model::{Outbox, refusal};
 
@@ -33,6 +34,10 @@ pub struct Records {
     /// By offering.
     pub undersizes: Table<Name, Undersize>,
     pub accounts: Table<Name, CostAccount>,
+    /// By the instance that was given up.
+    pub savings: Table<InstanceId, Saving>,
+    /// Their sum over time.
+    pub saved: Table<(), CostAccount>,
     pub history: Table<EntryId, Entry>,
     /// By cluster and group.
     pub observations: Table<Name, Observation>,
@@ -54,6 +59,8 @@ impl Default for Records {
             frameworks: Table::new("framework"),
             undersizes: Table::new("undersize"),
             accounts: Table::new("account"),
+            savings: Table::new("saving"),
+            saved: Table::new("saved"),
             history: Table::new("history"),
             observations: Table::new("study"),
             restore: Table::new("restore"),
@@ -83,6 +90,8 @@ impl Records {
             "framework" => self.frameworks.restore(key, &record.value),
             "undersize" => self.undersizes.restore(key, &record.value),
             "account" => self.accounts.restore(key, &record.value),
+            "saving" => self.savings.restore(key, &record.value),
+            "saved" => self.saved.restore(key, &record.value),
             "history" => self.history.restore(key, &record.value),
             "study" => self.observations.restore(key, &record.value),
             "restore" => self.restore.restore(key, &record.value),
@@ -104,6 +113,8 @@ impl Records {
         self.frameworks.flush(outbox);
         self.undersizes.flush(outbox);
         self.accounts.flush(outbox);
+        self.savings.flush(outbox);
+        self.saved.flush(outbox);
         self.history.flush(outbox);
         self.observations.flush(outbox);
         self.restore.flush(outbox);

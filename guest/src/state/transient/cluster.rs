@@ -22,6 +22,8 @@ pub struct ClusterTransient {
     pub peaks: BTreeMap<Name, Peak>,
     /// The state that the last event told of.
     pub announced: &'static str,
+    /// The containers that would lose work in a move, and when the host last said so.
+    pub pinned: Option<(Millis, BTreeSet<ContainerId>)>,
 }
 
 /// After a silence longer than this, and than its window, a group's samples start afresh.

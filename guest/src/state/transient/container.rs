@@ -12,6 +12,8 @@ pub struct ContainerTransient {
     pub confirmed: u64,
     /// While it drains. After a restart it is signalled again.
     pub is_signalled: bool,
+    /// While it is a replacement that waits: nothing but its fellows keeps it from starting.
+    pub can_start: bool,
 }
 
 #[derive(Clone, Default)]

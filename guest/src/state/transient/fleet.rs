@@ -16,6 +16,26 @@ pub struct InstanceTransient {
     pub measured_at: Millis,
     /// When it last evicted something for lack of memory.
     pub pressed_at: Option<Millis>,
+    pub review: Review,
+}
+
+/// What consolidation has seen of an instance. Times before the start count as the start.
+#[derive(Clone, Default)]
+pub struct Review {
+    /// When it last gained or lost a container, and when it last gained one.
+    pub changed_at: Millis,
+    pub grown_at: Millis,
+    /// When the other instances last had too little to spare for its containers.
+    pub needed_at: Millis,
+    /// How many looks in a row have found nothing to do, and when the next is due.
+    pub misses: u8,
+    pub next_look: Millis,
+    /// How many tries at emptying it have been given up, and when the next may begin.
+    pub setbacks: u8,
+    pub next_try: Millis,
+    /// An instance was launched to replace it and others, and it has waited for the disruption budget. This is the
+    /// part of their price that the launch saves.
+    pub promised: Option<f32>,
 }
 
 #[derive(Default)]

@@ -2,7 +2,8 @@
 
 use berth_guest::Manager;
 use berth_guest::wit::{
-    Amount, FrameworkSpec, JobSpec, Measurement, Offer, Plan, Refusal, RunSpec, Sample, Transaction, Trial, Verdict,
+    Amount, FrameworkSpec, JobSpec, Measurement, Offer, Plan, Refusal, RunSpec, Sample, Survey, Transaction, Trial,
+    Verdict,
 };
 use serde_json::Value;
 
@@ -26,6 +27,9 @@ impl World {
         release(instance: &str, drain: bool) -> Result<(), Refusal>;
         interrupt(instance: &str, notice: Millis) -> Result<(), Refusal>;
         resume_launches() -> Vec<String>;
+        consolidate() -> Result<(), Refusal>;
+        get_survey() -> Survey;
+        report_pinned(cluster: &str, containers: Option<&[String]>) -> Result<(), Refusal>;
         resume_paused(name: Option<&str>) -> Result<Vec<String>, Refusal>;
         submit_run(spec: RunSpec) -> Result<(), Refusal>;
         cancel_run(name: &str) -> Result<(), Refusal>;

@@ -3,6 +3,7 @@
 mod bodies;
 mod cloud;
 mod commands;
+mod decayed;
 mod faults;
 mod network;
 mod observations;
@@ -17,12 +18,13 @@ use berth_guest::wit::{Config, Event, Exit, Refusal, RunStatus, StoredRecord};
 use berth_guest::{Journal, Manager, Output, Request};
 pub use bodies::*;
 use cloud::Cloud;
+pub use decayed::{PRICED, SIZES, movable};
 pub use faults::{Fate, error, fatal, throttled, unknown};
 pub use network::method;
 use network::{Network, Report};
-pub use settings::config;
+pub use settings::{config, extension};
 pub use spec::spec;
-pub use units::{MINUTE, Millis, SECOND, amount_of};
+pub use units::{HOUR, MINUTE, Millis, SECOND, amount_of};
 
 pub const OWNER: &str = "us";
 

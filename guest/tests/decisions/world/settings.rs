@@ -25,7 +25,7 @@ struct InstanceType {
     zone: Option<String>,
     market: Option<String>,
     resources: Resources,
-    price: Option<u64>,
+    price: Option<f64>,
     labels: BTreeMap<String, String>,
     taints: Vec<String>,
     max_instances: Option<u32>,
@@ -43,6 +43,8 @@ struct Fleet {
     warm_instances: u32,
     warm_type: Option<String>,
     hold_after: Option<String>,
+    consolidate_after: Option<String>,
+    disruption_budget: Option<u64>,
     reconcile_every: Option<String>,
     missing_grace: Option<String>,
     boot_timeout: Option<String>,
@@ -67,14 +69,14 @@ pub fn config(text: &str) -> Config {
     // Unless a time is given, only instances that cost money are released.
     let releases_priced = fleet.release_idle_after.is_none() && instance_types.iter().any(|it| it.price.is_some());
     let offering = |given: InstanceType| {
-        let keep_idle = Extension { name: "keep-idle".to_owned(), value: ExtensionValue::Flag(true) };
+        let keep_idle = extension("keep-idle", ExtensionValue::Flag(true));
         Offering {
             instance_type: given.name,
             zone: given.zone,
             market: given.market,
             resources: given.resources.to_amounts(),
             reserve: fleet.reserve.to_amounts(),
-            price: given.price.map(|price| price * 1_000_000),
+            price: given.price.map(|price| (price * 1e6).round() as u64),
             labels: properties(given.labels),
             taints: given.taints,
             max_instances: given.max_instances,
@@ -92,6 +94,8 @@ pub fn config(text: &str) -> Config {
         extensions: Vec::new(),
     };
     let time = |given: &Option<String>| given.as_deref().map(millis);
+    let numbers =
+        [("consolidate-after", time(&fleet.consolidate_after)), ("disruption-budget", fleet.disruption_budget)];
     let (first_port, last_port) = fleet.ports.as_deref().unwrap_or("20000-29999").split_once('-').unwrap();
     Config {
         owner: OWNER.to_owned(),
@@ -115,6 +119,13 @@ pub fn config(text: &str) -> Config {
         first_port: first_port.parse().unwrap(),
         last_port: last_port.parse().unwrap(),
         restore_id: None,
-        extensions: Vec::new(),
+        extensions: numbers
+            .into_iter()
+            .filter_map(|(name, value)| Some(extension(name, ExtensionValue::Integer(value? as i64))))
+            .collect(),
     }
+}
+
+pub fn extension(name: &str, value: ExtensionValue) -> Extension {
+    Extension { name: name.to_owned(), value }
 }

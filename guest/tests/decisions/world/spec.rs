@@ -6,6 +6,7 @@ use berth_guest::wit::{self, ClusterSpec, DrainStep, GroupSpec, Selector, Templa
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::settings::extension;
 use super::units::{Resources, amount_of, millis, properties, thousandths};
 use super::{MINUTE, SECOND};
 
@@ -38,6 +39,9 @@ struct Group {
     placement: Placement,
     sidecar_of: Option<String>,
     autoscale: Option<Autoscale>,
+    movable: bool,
+    /// As the Spark preset has it.
+    has_pins: bool,
 }
 
 #[derive(Deserialize)]
@@ -126,6 +130,7 @@ fn group(mut given: Group) -> GroupSpec {
         options: Vec::new(),
         extensions: Vec::new(),
     };
+    let mobility = if given.has_pins { "movable-unless-pinned" } else { "movable" };
     GroupSpec {
         name: given.name,
         count: given.count,
@@ -135,7 +140,7 @@ fn group(mut given: Group) -> GroupSpec {
         sidecar_of: given.sidecar_of,
         autoscale: given.autoscale.as_ref().map(autoscale),
         metric: given.autoscale.map(|autoscale| autoscale.metric),
-        extensions: Vec::new(),
+        extensions: Vec::from_iter(given.movable.then(|| extension(mobility, wit::ExtensionValue::Flag(true)))),
     }
 }
 

@@ -10,6 +10,7 @@ pub type Millis = u64;
 
 pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;
+pub const HOUR: Millis = 60 * MINUTE;
 
 /// A whole number with one of these units.
 fn scaled(text: &str, units: &[(&str, u64)]) -> u64 {

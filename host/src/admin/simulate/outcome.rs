@@ -17,6 +17,24 @@ pub(super) struct Outcome {
     pub ran_for: Millis,
     /// Why it was never bound.
     pub unplaced: Option<Reason>,
+    /// How often a second container has been started beside its first, even if that was given up.
+    pub moves: u32,
+    /// How many containers it has, and since when it has had any.
+    pub running: (u32, Millis),
+}
+
+impl Outcome {
+    pub fn placed(&mut self, now: Millis) {
+        let (count, since) = self.running;
+        self.started_at.get_or_insert(now);
+        self.moves += u32::from(count > 0);
+        self.running = (count + 1, if count > 0 { since } else { now });
+    }
+
+    pub fn unplaced(&mut self, now: Millis) {
+        self.running.0 -= 1;
+        self.ran_for += if self.running.0 == 0 { now - self.running.1 } else { 0 };
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Serialize)]

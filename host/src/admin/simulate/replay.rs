@@ -35,11 +35,16 @@ struct Replay {
     boots: BTreeMap<Millis, Vec<Effect>>,
     meter: Meter,
     outcomes: Vec<Outcome>,
-    /// By container: its job, and when it started.
-    running: HashMap<String, (usize, Millis)>,
+    /// The job of each container.
+    running: HashMap<String, usize>,
 }
 
-pub fn run(scenario: &Scenario, program: &Program, trace: &Trace) -> Result<Report> {
+pub fn run(
+    scenario: &Scenario,
+    program: &Program,
+    trace: &Trace,
+    on_arrivals: &mut dyn FnMut(usize),
+) -> Result<Report> {
     let mut moments: BTreeMap<Millis, Moment> = BTreeMap::new();
     for (index, job) in trace.jobs.iter().enumerate() {
         moments.entry(job.arrive).or_default().arrivals.push(index);
@@ -62,7 +67,8 @@ pub fn run(scenario: &Scenario, program: &Program, trace: &Trace) -> Result<Repo
     };
     for (at, moment) in moments {
         replay.run_until(at)?;
-        replay.meet(moment, &trace.jobs)?;
+        on_arrivals(moment.arrivals.len());
+        replay.meet(moment, &trace.jobs, scenario.is_movable)?;
     }
     replay.meter.stop(trace.end);
     Ok(Report::new(trace, &replay.outcomes, &replay.meter, &scenario.config))
@@ -81,7 +87,7 @@ impl Replay {
         }
     }
 
-    fn meet(&mut self, Moment { departures, arrivals }: Moment, jobs: &[Job]) -> Result<()> {
+    fn meet(&mut self, Moment { departures, arrivals }: Moment, jobs: &[Job], is_movable: bool) -> Result<()> {
         for &job in &departures {
             if self.outcomes[job].started_at.is_none() && self.outcomes[job].unplaced.is_none() {
                 let status = self.status(job)?;
@@ -89,7 +95,7 @@ impl Replay {
             }
         }
         let stops: Vec<_> = departures.iter().map(usize::to_string).collect();
-        let specs = arrivals.iter().map(|&job| spec_of(job, &jobs[job])).collect::<Result<Vec<_>>>()?;
+        let specs = arrivals.iter().map(|&job| spec_of(job, &jobs[job], is_movable)).collect::<Result<Vec<_>>>()?;
         let (request, mut ticket) = Request::write(move |session| {
             for name in &stops {
                 // One that was refused is not found.
@@ -168,15 +174,15 @@ impl Replay {
                 cloud.place(&instance.id, &container.id)?;
                 meter.change(*now, &instance.id, 1);
                 if let Some(job) = container.cluster.parse().ok().filter(|job: &usize| *job < self.outcomes.len()) {
-                    self.outcomes[job].started_at.get_or_insert(*now);
-                    self.running.insert(container.id, (job, *now));
+                    self.outcomes[job].placed(*now);
+                    self.running.insert(container.id, job);
                 }
             }
             Action::Unplace { instance, container_id } => {
                 cloud.unplace(*now, &instance.id, &container_id);
                 meter.change(*now, &instance.id, -1);
-                if let Some((job, since)) = self.running.remove(&container_id) {
-                    self.outcomes[job].ran_for += *now - since;
+                if let Some(job) = self.running.remove(&container_id) {
+                    self.outcomes[job].unplaced(*now);
                 }
             }
             Action::CheckLiveness { .. } => return Ok(Answer::Checked(crate::model::contract::CheckResult::Passed)),
@@ -196,9 +202,10 @@ fn is_bound(cluster: &ClusterStatus) -> bool {
 }
 
 /// The cluster is named by the job's number, since a trace's own names need be neither valid nor distinct.
-fn spec_of(number: usize, job: &Job) -> Result<ClusterSpec> {
+fn spec_of(number: usize, job: &Job, is_movable: bool) -> Result<ClusterSpec> {
     let mut spec = crate::manager::clusters::spec::ClusterSpec::workers(1, &["job"]);
     spec.tenant = job.tenant.clone();
+    spec.groups[0].movable = Some(is_movable);
     spec.groups[0].resources = job.resources.clone();
     spec.into_contract(&number.to_string(), Size(1)).map_err(anyhow::Error::msg)
 }

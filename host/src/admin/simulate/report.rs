@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::bound::{Stay, least_instance_time};
+use super::bound::{Stay, lower_bound};
 use super::figures::{HOUR, hours, rounded};
 use super::meter::{Meter, Usage};
 use super::outcome::{Outcome, Waits};
@@ -24,8 +24,11 @@ pub struct Report {
     /// Of `instance_hours`: on types with no price, and so not in `cost`.
     pub unpriced_hours: f64,
     pub cost: f64,
+    pub lower_bound_cost: f64,
     pub peak_instances: usize,
     pub launches: u32,
+    /// Containers that were started to replace one that was running.
+    pub moves: u32,
     /// Containers that were never bound.
     pub unplaced: usize,
     pub unplaced_reasons: Vec<Unplaced>,
@@ -81,12 +84,15 @@ impl Report {
         };
         let mut types: Vec<_> = meter.by_type.iter().map(type_use).collect();
         types.sort_by(|one, other| other.instance_hours.total_cmp(&one.instance_hours));
+        let bound = lower_bound(&stays, &config.offerings);
         let unplaced = reasons.values().map(|reason| reason.count).sum();
         Self {
             containers: trace.jobs.len(),
             trace_hours: hours(trace.end.into()),
             instance_hours: hours(total(|usage| usage.time)),
-            lower_bound_instance_hours: hours(least_instance_time(&stays, &config.offerings)),
+            lower_bound_instance_hours: hours(bound.time),
+            lower_bound_cost: money(bound.cost),
+            moves: outcomes.iter().map(|outcome| outcome.moves).sum(),
             idle_hours: hours(meter.idle_time),
             unpriced_hours: hours(total(|usage| usage.unpriced_time)),
             cost: money(total(|usage| usage.cost)),

@@ -12,6 +12,8 @@ pub struct Scenario {
     pub cloud: Behaviour,
     /// `None` is as configured.
     pub sharing: Option<Sharing>,
+    /// Whether consolidation may move the containers.
+    pub is_movable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]

@@ -39,6 +39,10 @@ pub struct Description {
     /// Let the cluster span zones
     #[arg(long, group = "flags", help_heading = "Placement")]
     multi_zone: bool,
+    /// Let Berth replace its containers elsewhere, to save money [default: only Spark Workers]
+    #[arg(long, group = "flags", help_heading = "Placement", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    movable: Option<bool>,
 }
 
 #[derive(Args)]
@@ -107,15 +111,15 @@ impl Description {
         let autoscale = self.scaling.to_spec(self.min_count.or(self.count).unwrap_or(1));
         let (count, min_count) = (self.count.or(autoscale.is_none().then_some(1)), self.min_count);
 
-        let (multi_zone, stop_after_idle) = (self.multi_zone, self.scaling.stop_after_idle);
+        let (multi_zone, movable, stop_after_idle) = (self.multi_zone, self.movable, self.scaling.stop_after_idle);
         let mut cluster = ClusterSpec { multi_zone, stop_after_idle, ..ClusterSpec::default() };
         if let Some(spark) = self.spark.to_spec().or_else(|| self.settings.are_given().then(SparkSpec::default)) {
-            let (workers, min_workers, spark) = (count, min_count, SparkSpec { limits, best_effort, ..spark });
+            let (workers, min_workers, spark) = (count, min_count, SparkSpec { limits, best_effort, movable, ..spark });
             cluster.spark =
                 Some(SparkSpec { workers, min_workers, resources, env, options, placement, autoscale, ..spark });
         } else {
             let (name, command) = (WORKER.to_owned(), command.to_vec());
-            let plain = GroupSpec { name, command, limits, best_effort, ..GroupSpec::default() };
+            let plain = GroupSpec { name, command, limits, best_effort, movable, ..GroupSpec::default() };
             cluster.groups =
                 vec![GroupSpec { count, min_count, resources, env, options, placement, autoscale, ..plain }];
         }

@@ -51,8 +51,18 @@ pub enum Command {
         /// A cluster's or a job's name, or a container's id
         name: String,
     },
-    /// Show what each cluster has cost, and what idle capacity has
+    /// Show what each cluster has cost, what is wasted, and what consolidation has saved
     Cost,
+    /// Move containers now, so that instances can be given up
+    #[command(
+        after_help = "Berth does this by itself, once a saving has lasted for long enough. This command does not wait
+for that, nor for quiet hours to end. Only Spark Workers and groups that are movable are moved."
+    )]
+    Consolidate {
+        /// List the moves, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Show each tenant's use, share, spend and queue
     Tenants,
     /// List the instances, or drain, release, add or remove one

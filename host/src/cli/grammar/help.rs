@@ -8,7 +8,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Everyday", &["up", "submit", "status", "logs", "scale", "down", "ui"]),
     ("Runs and jobs", &["run", "wait", "cancel", "runs", "jobs"]),
     ("Looking inside", &["events", "explain", "exec", "forward", "secret", "instances", "cost"]),
-    ("Planning and sizing", &["plan", "profile", "recommend", "history", "simulate"]),
+    ("Planning and sizing", &["plan", "profile", "recommend", "history", "simulate", "consolidate"]),
     ("The server", &["serve", "stop", "tenants", "tokens", "frameworks", "backup", "restore", "resume", "destroy"]),
     ("Setting up", &["doctor", "config", "provider", "completions", "component"]),
 ];

@@ -1,5 +1,6 @@
 //! `berth simulate`.
 
+mod progress;
 mod show;
 
 use std::path::PathBuf;
@@ -7,6 +8,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use progress::Progress;
 use serde_json::json;
 use show::Run;
 
@@ -25,6 +27,7 @@ pub enum Command {
 
 Examples:
   berth simulate trace.csv --config berth.toml
+  berth simulate trace.csv --config berth.toml --movable
   berth simulate trace.csv --catalog types.csv --boot-time 90s --release-idle-after 1m,1h --warm-instances 0,2
   berth simulate trace.csv --catalog types.csv --types 'r7i.*' --each-type --release-idle-after 10m
   berth simulate trace.csv --instance-memory 256g --max-instances 20 --sharing static,fair")]
@@ -56,6 +59,9 @@ pub struct Simulate {
     /// How many empty instances are kept. Several values are compared
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     warm_instances: Vec<u32>,
+    /// Let consolidation move every container
+    #[arg(long)]
+    movable: bool,
     /// The most instances to have at once
     #[arg(long, value_name = "N")]
     max_instances: Option<u32>,
@@ -75,6 +81,13 @@ pub fn run(Command::Simulate(arguments): Command, global: &Global) -> Result<Exi
     let settings = settings(&arguments, &trace, global)?;
     let program =
         Program::load(settings.component.as_deref(), settings.limits, settings.shared_cache_dir().as_deref())?;
+    let mut all = Vec::new();
+    for scenario in scenarios(&arguments, &settings) {
+        let only_type = scenario.config.offerings.first().filter(|_| arguments.each_type);
+        let only_type = only_type.map(|offering| offering.instance_type.clone());
+        all.extend(share(scenario, &arguments.sharing, &trace)?.into_iter().map(|each| (only_type.clone(), each)));
+    }
+    let mut progress = Progress::new(all.len() * trace.jobs.len())?;
     let replay = |(instance_type, scenario): (Option<String>, Scenario)| {
         let span = |millis| Span(Duration::from_millis(millis));
         Ok(Run {
@@ -83,16 +96,11 @@ pub fn run(Command::Simulate(arguments): Command, global: &Global) -> Result<Exi
             release_idle_after: scenario.config.release_idle_after.map(span),
             warm_instances: scenario.config.warm_instances,
             sharing: scenario.sharing,
-            report: scenario.replay(&program, &trace)?,
+            report: scenario.replay_with_progress(&program, &trace, &mut |arrivals| progress.add(arrivals))?,
         })
     };
-    let mut all = Vec::new();
-    for scenario in scenarios(&arguments, &settings) {
-        let only_type = scenario.config.offerings.first().filter(|_| arguments.each_type);
-        let only_type = only_type.map(|offering| offering.instance_type.clone());
-        all.extend(share(scenario, &arguments.sharing, &trace)?.into_iter().map(|each| (only_type.clone(), each)));
-    }
     let runs = all.into_iter().map(replay).collect::<Result<Vec<_>>>()?;
+    drop(progress);
     match (global.output, &runs[..]) {
         (Format::Json, [run]) if !arguments.each_type => print::json(run)?,
         (Format::Json, _) => print::json(&json!({"runs": runs}))?,
@@ -127,7 +135,7 @@ fn settings(arguments: &Simulate, trace: &Trace, global: &Global) -> Result<Sett
 
 /// Every combination of the values that are to be compared.
 fn scenarios(arguments: &Simulate, settings: &Settings) -> Vec<Scenario> {
-    let mut base = Scenario::new(settings);
+    let mut base = Scenario { is_movable: arguments.movable, ..Scenario::new(settings) };
     base.cloud.boot_time = arguments.boot_time.map_or(base.cloud.boot_time, Span::millis);
     let mut types: Vec<_> = settings.instance_types.iter().map(|known| &known.name).collect();
     let mut seen = std::collections::HashSet::new();

@@ -16,8 +16,9 @@ pub fn describe(run: &Run) -> Result<()> {
         "{} over {:.1} hours, with boot_time = {}, release_idle_after = {} and warm_instances = {}\n
 Instance-hours  {instance_hours:.2}, of which {idle_hours:.2} idle
 Lower bound     {lower_bound_instance_hours:.2}
-Cost            {}
+Cost            {}{}
 Instances       {} at the peak, {} launched
+Moves           {}
 Wait to start   mean {:.1}s, median {:.1}s, p95 {:.1}s, max {:.1}s
 Unplaced        {}",
         print::counted(report.containers as u32, "container"),
@@ -26,8 +27,14 @@ Unplaced        {}",
         idle_setting(run),
         run.warm_instances,
         cost(report),
+        if report.lower_bound_cost > 0.0 {
+            format!(", with a lower bound of {:.2}", report.lower_bound_cost)
+        } else {
+            String::new()
+        },
         report.peak_instances,
         report.launches,
+        report.moves,
         wait.mean,
         wait.median,
         wait.p95,
@@ -65,6 +72,7 @@ pub fn compare(runs: &[Run]) -> Result<()> {
         "BOUND",
         "COST",
         "PEAK",
+        "MOVES",
         "MEAN WAIT",
         "P95 WAIT",
         "UNPLACED",
@@ -81,12 +89,13 @@ pub fn compare(runs: &[Run]) -> Result<()> {
             format!("{:.1}", report.lower_bound_instance_hours),
             cost(report),
             report.peak_instances.to_string(),
+            report.moves.to_string(),
             format!("{:.1}s", report.wait_s.mean),
             format!("{:.1}s", report.wait_s.p95),
             report.unplaced.to_string(),
         ]
     });
-    print::terse_table(header, &[("SHARING", "")], rows)
+    print::terse_table(header, &[("SHARING", ""), ("MOVES", "0")], rows)
 }
 
 /// Nothing if the trace names no tenants.

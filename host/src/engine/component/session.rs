@@ -3,7 +3,7 @@
 use super::guest::{Guest, Refusable, Trap};
 use crate::model::contract::{
     Bill, Census, ClusterSpec, ClusterStatus, ContainerStatus, DueInstance, Event, Explanation, FleetStatus,
-    InstanceStatus, Measurement, Millis, Plan, Refusal, RunSpec, RunStatus, Sample, TenantStatus, WatchedGroup,
+    InstanceStatus, Measurement, Millis, Plan, Refusal, RunSpec, RunStatus, Sample, Survey, TenantStatus, WatchedGroup,
 };
 
 /// The component at one instant. It has a method for each export, which the WIT documents.
@@ -165,6 +165,20 @@ impl<'a> Session<'a> {
 
     pub fn get_bill(&mut self) -> Result<Bill, Trap> {
         self.guest.call(|exports, store| exports.berth_manager_costs().call_get_bill(store, self.now))
+    }
+
+    pub fn get_survey(&mut self) -> Result<Survey, Trap> {
+        self.guest.call(|exports, store| exports.berth_manager_consolidation().call_get_survey(store, self.now))
+    }
+
+    pub fn consolidate(&mut self) -> Refusable<()> {
+        self.guest.call(|exports, store| exports.berth_manager_consolidation().call_consolidate(store, self.now))
+    }
+
+    pub fn report_pinned(&mut self, cluster: &str, containers: Option<&[String]>) -> Refusable<()> {
+        self.guest.call(|exports, store| {
+            exports.berth_manager_consolidation().call_report_pinned(store, self.now, cluster, containers)
+        })
     }
 
     pub fn list_tenants(&mut self, name: Option<&str>) -> Result<Vec<TenantStatus>, Trap> {

@@ -7,15 +7,15 @@ use crate::model::units::Size;
 use crate::util::digest::Digest;
 
 impl ClusterSpec {
-    /// A digest of all that its groups are made from, counts aside.
+    /// A digest of all that its groups are made from, counts and `movable` aside.
     ///
     /// It must stay the same from version to version. So a new field is left out of the JSON unless it is set, as
     /// an `Option` is here, or with `skip_serializing_if`.
     pub(crate) fn origin(&self, default_memory: Size) -> String {
         let (mut groups, mut spark) = (self.groups.clone(), self.spark.clone());
-        groups.iter_mut().for_each(|group| (group.count, group.min_count) = (None, None));
+        groups.iter_mut().for_each(|group| (group.count, group.min_count, group.movable) = (None, None, None));
         if let Some(spark) = &mut spark {
-            (spark.workers, spark.min_workers) = (None, None);
+            (spark.workers, spark.min_workers, spark.movable) = (None, None, None);
             spark.profiles.values_mut().for_each(|profile| (profile.workers, profile.min_workers) = (None, None));
         }
         let site = spark.as_ref().map(|spark| (spark.site.has_steady_types, &spark.site.secret));

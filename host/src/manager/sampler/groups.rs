@@ -14,7 +14,7 @@ use crate::manager::Manager;
 use crate::model::contract::{ContainerStatus, GroupSpec, Sample, WatchedGroup, amount_of, running};
 use crate::model::error::{Error, invalid, refused};
 use crate::spark::rest::{self, TaskTotals};
-use crate::spark::{BACKLOG, SparkState, backlog};
+use crate::spark::{BACKLOG, SparkState, backlog, pins};
 use crate::util::sync::lock;
 
 const PAUSE: Duration = Duration::from_secs(3);
@@ -31,6 +31,14 @@ fn resource_of(metric: &str) -> Option<&'static str> {
 
 fn is_pushed(metric: &str) -> bool {
     metric != BACKLOG && resource_of(metric).is_none()
+}
+
+fn needs_pins(watched: &WatchedGroup) -> bool {
+    watched.extensions.iter().any(|extension| extension.name == "needs-pins")
+}
+
+fn is_sampled(watched: &WatchedGroup) -> bool {
+    !is_pushed(&watched.metric) || needs_pins(watched)
 }
 
 /// Refuses a metric that could never be measured for this group.
@@ -69,7 +77,7 @@ pub async fn run(manager: Manager) {
         under_way.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
 
         let mut clusters: BTreeMap<String, Vec<WatchedGroup>> = BTreeMap::new();
-        for watched in watched(&manager).await.into_iter().flatten().filter(|watched| !is_pushed(&watched.metric)) {
+        for watched in watched(&manager).await.into_iter().flatten().filter(is_sampled) {
             clusters.entry(watched.cluster.clone()).or_default().push(watched);
         }
         lock(&slots).retain(|_, own| Arc::strong_count(own) > 1);
@@ -106,18 +114,28 @@ async fn sample_cluster(
 ) -> Result<()> {
     let containers = containers_of(manager, name).await?;
     let mut spark = None;
-    if groups.iter().any(|watched| watched.metric == BACKLOG) {
+    if groups.iter().any(|watched| watched.metric == BACKLOG || needs_pins(watched)) {
         let cluster = manager.handle.cluster(name).await?.context("it is gone")?;
         let state = SparkState::of(&cluster.annotations).context("it is not a Spark cluster")?;
         let mut survey = rest::survey(&containers, &state).await;
         survey.iter_mut().for_each(|survey| survey.compare_with(&mut lock(totals)));
+        if groups.iter().any(needs_pins) {
+            let (name, pinned) = (name.to_owned(), survey.as_ref().map(|survey| pins::pinned(survey, &containers)));
+            manager
+                .handle
+                .write(move |session| session.report_pinned(&name, pinned.as_deref()))
+                .await?
+                .map_err(Error::Refused)?;
+        }
         spark = Some((survey, state));
     }
     for WatchedGroup { group, metric, .. } in groups {
         let sample = match (resource_of(&metric), &spark) {
             (Some(resource), _) => usage::sample(&manager.runtime, &running(&containers, &group), resource).await,
-            (None, Some((survey, spark))) => backlog::sample(survey, &spark.offers, &group, &containers),
-            (None, None) => continue,
+            (None, Some((survey, spark))) if metric == BACKLOG => {
+                backlog::sample(survey, &spark.offers, &group, &containers)
+            }
+            (None, _) => continue,
         };
         report(manager, name, &group, sample).await?;
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::handle::Handle;
 use crate::model::contract::{
     Bill, Census, ClusterStatus, ContainerStatus, FleetStatus, InstanceStatus, JobStatus, Millis, RunStatus, Spend,
-    TenantStatus,
+    Survey, TenantStatus,
 };
 use crate::model::error::{Error, Unanswered};
 
@@ -101,7 +101,11 @@ impl Handle {
         self.read(|session| Ok((session.get_fleet()?, session.get_census()?))).await
     }
 
-    /// A tenant's has nothing of the others, nor of idle capacity.
+    pub async fn survey(&self) -> Result<Survey, Unanswered> {
+        self.read(|session| session.get_survey()).await
+    }
+
+    /// A tenant's has nothing of the others, nor of idle capacity, waste and savings.
     pub async fn bill(&self, tenant: Option<&str>) -> Result<Bill, Unanswered> {
         let tenant = tenant.map(str::to_owned);
         let bill = self.read(move |session| {
@@ -112,6 +116,7 @@ impl Handle {
                 bill.earlier =
                     bill.clusters.iter().fold(spent, |rest, cluster| rest.saturating_sub(cluster.spend.amount));
                 bill.idle = Spend { amount: 0, per_hour: 0 };
+                bill.extensions.clear();
             }
             Ok(bill)
         });

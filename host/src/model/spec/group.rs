@@ -10,7 +10,7 @@ use super::liveness::LivenessSpec;
 use super::placement::PlacementSpec;
 use super::probe::ProbeSpec;
 use crate::model::attachments::Attachments;
-use crate::model::contract::{self, to_properties};
+use crate::model::contract::{self, Extension, MOVABLE, MOVABLE_UNLESS_PINNED, to_properties};
 use crate::model::secrets;
 use crate::model::units::{Resources, Size, Span};
 
@@ -63,6 +63,12 @@ pub struct GroupSpec {
     /// An earlier group. One of these goes beside each of its containers.
     pub sidecar_of: Option<String>,
     pub autoscale: Option<AutoscaleSpec>,
+    /// Whether Berth may replace its containers elsewhere, to save money. By default, not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub movable: Option<bool>,
+    /// Whether it moves only once its work has been found safe. Only presets set it.
+    #[serde(skip)]
+    pub has_pins: bool,
     /// What to measure of a group that does not autoscale. Only presets set it.
     #[serde(skip)]
     pub metric: Option<String>,
@@ -128,6 +134,7 @@ impl GroupSpec {
             extensions: Attachments { secrets: to_properties(&self.secret_env), ..Attachments::default() }
                 .into_extensions(),
         };
+        let mobility = if self.has_pins { MOVABLE_UNLESS_PINNED } else { MOVABLE };
         Ok(contract::GroupSpec {
             name: self.name,
             count,
@@ -137,7 +144,7 @@ impl GroupSpec {
             sidecar_of: self.sidecar_of,
             metric: self.metric.or(self.autoscale.map(|autoscale| autoscale.metric)),
             autoscale,
-            extensions: Vec::new(),
+            extensions: Vec::from_iter((self.movable == Some(true)).then(|| Extension::flag(mobility))),
         })
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::money;
 use crate::model::contract;
+use crate::model::contract::integer_of;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Bill {
@@ -17,6 +18,12 @@ pub struct Bill {
     pub total: Spend,
     /// How many of the present instances have no price, and so are left out.
     pub unpriced_instances: u32,
+    /// No fleet could hold the present containers for less. It is null for a tenant's token, as `saved` is.
+    #[serde(default)]
+    pub lower_bound_per_hour: Option<f64>,
+    /// A cautious estimate of what consolidation has saved.
+    #[serde(default)]
+    pub saved: Option<Spend>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,8 +59,12 @@ impl From<contract::Bill> for Bill {
             tenant: entry.tenant,
             spend: entry.spend.into(),
         });
+        let figure = |name| integer_of(&bill.extensions, name);
+        let saved = figure("saved").zip(figure("saved-per-hour"));
         Self {
             clusters: clusters.collect(),
+            lower_bound_per_hour: figure("bound-per-hour").map(money),
+            saved: saved.map(|(amount, per_hour)| contract::Spend { amount, per_hour }.into()),
             earlier: money(bill.earlier),
             idle: bill.idle.into(),
             total: total.into(),

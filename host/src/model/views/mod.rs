@@ -1,5 +1,6 @@
 //! What the HTTP API answers and the command line prints, and its conversion from the WIT.
 
+mod consolidation;
 mod cost;
 mod fields;
 mod planning;
@@ -7,6 +8,7 @@ mod tenants;
 
 use std::collections::BTreeMap;
 
+pub use consolidation::Consolidation;
 pub use cost::{Bill, Spend};
 pub(crate) use fields::{money, split};
 pub use planning::{Explanation, Launch, Plan, Tally, Victim};

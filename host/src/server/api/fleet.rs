@@ -17,7 +17,7 @@ use crate::manager::Manager;
 use crate::manager::access::AuditEntry;
 use crate::model::contract::Config;
 use crate::model::units::Span;
-use crate::model::views::{Page, Resumed};
+use crate::model::views::{Consolidation, Page, Resumed};
 
 /// A `static` machine's name stands for its instance.
 async fn instance_id(api: &Api, manager: &Manager, id: String) -> Result<String, Problem> {
@@ -70,6 +70,14 @@ pub async fn interrupt(
     const USUAL_NOTICE: Span = Span::seconds(120);
     manager.interrupt(instance_id(&api, &manager, id).await?, options.notice.unwrap_or(USUAL_NOTICE)).await?;
     Ok(Json(Done {}))
+}
+
+pub async fn consolidation(manager: Manager) -> Answer<Consolidation> {
+    Ok(Json(manager.handle.survey().await?.into()))
+}
+
+pub async fn consolidate(manager: Manager) -> Answer<Consolidation> {
+    Ok(Json(manager.consolidate().await?))
 }
 
 pub async fn resume_launches(manager: Manager) -> Answer<Resumed> {

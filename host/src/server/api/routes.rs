@@ -152,6 +152,10 @@ pub fn table() -> Vec<Route> {
             DELETE "/v1/instances/{id}/drain" Admin fleet::undrain as undrain_instance, 409;
             /// Report that the cloud will take an instance back.
             POST "/v1/instances/{id}/interrupt" Admin fleet::interrupt as interrupt_instance;
+            /// List the moves that would let instances be given up, and the groups that are in the way.
+            GET "/v1/consolidation" ReadFleet fleet::consolidation as get_consolidation;
+            /// Make those moves now. It answers with the same list.
+            POST "/v1/consolidation" Admin fleet::consolidate as consolidate;
             /// End the halts that boot failures have caused. It also forgets the smaller sizes that instances have reported.
             POST "/v1/launches/resume" Admin fleet::resume_launches as resume_launches;
             /// List the `static` provider's machines. They come by name.

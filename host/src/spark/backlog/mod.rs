@@ -122,7 +122,7 @@ fn demands(application: &Application, workers: &[&Endpoint]) -> Vec<Demand> {
 }
 
 impl Driver {
-    fn setting(&self, key: &str) -> Option<&str> {
+    pub(super) fn setting(&self, key: &str) -> Option<&str> {
         self.environment.spark_properties.iter().find(|setting| setting.0 == key).map(|setting| setting.1.trim())
     }
 

@@ -1,0 +1,7 @@
+//! Empties instances that cost more than they need to, by replacing their containers elsewhere.
+
+pub mod moves;
+pub mod pins;
+mod reviews;
+
+pub use reviews::{Reviews, hold};

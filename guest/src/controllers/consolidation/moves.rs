@@ -1,0 +1,287 @@
+//! One instance's consolidation, from binding its replacements to its release.
+//!
+//! The originals are drained only once every replacement has run for a moment. Whatever goes wrong before that, the
+//! replacements are stopped, and the instance is as it was.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::{Backoff, ContainerId, InstanceId, Millis, counted};
+use crate::controllers::applier;
+use crate::controllers::bad_instances::verdicts::SHORTEST_PROOF;
+use crate::controllers::stopping::pods;
+use crate::model::describe_price;
+use crate::scheduler::consolidation::{Candidate, Contention, Pin, Plan, pin_of};
+use crate::scheduler::filter;
+use crate::state::{
+    Cause, Consolidation, ContainerChange, ContainerState, InstanceChange, Relocation, Saving, Stage, State, Work,
+};
+
+const SHORTEST_WAIT: Millis = 1000;
+
+/// Stores the plan for as many of its instances as `most` allows. The others follow as the budget does.
+/// Returns how many instances it launches.
+pub fn begin(state: &mut State, mut plan: Plan, most: usize) -> usize {
+    for later in plan.sources.split_off(most.min(plan.sources.len())) {
+        state.instance_transient(later.id).review.promised = Some(plan.part_saved as f32);
+    }
+    let mut originals = BTreeMap::<_, Vec<_>>::new();
+    for pod in plan.sources.iter().flat_map(|source| &source.pods) {
+        let container = &state.containers()[pod];
+        originals.entry((container.cluster.clone(), container.group.clone())).or_default().push(*pod);
+    }
+    for demand in &mut plan.proposal.demands {
+        demand.count = originals.get(&(demand.cluster.clone(), demand.group.clone())).map_or(0, Vec::len) as u32;
+    }
+    // First, so that no replacement is bound to one of them.
+    let blank = Consolidation {
+        cause: plan.cause,
+        stage: Stage::Reserving,
+        began_at: state.now(),
+        launched: Vec::new(),
+        saving: Saving::default(),
+    };
+    plan.sources.iter().for_each(|source| set(state, source.id, Some(blank.clone())));
+
+    let newest = (state.containers().ids().last(), state.instances().ids().last());
+    applier::apply(state, std::mem::take(&mut plan.proposal));
+    let launched: Vec<_> = state.instances().ids().after(newest.1).collect();
+    for id in state.containers().ids().after(newest.0).collect::<Vec<_>>() {
+        let container = &state.containers()[&id];
+        let key = (container.cluster.clone(), container.group.clone());
+        if let Some(original) = originals.get_mut(&key).and_then(Vec::pop) {
+            link(state, id, original);
+        }
+    }
+    for source in &plan.sources {
+        let saving = saving_of(state, &plan, source.id);
+        announce(state, source, plan.cause, saving.rate, launched.len());
+        set(state, source.id, Some(Consolidation { launched: launched.clone(), saving, ..blank.clone() }));
+    }
+    launched.len()
+}
+
+fn link(state: &mut State, replacement: ContainerId, original: ContainerId) {
+    let container = &state.containers()[&original];
+    let (relocation, started) = (Relocation::Incoming { original, source: container.instance }, container.started_at());
+    for member in state.pod_of(replacement) {
+        state.change_container(member, ContainerChange::Relocated(relocation, Some(started)));
+    }
+    let (now, target) = (state.now(), state.containers()[&replacement].instance);
+    state.instance_transient(target).review.needed_at = now;
+}
+
+fn saving_of(state: &mut State, plan: &Plan, source: InstanceId) -> Saving {
+    let promised = state.instance_transient(source).review.promised.take().unwrap_or(1.0);
+    let price = state.instances()[&source].price(state.config()).filter(|_| plan.saving.is_some()).unwrap_or(0);
+    Saving {
+        rate: (price as f64 * plan.part_saved * f64::from(promised)).round() as u64,
+        is_of_capacity: plan.gives_up_capacity,
+        containers: state.replacements_for(source).collect(),
+    }
+}
+
+fn announce(state: &mut State, source: &Candidate, cause: Cause, rate: u64, launches: usize) {
+    let (label, (_, cause)) = (state.instances()[&source.id].label(source.id), cause.describe());
+    let mut message =
+        format!("emptying instance {label}, since {cause}: moving {}", counted(source.pods.len(), "container"));
+    if launches > 0 {
+        message += &format!(", with {} to launch,", counted(launches, "instance"));
+    }
+    if rate > 0 {
+        message += &format!(" saves {} an hour", describe_price(rate));
+    }
+    state.log_event("consolidating", None, message.trim_end_matches(',').to_owned());
+}
+
+fn set(state: &mut State, id: InstanceId, consolidation: Option<Consolidation>) {
+    state.change_instance(id, InstanceChange::Consolidating(consolidation.map(Box::new)));
+}
+
+/// Takes the instance's consolidation to its next stage. The instance may be gone.
+pub fn reconcile(state: &mut State, id: InstanceId) {
+    if !state.emptying().contains(&id) && state.replacements_for(id).next().is_none() {
+        return;
+    }
+    state.replacements_for(id).collect::<Vec<_>>().into_iter().for_each(|replacement| fill_gap(state, replacement));
+    // After a restore, the replacements may be all that is left.
+    if state.instances().get(&id).is_some_and(|instance| instance.is_unchecked) {
+        return;
+    }
+    let Some(consolidation) = state.instances().get(&id).and_then(|instance| instance.consolidation.as_deref()) else {
+        return discard_replacements(state, id);
+    };
+    let Consolidation { stage, began_at, .. } = *consolidation;
+    if let Some(cause) = hindrance(state, id, stage) {
+        return abandon(state, id, cause);
+    }
+    let replacements: Vec<_> = state.replacements_for(id).collect();
+    let proven_at = |state: &State| {
+        let members = replacements.iter().flat_map(|pod| state.pod_of(*pod)).map(|id| &state.containers()[&id]);
+        let mut since = members.map(|member| (member.state == ContainerState::Running).then_some(member.since));
+        let latest = since.try_fold(state.awake_since(), |latest, since| Some(latest.max(since?)))?;
+        let mut originals = replacements.iter().filter_map(|pod| state.containers()[pod].replaces());
+        originals.all(|(original, _)| pin_of(state, original).is_none()).then_some(())?;
+        Some(latest + SHORTEST_PROOF.min(state.config().consolidation.after))
+    };
+    match stage {
+        Stage::Reserving if replacements.iter().all(|pod| state.containers()[pod].transient.can_start) => {
+            enter(state, id, Stage::Starting);
+            replacements.into_iter().for_each(|pod| state.wake(Work::Container(pod)));
+        }
+        Stage::Starting if let Some(at) = proven_at(state) => {
+            if state.now() < at {
+                state.wake_at(Work::Instance(id), at)
+            } else {
+                hand_over(state, id, &replacements)
+            }
+        }
+        Stage::Draining => {}
+        // Time for an instance to boot, and for a container to start and to become ready.
+        Stage::Reserving | Stage::Starting => {
+            if state.has_timed_out(began_at, 3 * state.config().boot_timeout, Work::Instance(id)) {
+                abandon(state, id, "the replacements did not start in time");
+            }
+        }
+    }
+}
+
+/// A replacement whose original has ended takes its place if the group needs it.
+fn fill_gap(state: &mut State, id: ContainerId) {
+    let container = &state.containers()[&id];
+    let original = container.replaces().and_then(|(original, _)| state.containers().get(&original));
+    if original.is_some_and(|original| original.state == ContainerState::Running) {
+        return;
+    }
+    let is_wanted =
+        state.clusters()[&container.cluster].is_active() && state.shortfall(&container.cluster, &container.group) > 0;
+    if is_wanted && container.state != ContainerState::Draining { take_over(state, id) } else { send_off(state, id) }
+}
+
+/// Why the consolidation cannot go on.
+fn hindrance(state: &State, id: InstanceId, stage: Stage) -> Option<&'static str> {
+    if state.instances()[&id].disruption.is_some() {
+        return Some("the instance is being drained anyway");
+    }
+    let mut replaced = BTreeSet::new();
+    for container in state.replacements_for(id).map(|replacement| &state.containers()[&replacement]) {
+        let target = &state.instances()[&container.instance];
+        let is_usable = filter::open_offering(state, container.instance).is_some() && !target.is_unchecked;
+        if container.state == ContainerState::Draining || !is_usable {
+            return Some("the instance of a replacement takes no containers");
+        }
+        replaced.extend(container.replaces().map(|(original, _)| original));
+    }
+    let staying = state.containers_at(id).filter(|(pod, own)| {
+        own.is_main(*pod)
+            && !own.is_best_effort()
+            && (own.state != ContainerState::Draining || own.replaces().is_some())
+    });
+    let newest_before = state.instances()[&id].consolidation.as_ref().and_then(|own| own.saving.containers.first());
+    staying.into_iter().find_map(|(pod, _)| match replaced.contains(&pod) {
+        true => pin_of(state, pod).filter(|pin| *pin != Pin::Unreported).map(|_| "a container can no longer be moved"),
+        false if stage == Stage::Draining || newest_before.is_some_and(|first| pod > *first) => {
+            Some("another container needs its capacity")
+        }
+        false => Some("a replacement has failed, or has lost its capacity"),
+    })
+}
+
+fn enter(state: &mut State, id: InstanceId, stage: Stage) {
+    let consolidation = state.instances()[&id].consolidation.as_deref().cloned();
+    set(state, id, consolidation.map(|consolidation| Consolidation { stage, ..consolidation }));
+}
+
+fn hand_over(state: &mut State, id: InstanceId, replacements: &[ContainerId]) {
+    let cause = state.instances()[&id].consolidation.as_ref().map_or("", |own| own.cause.describe().1);
+    for replacement in replacements {
+        let new = &state.containers()[replacement];
+        let Some((original, _)) = new.replaces() else { continue };
+        let (old, cluster) = (&state.containers()[&original].name, new.cluster.clone());
+        let message = format!(
+            "container {} on instance {} replaces {old} on {id}, which is being emptied since {cause}",
+            new.name, new.instance
+        );
+        state.log_event("container-moved", Some(&cluster), message);
+        take_over(state, *replacement);
+        send_off(state, original);
+    }
+    enter(state, id, Stage::Draining);
+}
+
+fn take_over(state: &mut State, id: ContainerId) {
+    state.pod_of(id).into_iter().for_each(|member| state.change_container(member, ContainerChange::TookOver));
+    state.requeue(&state.containers()[&id].cluster.clone());
+}
+
+/// Takes the pod out of its group, and drains it.
+fn send_off(state: &mut State, id: ContainerId) {
+    for member in state.pod_of(id) {
+        state.change_container(member, ContainerChange::Relocated(Relocation::Outgoing, None));
+    }
+    pods::drain(state, id);
+}
+
+fn discard_replacements(state: &mut State, id: InstanceId) {
+    state.replacements_for(id).collect::<Vec<_>>().into_iter().for_each(|replacement| send_off(state, replacement));
+}
+
+/// Leaves the instance as it is, and gives back what was launched for its containers.
+pub fn abandon(state: &mut State, id: InstanceId, cause: &str) {
+    let Some(consolidation) = state.instances()[&id].consolidation.clone() else { return };
+    set(state, id, None);
+    if consolidation.cause == Cause::Unneeded {
+        return;
+    }
+    discard_replacements(state, id);
+    for launched in &consolidation.launched {
+        let instance = state.instances().get(launched).filter(|instance| instance.consolidation.is_none());
+        if instance.is_some() && filter::open_offering(state, *launched).is_some() {
+            let (launched_for_it, saving) = (Vec::new(), Saving::default());
+            let unneeded = Consolidation {
+                cause: Cause::Unneeded,
+                stage: Stage::Draining,
+                launched: launched_for_it,
+                saving,
+                ..*consolidation
+            };
+            set(state, *launched, Some(unneeded));
+        }
+    }
+    // A try that has started nothing has disturbed nobody, so the next may come sooner.
+    let first = state.config().consolidation.after.max(SHORTEST_WAIT);
+    let backoff = Backoff { first, longest: first * if consolidation.stage == Stage::Reserving { 4 } else { 64 } };
+    let (now, review) = (state.now(), &mut state.instance_transient(id).review);
+    review.setbacks = review.setbacks.saturating_add(1);
+    review.next_try = now + backoff.after(review.setbacks.into());
+    let message = format!("instance {} is no longer being emptied: {cause}", state.instances()[&id].label(id));
+    state.log_event("consolidation-abandoned", None, message);
+}
+
+/// Gives up the consolidations whose replacements hold what a request is waiting for.
+pub fn yield_to_requests(state: &mut State) {
+    if state.emptying().is_empty() {
+        return;
+    }
+    let contention = Contention::of(state);
+    let is_in_the_way = |id: &InstanceId| {
+        let has_launched = state.instances()[id].consolidation.as_ref().is_some_and(|own| !own.launched.is_empty());
+        state.replacements_for(*id).map(|replacement| &state.containers()[&replacement]).any(|container| {
+            let offering = state.instances()[&container.instance].offering;
+            contention.forbids_launch && has_launched
+                || contention.tenants.contains(state.tenant_of(&container.cluster))
+                || offering
+                    .is_some_and(|offering| contention.offerings.contains(&state.config().offerings[offering].name))
+        })
+    };
+    let in_the_way: Vec<_> = state.emptying().iter().filter(is_in_the_way).collect();
+    in_the_way.into_iter().for_each(|id| abandon(state, id, "a request is waiting for capacity"));
+}
+
+/// The instance is about to be terminated.
+pub fn note_release(state: &mut State, id: InstanceId) {
+    let Some(consolidation) = state.instances()[&id].consolidation.clone() else { return };
+    if consolidation.saving.rate > 0 {
+        state.add_saving(id, consolidation.saving);
+    }
+    state.wake(Work::Review);
+}

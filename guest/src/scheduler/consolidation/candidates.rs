@@ -1,0 +1,110 @@
+//! Which instances may be emptied, and which containers must stay.
+
+use crate::base::{ContainerId, InstanceId, Millis};
+use crate::model::{Mobility, Role, has_followers};
+use crate::scheduler::filter;
+use crate::state::{ContainerState, State};
+
+/// Every step of a consolidation looks at all of them.
+const MOST_CONTAINERS: usize = 1000;
+
+const PINS_LAST_FOR: Millis = 60_000;
+
+/// Why a pod cannot be moved.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pin {
+    NotMovable,
+    RunsToCompletion,
+    Followed,
+    Reported,
+    /// The host has not said lately which are pinned.
+    Unreported,
+    Changing,
+}
+
+impl Pin {
+    /// A code, and a clause about the group.
+    pub fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::NotMovable => ("not-movable", "it is not movable"),
+            Self::RunsToCompletion => ("runs-to-completion", "it runs to completion"),
+            Self::Followed => ("followed", "other groups start after it, and would have to start again"),
+            Self::Reported | Self::Unreported => ("pinned", "moving it now could lose work"),
+            Self::Changing => ("changing", "it is starting, failing, or short of containers"),
+        }
+    }
+}
+
+/// For the main container of a pod that is not leaving.
+pub fn pin_of(state: &State, id: ContainerId) -> Option<Pin> {
+    let container = &state.containers()[&id];
+    let (cluster, observed) = (&state.clusters()[&container.cluster], &state.index(&container.cluster).transient);
+    let group = &cluster.groups[&container.group];
+    let pinned = observed.pinned.as_ref().filter(|(at, _)| state.now() <= at + PINS_LAST_FOR);
+    let is_settled = state.pod_of(id).iter().all(|member| state.containers()[member].state == ContainerState::Running)
+        && container.failures == 0
+        && container.relocation.is_none()
+        && cluster.is_active()
+        && !cluster.is_paused
+        && observed.failures.trial.is_none()
+        && state.shortfall(&container.cluster, &container.group) == 0;
+    if container.role != Role::Service {
+        Some(Pin::RunsToCompletion)
+    } else if group.mobility == Mobility::Fixed {
+        Some(Pin::NotMovable)
+    } else if group.sidecars.iter().chain([&container.group]).any(|name| has_followers(&cluster.groups, name)) {
+        Some(Pin::Followed)
+    } else if !is_settled {
+        Some(Pin::Changing)
+    } else if group.mobility == Mobility::UnlessPinned {
+        pinned.map_or(Some(Pin::Unreported), |(_, pinned)| pinned.contains(&id).then_some(Pin::Reported))
+    } else {
+        None
+    }
+}
+
+/// Whether the instance is at work, and would be terminated if it were not.
+pub fn is_replaceable(state: &State, id: InstanceId) -> bool {
+    let instance = &state.instances()[&id];
+    let is_known = !instance.is_unchecked && instance.strays.is_empty() && instance.unreachable.is_none();
+    let would_go = || {
+        let is_warm = state.ledger().info(id).is_some_and(|info| info.can_be_warm);
+        filter::open_offering(state, id).is_some()
+            && instance.idle_limit(state.config()).is_some()
+            && !(is_warm && state.ledger().warm_instances() < state.warm_target())
+    };
+    instance.is_ready()
+        && is_known
+        && instance.disruption.is_none()
+        && instance.consolidation.is_none()
+        && (1..=MOST_CONTAINERS).contains(&state.ledger().count_claims(id))
+        && (instance.is_outdated(state.config()) || would_go())
+}
+
+/// An instance, with what would have to move.
+#[derive(Clone)]
+pub struct Candidate {
+    pub id: InstanceId,
+    /// Their main containers. Best-effort work keeps no instance, so it is left out.
+    pub pods: Vec<ContainerId>,
+    /// How long the longest is expected to last.
+    pub lasts: Millis,
+}
+
+impl Candidate {
+    /// `None` if it has nothing to move.
+    pub fn of(state: &State, id: InstanceId) -> Option<Self> {
+        let (mut pods, mut lasts) = (Vec::new(), 0);
+        for (pod, container) in state.containers_at(id).filter(|(pod, own)| own.is_main(*pod) && !own.is_best_effort())
+        {
+            let age = state.now().saturating_sub(container.started_at());
+            lasts = lasts.max(container.lifetime.map_or(age, |lifetime| lifetime.saturating_sub(age)));
+            pods.push(pod);
+        }
+        (!pods.is_empty()).then_some(Self { id, pods, lasts })
+    }
+
+    pub fn pins(&self, state: &State) -> impl Iterator<Item = (ContainerId, Pin)> {
+        self.pods.iter().filter_map(|pod| Some((*pod, pin_of(state, *pod)?)))
+    }
+}

@@ -1,0 +1,75 @@
+//! An instance that is being emptied, the containers that move for that, and what it has saved.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{ContainerId, InstanceId, Millis};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Its containers fit on instances that are there anyway.
+    Spare,
+    Cheaper,
+    Preferred,
+    /// It has drifted, or is unhealthy.
+    Outdated,
+    /// It was launched for a consolidation that has been abandoned.
+    Unneeded,
+}
+
+impl Cause {
+    /// A code, and a clause about the instance.
+    pub fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Spare => ("spare", "its containers fit on other instances"),
+            Self::Cheaper => ("cheaper", "its containers can run on cheaper instances"),
+            Self::Preferred => ("preferred", "a type that its containers prefer can be had"),
+            Self::Outdated => ("outdated", "it has drifted or is unhealthy, and goes once it is empty"),
+            Self::Unneeded => ("unneeded", "it was launched for a move that has been given up"),
+        }
+    }
+}
+
+/// Until the last of these, giving up disturbs nothing that was running.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// The replacements are bound. None starts until all can, so a launch that fails starts nothing.
+    Reserving,
+    Starting,
+    /// All replacements have taken over.
+    Draining,
+}
+
+/// The instance is terminated once it is empty. It stays open, as the last choice, and whatever takes a place there
+/// ends the consolidation.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Consolidation {
+    pub cause: Cause,
+    pub stage: Stage,
+    pub began_at: Millis,
+    /// The instances that were launched for it.
+    pub launched: Vec<InstanceId>,
+    pub saving: Saving,
+}
+
+/// It counts from the instance's release until the last of `containers` is gone.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saving {
+    /// Per hour, in millionths.
+    pub rate: u64,
+    /// It comes from having less capacity, so it also ends when the fleet has to grow again.
+    pub is_of_capacity: bool,
+    /// The replacements.
+    pub containers: Vec<ContainerId>,
+}
+
+/// A container that moves does not count as one of its group.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Relocation {
+    /// It is to take over from the pod with this main container, on that instance.
+    Incoming { original: ContainerId, source: InstanceId },
+    /// It has been replaced, or is a replacement that is not needed after all.
+    Outgoing,
+}
