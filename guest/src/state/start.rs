@@ -67,7 +67,7 @@ impl State {
         }
         self.wake(Work::ListInstances);
         self.wake(Work::InspectNext);
-        if !self.records.savings.is_empty() {
+        if !self.records.savings.is_empty() || !self.fleet.emptying.is_empty() {
             self.wake(Work::Review);
         }
     }

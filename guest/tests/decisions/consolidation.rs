@@ -44,7 +44,7 @@ fn an_instance_is_emptied_into_spare_capacity_once_that_has_lasted_for_each_cont
             world.last_event("consolidating"),
             "node-1 (vm-1), since its containers fit on other instances",
         );
-        assert_contains(world.last_event("consolidating"), "saves 2.00 an hour");
+        assert_contains(world.last_event("consolidating"), "saving 2.00 an hour");
         assert_eq!(
             (world.count_events("container-moved"), world.count_events("cluster-resizing")),
             (count as usize, 0)

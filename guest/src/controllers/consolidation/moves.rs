@@ -10,7 +10,7 @@ use crate::controllers::applier;
 use crate::controllers::bad_instances::verdicts::SHORTEST_PROOF;
 use crate::controllers::stopping::pods;
 use crate::model::describe_price;
-use crate::scheduler::consolidation::{Candidate, Contention, Pin, Plan, pin_of};
+use crate::scheduler::consolidation::{Contention, Pin, Plan, pin_of};
 use crate::scheduler::filter;
 use crate::state::{
     Cause, Consolidation, ContainerChange, ContainerState, InstanceChange, Relocation, Saving, Stage, State, Work,
@@ -18,25 +18,19 @@ use crate::state::{
 
 const SHORTEST_WAIT: Millis = 1000;
 
-/// Stores the plan for as many of its instances as `most` allows. The others follow as the budget does.
-/// Returns how many instances it launches.
-pub fn begin(state: &mut State, mut plan: Plan, most: usize) -> usize {
-    for later in plan.sources.split_off(most.min(plan.sources.len())) {
-        state.instance_transient(later.id).review.promised = Some(plan.part_saved as f32);
-    }
+/// Stores the plan, and binds its replacements. Returns how many instances it launches.
+pub fn begin(state: &mut State, mut plan: Plan) -> usize {
     let mut originals = BTreeMap::<_, Vec<_>>::new();
     for pod in plan.sources.iter().flat_map(|source| &source.pods) {
         let container = &state.containers()[pod];
         originals.entry((container.cluster.clone(), container.group.clone())).or_default().push(*pod);
     }
-    for demand in &mut plan.proposal.demands {
-        demand.count = originals.get(&(demand.cluster.clone(), demand.group.clone())).map_or(0, Vec::len) as u32;
-    }
+
     // First, so that no replacement is bound to one of them.
     let blank = Consolidation {
         cause: plan.cause,
-        stage: Stage::Reserving,
-        began_at: state.now(),
+        stage: Stage::Queued,
+        since: state.now(),
         launched: Vec::new(),
         saving: Saving::default(),
     };
@@ -54,7 +48,7 @@ pub fn begin(state: &mut State, mut plan: Plan, most: usize) -> usize {
     }
     for source in &plan.sources {
         let saving = saving_of(state, &plan, source.id);
-        announce(state, source, plan.cause, saving.rate, launched.len());
+
         set(state, source.id, Some(Consolidation { launched: launched.clone(), saving, ..blank.clone() }));
     }
     launched.len()
@@ -70,27 +64,25 @@ fn link(state: &mut State, replacement: ContainerId, original: ContainerId) {
     state.instance_transient(target).review.needed_at = now;
 }
 
-fn saving_of(state: &mut State, plan: &Plan, source: InstanceId) -> Saving {
-    let promised = state.instance_transient(source).review.promised.take().unwrap_or(1.0);
+fn saving_of(state: &State, plan: &Plan, source: InstanceId) -> Saving {
     let price = state.instances()[&source].price(state.config()).filter(|_| plan.saving.is_some()).unwrap_or(0);
     Saving {
-        rate: (price as f64 * plan.part_saved * f64::from(promised)).round() as u64,
+        rate: (price as f64 * plan.part_saved).round() as u64,
         is_of_capacity: plan.gives_up_capacity,
         containers: state.replacements_for(source).collect(),
     }
 }
 
-fn announce(state: &mut State, source: &Candidate, cause: Cause, rate: u64, launches: usize) {
-    let (label, (_, cause)) = (state.instances()[&source.id].label(source.id), cause.describe());
-    let mut message =
-        format!("emptying instance {label}, since {cause}: moving {}", counted(source.pods.len(), "container"));
-    if launches > 0 {
-        message += &format!(", with {} to launch,", counted(launches, "instance"));
-    }
-    if rate > 0 {
-        message += &format!(" saves {} an hour", describe_price(rate));
-    }
-    state.log_event("consolidating", None, message.trim_end_matches(',').to_owned());
+/// The disruption budget allows an instance that was queued to be emptied.
+pub fn admit(state: &mut State, id: InstanceId) {
+    let instance = &state.instances()[&id];
+    let Some(Consolidation { cause, saving, launched, .. }) = instance.consolidation.as_deref() else { return };
+    let (label, (_, cause)) = (instance.label(id), cause.describe());
+    let mut news = vec![format!("moving {}", counted(saving.containers.len(), "container"))];
+    news.extend((!launched.is_empty()).then(|| format!("launching {}", counted(launched.len(), "instance"))));
+    news.extend((saving.rate > 0).then(|| format!("saving {} an hour", describe_price(saving.rate))));
+    state.log_event("consolidating", None, format!("emptying instance {label}, since {cause}: {}", news.join(", ")));
+    enter(state, id, Stage::Reserving);
 }
 
 fn set(state: &mut State, id: InstanceId, consolidation: Option<Consolidation>) {
@@ -110,15 +102,15 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
     let Some(consolidation) = state.instances().get(&id).and_then(|instance| instance.consolidation.as_deref()) else {
         return discard_replacements(state, id);
     };
-    let Consolidation { stage, began_at, .. } = *consolidation;
+    let Consolidation { stage, since, .. } = *consolidation;
     if let Some(cause) = hindrance(state, id, stage) {
         return abandon(state, id, cause);
     }
     let replacements: Vec<_> = state.replacements_for(id).collect();
     let proven_at = |state: &State| {
         let members = replacements.iter().flat_map(|pod| state.pod_of(*pod)).map(|id| &state.containers()[&id]);
-        let mut since = members.map(|member| (member.state == ContainerState::Running).then_some(member.since));
-        let latest = since.try_fold(state.awake_since(), |latest, since| Some(latest.max(since?)))?;
+        let mut starts = members.map(|member| (member.state == ContainerState::Running).then_some(member.since));
+        let latest = starts.try_fold(state.awake_since(), |latest, start| Some(latest.max(start?)))?;
         let mut originals = replacements.iter().filter_map(|pod| state.containers()[pod].replaces());
         originals.all(|(original, _)| pin_of(state, original).is_none()).then_some(())?;
         Some(latest + SHORTEST_PROOF.min(state.config().consolidation.after))
@@ -135,10 +127,10 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
                 hand_over(state, id, &replacements)
             }
         }
-        Stage::Draining => {}
-        // Time for an instance to boot, and for a container to start and to become ready.
+        Stage::Queued | Stage::Draining => {}
+        // A container has that long to start, and again to become ready.
         Stage::Reserving | Stage::Starting => {
-            if state.has_timed_out(began_at, 3 * state.config().boot_timeout, Work::Instance(id)) {
+            if state.has_timed_out(since, 2 * state.config().boot_timeout, Work::Instance(id)) {
                 abandon(state, id, "the replacements did not start in time");
             }
         }
@@ -188,7 +180,8 @@ fn hindrance(state: &State, id: InstanceId, stage: Stage) -> Option<&'static str
 
 fn enter(state: &mut State, id: InstanceId, stage: Stage) {
     let consolidation = state.instances()[&id].consolidation.as_deref().cloned();
-    set(state, id, consolidation.map(|consolidation| Consolidation { stage, ..consolidation }));
+    let since = state.now();
+    set(state, id, consolidation.map(|consolidation| Consolidation { stage, since, ..consolidation }));
 }
 
 fn hand_over(state: &mut State, id: InstanceId, replacements: &[ContainerId]) {
@@ -249,12 +242,16 @@ pub fn abandon(state: &mut State, id: InstanceId, cause: &str) {
     }
     // A try that has started nothing has disturbed nobody, so the next may come sooner.
     let first = state.config().consolidation.after.max(SHORTEST_WAIT);
-    let backoff = Backoff { first, longest: first * if consolidation.stage == Stage::Reserving { 4 } else { 64 } };
+    let backoff = Backoff {
+        first,
+        longest: first * if matches!(consolidation.stage, Stage::Queued | Stage::Reserving) { 4 } else { 64 },
+    };
     let (now, review) = (state.now(), &mut state.instance_transient(id).review);
     review.setbacks = review.setbacks.saturating_add(1);
     review.next_try = now + backoff.after(review.setbacks.into());
     let message = format!("instance {} is no longer being emptied: {cause}", state.instances()[&id].label(id));
     state.log_event("consolidation-abandoned", None, message);
+    state.wake(Work::Review);
 }
 
 /// Gives up the consolidations whose replacements hold what a request is waiting for.

@@ -6,7 +6,7 @@ use crate::model::refusal;
 use crate::model::wit::{Reason, Refusal};
 use crate::scheduler::Simulation;
 use crate::scheduler::consolidation::{Candidate, Plan, Planner, Slack, is_replaceable};
-use crate::state::{State, Work};
+use crate::state::{Stage, State, Work};
 
 const REVIEWS_PER_WAIT: Millis = 8;
 const SHORTEST_PAUSE: Millis = 250;
@@ -29,6 +29,8 @@ pub struct Reviews {
 
 struct Round {
     planner: Planner,
+    /// How many more instances may be emptied.
+    allowed: usize,
     /// The instances still to look at.
     unseen: Vec<InstanceId>,
     /// Those that are worth a plan, with the fewest containers last.
@@ -49,9 +51,21 @@ pub fn hold(state: &State) -> Option<Reason> {
     }
 }
 
-/// Instances that are not ready do not count, so a move's own launch does not widen it.
 fn budget_left(state: &State) -> usize {
-    state.config().consolidation.budget(state.ready_instances().len()).saturating_sub(state.emptying().len())
+    let used = state.emptying().iter().filter(|id| state.instances()[id].is_being_emptied()).count();
+    state.config().consolidation.budget(state.ready_instances().len()).saturating_sub(used)
+}
+
+/// These come before any new plan. Returns how many more instances may be emptied.
+fn admit_queued(state: &mut State, allowed: usize) -> usize {
+    let is_queued =
+        |id: &InstanceId| state.instances()[id].consolidation.as_ref().is_some_and(|own| own.stage == Stage::Queued);
+    let queued: Vec<_> = state.emptying().iter().filter(is_queued).collect();
+    if state.config().consolidation.is_off() {
+        queued.iter().for_each(|id| moves::abandon(state, *id, "disruption_budget is 0"));
+    }
+    queued.iter().take(allowed).for_each(|id| moves::admit(state, *id));
+    allowed.saturating_sub(queued.len())
 }
 
 impl Reviews {
@@ -66,9 +80,12 @@ impl Reviews {
 
     pub fn begin(&mut self, state: &mut State) {
         self.end_savings(state);
+        let allowed = admit_queued(state, budget_left(state));
+        self.round.iter_mut().for_each(|round| round.allowed = allowed);
         if state.may_consolidate() && self.round.is_none() {
             let unseen = state.ready_instances().iter().collect();
-            self.round = Some(Round { planner: Planner::new(state), unseen, due: Vec::new(), partners: Vec::new() });
+            self.round =
+                Some(Round { planner: Planner::new(state), allowed, unseen, due: Vec::new(), partners: Vec::new() });
         }
         if state.may_consolidate() || !state.savings().is_empty() {
             // A review looks at every instance, so a large fleet is reviewed less often.
@@ -81,8 +98,7 @@ impl Reviews {
     pub fn step(&mut self, state: &mut State, budget: &mut Budget) -> bool {
         let Some(mut round) = self.round.take() else { return false };
         budget.spend(1);
-        let may_begin =
-            budget_left(state) > 0 && (self.is_hurried || !state.config().consolidation.is_quiet(state.now()));
+        let may_begin = round.allowed > 0 && (self.is_hurried || !state.config().consolidation.is_quiet(state.now()));
         if !round.unseen.is_empty() {
             for id in round.unseen.split_off(round.unseen.len().saturating_sub(LOOKS_PER_STEP)) {
                 self.look_at(state, &mut round, id);
@@ -93,7 +109,10 @@ impl Reviews {
             }
         } else if let Some((_, id)) = round.due.pop().filter(|_| may_begin) {
             if let Some(plan) = self.plan_if_due(state, &round, id, budget) {
-                self.own_launches += moves::begin(state, plan, budget_left(state));
+                let sources: Vec<_> = plan.sources.iter().map(|source| source.id).take(round.allowed).collect();
+                self.own_launches += moves::begin(state, plan);
+                round.allowed -= sources.len();
+                sources.into_iter().for_each(|source| moves::admit(state, source));
             }
         } else {
             self.is_hurried &= !state.emptying().is_empty();
@@ -114,16 +133,16 @@ impl Reviews {
         if !is_replaceable || now < review.next_try {
             return;
         }
-        let is_urged = self.is_hurried || review.promised.is_some();
+
         let is_settled = now >= review.changed_at.max(state.awake_since()) + state.config().consolidation.after;
-        let may_be_due = planner.has_alternatives(state, id) || is_spare && (is_urged || Slack::due_in(state, id) == 0);
+        let may_be_due =
+            planner.has_alternatives(state, id) || is_spare && (self.is_hurried || Slack::due_in(state, id) == 0);
         let entry = (state.ledger().count_claims(id), id);
-        round.due.extend((may_be_due && (is_urged || is_settled && now >= review.next_look)).then_some(entry));
-        round.partners.extend(((is_urged || is_settled) && planner.may_be_dear(state, id)).then_some(entry));
+        round.due.extend((may_be_due && (self.is_hurried || is_settled && now >= review.next_look)).then_some(entry));
+        round.partners.extend(((self.is_hurried || is_settled) && planner.may_be_dear(state, id)).then_some(entry));
     }
 
     fn plan_if_due(&self, state: &mut State, round: &Round, id: InstanceId, budget: &mut Budget) -> Option<Plan> {
-        let is_urged = self.is_hurried || state.instances().get(&id)?.transient.review.promised.is_some();
         let plan = movable(state, id, budget).and_then(|source| {
             let mut simulation = Simulation::of(state.ledger());
             round.planner.plan(state, &mut simulation, &source, budget).or_else(|| {
@@ -135,13 +154,13 @@ impl Reviews {
             })
         });
         let due_in = plan.as_ref().map(|plan| plan.due_in);
-        if plan.is_some() && (is_urged || due_in == Some(0)) {
+        if plan.is_some() && (self.is_hurried || due_in == Some(0)) {
             return plan;
         }
         // Planning takes time, so an instance that stays as it is gets less and less of it.
         let (now, after) = (state.now(), state.config().consolidation.after);
         let review = &mut state.instances().contains(&id).then(|| state.instance_transient(id))?.review;
-        (review.misses, review.promised) = (review.misses.saturating_add(1), None);
+        review.misses = review.misses.saturating_add(1);
         let wait = Backoff { first: after / 4, longest: 4 * after }.after(review.misses.into());
         review.next_look = now + wait.min(due_in.unwrap_or(wait));
         None

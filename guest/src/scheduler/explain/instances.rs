@@ -25,6 +25,7 @@ pub fn instance_reason(state: &State, id: InstanceId) -> Option<Reason> {
         InstanceState::Ready if let Some(consolidation) = &instance.consolidation => {
             let (_, cause) = consolidation.cause.describe();
             let stage = match consolidation.stage {
+                Stage::Queued => "waiting for disruption_budget to allow that",
                 Stage::Reserving => "waiting for capacity for their replacements",
                 Stage::Starting => "waiting for their replacements to run",
                 Stage::Draining => "waiting for them to stop",

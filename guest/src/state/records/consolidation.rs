@@ -34,7 +34,9 @@ impl Cause {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// The replacements are bound. None starts until all can, so a launch that fails starts nothing.
+    /// The replacements are bound, and wait for the disruption budget. Others of the same plan have used that up.
+    Queued,
+    /// None starts until all can, so a launch that fails starts nothing.
     Reserving,
     Starting,
     /// All replacements have taken over.
@@ -47,7 +49,8 @@ pub enum Stage {
 pub struct Consolidation {
     pub cause: Cause,
     pub stage: Stage,
-    pub began_at: Millis,
+    /// When it entered that stage.
+    pub since: Millis,
     /// The instances that were launched for it.
     pub launched: Vec<InstanceId>,
     pub saving: Saving,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::batches::Batched;
-use super::consolidation::Consolidation;
+use super::consolidation::{Cause, Consolidation, Stage};
 use crate::base::{InstanceId, LaunchId, Millis, Name, is_default};
 use crate::model::{Config, OfferingKey, Resources};
 use crate::state::ledger::{Eligibility, InstanceInfo};
@@ -134,7 +134,7 @@ impl Instance {
 
     /// As users see it.
     pub fn state_name(&self, config: &Config) -> &'static str {
-        let is_draining = || self.disruption.is_some() || self.consolidation.is_some() || self.is_outdated(config);
+        let is_draining = || self.disruption.is_some() || self.is_being_emptied() || self.is_outdated(config);
         match self.state {
             InstanceState::Requested(_) => "requested",
             InstanceState::Booting => "booting",
@@ -142,6 +142,11 @@ impl Instance {
             InstanceState::Ready => "ready",
             InstanceState::Terminating => "terminating",
         }
+    }
+
+    /// Whether it counts against the disruption budget.
+    pub fn is_being_emptied(&self) -> bool {
+        self.consolidation.as_ref().is_some_and(|own| own.stage != Stage::Queued && own.cause != Cause::Unneeded)
     }
 
     /// Whether it goes as soon as it is empty, because a new one would be better.

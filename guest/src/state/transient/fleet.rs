@@ -33,9 +33,6 @@ pub struct Review {
     /// How many tries at emptying it have been given up, and when the next may begin.
     pub setbacks: u8,
     pub next_try: Millis,
-    /// An instance was launched to replace it and others, and it has waited for the disruption budget. This is the
-    /// part of their price that the launch saves.
-    pub promised: Option<f32>,
 }
 
 #[derive(Default)]

@@ -56,7 +56,8 @@ impl Auditor {
 
     fn the_budget_holds(&mut self, view: &View) {
         let is_being_emptied = |instance: &&InstanceStatus| {
-            instance.reason.as_ref().is_some_and(|own| own.code == "consolidating" && !own.message.contains("given up"))
+            let is_waiting = |message: &str| message.contains("given up") || message.contains("disruption_budget");
+            instance.reason.as_ref().is_some_and(|own| own.code == "consolidating" && !is_waiting(&own.message))
         };
         let emptying: BTreeSet<_> = view.instances.iter().filter(is_being_emptied).map(|one| one.id.clone()).collect();
         let booted = view.instances.iter().filter(|instance| matches!(&*instance.state, "ready" | "draining")).count();
@@ -77,7 +78,7 @@ impl Auditor {
         serving.retain(|id| !self.told_to_go.contains(id));
         let Some(at_rest) = self.undisturbed.get(&cluster.name) else {
             let own = || view.containers.iter().filter(|container| container.cluster == cluster.name);
-            let count = cluster.groups.iter().map(|group| group.count as usize).sum();
+            let count: usize = cluster.groups.iter().map(|group| group.count as usize).sum();
             let is_whole =
                 serving.len() == count && own().count() == count && own().all(|one| serving.contains(&one.id));
             self.undisturbed.extend((cluster.state == "running" && is_whole).then(|| (cluster.name.clone(), serving)));
