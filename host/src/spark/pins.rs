@@ -43,6 +43,8 @@ fn hands_over(driver: &Driver) -> bool {
     NEEDED.iter().all(|key| is(key, "true"))
         && !is(CACHED_BLOCKS, "false")
         && DEADLINES.iter().all(|key| driver.setting(key).is_none())
+// Such a stage keeps looking for each block where that was when it began.
+&& driver.stages.iter().all(|stage| stage.shuffle_read_bytes == 0)
 }
 
 #[cfg(test)]
@@ -77,8 +79,10 @@ mod tests {
         assert_eq!(count(&OWN_NAMES, &[application(&[])]), 0);
         let mut unreadable = application(&[]);
         unreadable["driver"] = Value::Null;
+        let mut reading = application(&[]);
+        reading["driver"]["stages"] = json!([{"resourceProfileId": 0, "numTasks": 9, "numActiveTasks": 1, "numCompletedIndices": 1, "shuffleReadBytes": 5}]);
         let unsafe_settings = [(NEEDED[1], "false"), (CACHED_BLOCKS, "FALSE"), (DEADLINES[1], "60s")];
-        for risky in unsafe_settings.map(|change| application(&[change])).into_iter().chain([unreadable]) {
+        for risky in unsafe_settings.map(|change| application(&[change])).into_iter().chain([unreadable, reading]) {
             assert_eq!(count(&OWN_NAMES, &[application(&[]), risky.clone()]), 2, "{risky}");
         }
     }

@@ -92,6 +92,8 @@ pub struct Stage {
     pub num_tasks: i64,
     pub num_active_tasks: i64,
     pub num_completed_indices: i64,
+    #[serde(default)]
+    pub shuffle_read_bytes: i64,
 }
 
 #[derive(Deserialize)]

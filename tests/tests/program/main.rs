@@ -5,8 +5,9 @@ mod checks;
 mod classes;
 mod cli;
 mod clouds;
-mod docs;
 #[cfg(target_os = "linux")]
+mod consolidation;
+mod docs;
 mod exec;
 mod fairness;
 mod fleet;

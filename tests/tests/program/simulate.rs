@@ -40,6 +40,17 @@ fn instances_count_from_their_launch_to_their_release() {
 }
 
 #[test]
+fn movable_containers_are_consolidated_towards_the_bound() {
+    let rows = [("a", 0.0, 10.0, 30), ("gone", 0.0, 1.0, 30), ("b", 0.5, 10.0, 30)];
+    let sandbox = with_trace(&format!("{TYPE}\nfleet.consolidate_after = '30m'"), &rows);
+    assert_figures(&simulate(&sandbox, ""), [("moves", 0.0), ("cost", 39.0), ("lower_bound_cost", 21.0)]);
+    let report = simulate(&sandbox, "--movable");
+    assert_figures(&report, [("moves", 1.0), ("launches", 2.0), ("lower_bound_cost", 21.0)]);
+    // The second instance is spare from hour 1, and one of the two goes at the first review after half an hour.
+    assert!((22.0..22.2).contains(&report["cost"].as_f64().unwrap()), "{report}");
+}
+
+#[test]
 fn idle_release_saves_hours_and_a_warm_pool_saves_waiting() {
     let sandbox = with_trace(TYPE, &[("a", 1.0, 2.0, 60), ("b", 5.0, 6.0, 60)]);
     let flags = "--boot-time 6m --release-idle-after 30m,never --warm-instances 0,1";

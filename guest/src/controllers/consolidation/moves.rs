@@ -131,7 +131,7 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
         // A container has that long to start, and again to become ready.
         Stage::Reserving | Stage::Starting => {
             if state.has_timed_out(since, 2 * state.config().boot_timeout, Work::Instance(id)) {
-                abandon(state, id, "the replacements did not start in time");
+                abandon(state, id, "the replacements could not take over in time");
             }
         }
     }
@@ -170,7 +170,8 @@ fn hindrance(state: &State, id: InstanceId, stage: Stage) -> Option<&'static str
     });
     let newest_before = state.instances()[&id].consolidation.as_ref().and_then(|own| own.saving.containers.first());
     staying.into_iter().find_map(|(pod, _)| match replaced.contains(&pod) {
-        true => pin_of(state, pod).filter(|pin| *pin != Pin::Unreported).map(|_| "a container can no longer be moved"),
+        // The host's pins come and go, so those only put off the hand-over.
+        true => pin_of(state, pod).filter(|pin| *pin != Pin::Reported).map(|_| "a container can no longer be moved"),
         false if stage == Stage::Draining || newest_before.is_some_and(|first| pod > *first) => {
             Some("another container needs its capacity")
         }

@@ -16,9 +16,8 @@ pub enum Pin {
     NotMovable,
     RunsToCompletion,
     Followed,
+    /// The host has pinned it, or has not said lately which are.
     Reported,
-    /// The host has not said lately which are pinned.
-    Unreported,
     Changing,
 }
 
@@ -29,7 +28,7 @@ impl Pin {
             Self::NotMovable => ("not-movable", "it is not movable"),
             Self::RunsToCompletion => ("runs-to-completion", "it runs to completion"),
             Self::Followed => ("followed", "other groups start after it, and would have to start again"),
-            Self::Reported | Self::Unreported => ("pinned", "moving it now could lose work"),
+            Self::Reported => ("pinned", "moving it now could lose work"),
             Self::Changing => ("changing", "it is starting, failing, or short of containers"),
         }
     }
@@ -56,10 +55,9 @@ pub fn pin_of(state: &State, id: ContainerId) -> Option<Pin> {
         Some(Pin::Followed)
     } else if !is_settled {
         Some(Pin::Changing)
-    } else if group.mobility == Mobility::UnlessPinned {
-        pinned.map_or(Some(Pin::Unreported), |(_, pinned)| pinned.contains(&id).then_some(Pin::Reported))
     } else {
-        None
+        (group.mobility == Mobility::UnlessPinned && pinned.is_none_or(|(_, pinned)| pinned.contains(&id)))
+            .then_some(Pin::Reported)
     }
 }
 
