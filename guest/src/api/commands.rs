@@ -63,7 +63,7 @@ impl Manager {
         self.controllers.reviews.hurry(&mut self.state)
     }
 
-    pub fn report_pinned(&mut self, now: Millis, cluster: &str, containers: Option<&[String]>) -> Result<(), Refusal> {
+    pub fn report_pinned(&mut self, now: Millis, cluster: &str, containers: &[String]) -> Result<(), Refusal> {
         pins::report(self.at(now), cluster, containers)
     }
 

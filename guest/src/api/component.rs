@@ -249,8 +249,8 @@ impl exports::consolidation::Guest for Component {
         with(|manager| manager.consolidate(now))
     }
 
-    fn report_pinned(now: Millis, cluster: String, containers: Option<Vec<String>>) -> Result<(), Refusal> {
-        with(|manager| manager.report_pinned(now, &cluster, containers.as_deref()))
+    fn report_pinned(now: Millis, cluster: String, containers: Vec<String>) -> Result<(), Refusal> {
+        with(|manager| manager.report_pinned(now, &cluster, &containers))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The order in which the controllers work.
 
 use super::bad_instances::verdicts;
-use super::consolidation::Reviews;
+use super::consolidation::{Reviews, yielding};
 use super::containers::{Metering, pressure};
 use super::costs::Billing;
 use super::instances::{inspection, launches, listing, releases};
@@ -103,7 +103,10 @@ impl Controllers {
             Work::ListInstances => listing::list(state),
             Work::InspectNext => inspection::inspect_next(state),
             Work::Offering(offering) => availability::reconcile(state, offering),
-            Work::Instance(id) => super::instances::reconciler::reconcile(state, id),
+            Work::Instance(id) => {
+                budget.spend(state.replacements_for(id).count());
+                super::instances::reconciler::reconcile(state, id);
+            }
             Work::Cluster(name) => clusters::reconcile(state, &name, budget),
             Work::Container(id) => super::containers::reconciler::reconcile(state, id, &mut self.sampler),
             Work::Pressure(id) => pressure::relieve(state, id),
@@ -115,7 +118,8 @@ impl Controllers {
             Work::Offer(id) => self.offers.reconcile(state, id),
             Work::OfferAll => self.offers.look_at_all(),
             Work::OldRunsAndJobs => expiry::reconcile(state, budget),
-            Work::Review => self.reviews.begin(state),
+            Work::Review | Work::EarlyReview => self.reviews.begin(state),
+            Work::GivenBack => yielding::end_wait(state),
             Work::OldAccounts => self.billing.merge_old_accounts(state),
         }
     }

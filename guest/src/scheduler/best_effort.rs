@@ -114,7 +114,7 @@ fn borrowed_shares<'a>(state: &State, tenants: impl Iterator<Item = &'a Tenant>)
 fn spare_on(state: &State, id: InstanceId) -> Option<Resources> {
     let is_resting =
         state.instances()[&id].transient.pressed_at.is_some_and(|at| state.now() < at + REST_AFTER_PRESSURE);
-    filter::open_offering(state, id).filter(|_| !is_resting)?;
+    filter::open_offering(state, id).filter(|_| !is_resting && !state.emptying().contains(&id))?;
     let mut spare = state.ledger().info(id)?.capacity.clone();
     for (_, container) in state.containers_at(id) {
         let expected = container.expected_use(state.now(), |usage| {

@@ -64,12 +64,7 @@ impl Rank {
 
     /// The instance with the most to lend.
     pub fn most_spare(state: &State, instance: InstanceId, spare: &Resources) -> Self {
-        Self {
-            is_emptying: state.emptying().contains(&instance),
-            is_empty: state.ledger().used(instance).memory == 0,
-            score: u64::MAX - spare.memory,
-            ..Self::default()
-        }
+        Self { is_empty: state.ledger().used(instance).memory == 0, score: u64::MAX - spare.memory, ..Self::default() }
     }
 }
 

@@ -4,10 +4,11 @@
 use std::collections::BTreeSet;
 
 use super::catalog::Catalog;
+use super::filter;
 use super::proposal::Demand;
 use super::simulation::{Bin, Origin, new_instances};
 use crate::base::Millis;
-use crate::model::Resources;
+use crate::model::{Offering, Resources};
 use crate::state::State;
 
 /// As many requests as came in this long are expected to follow.
@@ -26,14 +27,19 @@ pub fn enlarge(state: &State, catalog: &Catalog, demands: &[Demand], bins: &mut 
     let Some(bin) = bins.iter_mut().find(|bin| is_single && bin.offering().is_some()) else { return };
     let Some(chosen) = bin.offering().map(|offering| &catalog.offerings[offering]) else { return };
     let Some(price) = chosen.price.filter(|_| catalog.offerings.len() > 1) else { return };
-    let expected = recent_requests(state, &bin.load);
+    let is_alike = |other: &Offering| {
+        (&other.key.zone, &other.key.market, &other.taints) == (&chosen.key.zone, &chosen.key.market, &chosen.taints)
+    };
+    let expected = recent_requests(state, &bin.load, |other| {
+        is_alike(other)
+            && bin.contents.iter().all(|(demand, _)| filter::accepts(&demands[*demand].ask.constraints, other))
+    });
     if expected < FEWEST_REQUESTS {
         return;
     }
     let prices = catalog.offerings.iter().enumerate().filter_map(|(index, other)| {
-        let is_alike = (&other.key.zone, &other.key.market) == (&chosen.key.zone, &chosen.key.market);
         let suits =
-            is_alike && catalog.launchable(index) > 0 && bin.suits(other, chosen, |demand| &demands[demand].ask);
+            is_alike(other) && catalog.launchable(index) > 0 && bin.suits(other, chosen, |demand| &demands[demand].ask);
         let requests = other.allocatable.count_of(&bin.load).min(expected as u32 + 1);
         let replaced = requests.div_ceil(chosen.allocatable.count_of(&bin.load).max(1));
         Some((other.price.filter(|_| suits)? as f64 / (price as f64 * f64::from(replaced)), index))
@@ -42,12 +48,13 @@ pub fn enlarge(state: &State, catalog: &Catalog, demands: &[Demand], bins: &mut 
     cheapest.into_iter().for_each(|(_, offering)| bin.origin = Origin::New(offering));
 }
 
-/// How many requests as large as `load` have lately come, needed a launch, and stayed.
-fn recent_requests(state: &State, load: &Resources) -> usize {
+/// How many requests as large as `load` have lately come, and are still on new instances that would have suited it.
+fn recent_requests(state: &State, load: &Resources, suits: impl Fn(&Offering) -> bool) -> usize {
     let is_recent = |at: Millis| state.now() < at + WINDOW;
     let newest = state.instances().ids().iter().rev().take(MOST_INSTANCES);
     let (mut clusters, mut total) = (BTreeSet::new(), Resources::default());
-    for instance in newest.filter(|id| is_recent(state.instances()[id].since)) {
+    let is_suitable = |id| state.offering_behind(id).is_some_and(|offering| suits(&state.config().offerings[offering]));
+    for instance in newest.filter(|id| is_recent(state.instances()[id].since) && is_suitable(*id)) {
         for (_, container) in state.containers_at(instance).take(MOST_CLAIMS) {
             if is_recent(state.clusters()[&container.cluster].created_at) {
                 clusters.insert(&container.cluster);

@@ -12,7 +12,7 @@ use super::records::{
     Records, Restore, Run, Saving, Table, Task,
 };
 use super::transient::{Availability, Listings, Releases};
-use crate::base::{EntryId, IdSet, InstanceId, LaunchId, Millis, Name, Nonce};
+use crate::base::{ContainerId, EntryId, IdSet, InstanceId, LaunchId, Millis, Name, Nonce};
 use crate::model::Config;
 use crate::model::wit::Event;
 
@@ -80,6 +80,7 @@ read_access! {
     ready_instances: IdSet<InstanceId> = fleet.ready;
     provider_ids: FxHashMap<Name, InstanceId> = fleet.by_provider_id;
     emptying: IdSet<InstanceId> = fleet.emptying;
+    outgoing: IdSet<ContainerId> = fleet.outgoing;
     counts: Counts = counts;
     closely_watched: IdSet<InstanceId> = fleet.closely_watched;
     sampled_clusters: BTreeSet<Name> = sampled;

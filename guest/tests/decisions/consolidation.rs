@@ -283,3 +283,15 @@ fn a_saving_counts_across_a_restart_until_its_containers_go_or_the_fleet_grows_a
         assert!((4_000_000..4_100_000).contains(&figure(&world, "saved")));
     }
 }
+
+#[test]
+fn best_effort_work_keeps_its_instance_unless_it_is_movable_too() {
+    for (is_movable, instances) in [(false, 2), (true, 1)] {
+        let mut world = World::decayed(PRICED, movable(1, json!({})));
+        world.put("lent", movable(1, json!({"best_effort": true, "movable": is_movable})));
+        world.wait("lent", "running");
+        assert_eq!(world.containers().pop().unwrap().instance, "node-1");
+        world.run_for(2 * HOUR);
+        assert_eq!(world.alive().len(), instances);
+    }
+}

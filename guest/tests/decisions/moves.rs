@@ -26,6 +26,23 @@ fn begin(world: &mut World) {
     assert_eq!(world.count_events("consolidating"), 1);
 }
 
+fn report_for(world: &mut World, minutes: u32, pinned: &[String]) {
+    for _ in 0..minutes * 2 {
+        world.report_pinned("a", pinned).unwrap();
+        world.run_for(30 * SECOND);
+    }
+}
+
+/// Its replacement runs, and has yet to take over.
+fn with_pins_in_mid_move(settings: &str) -> World {
+    let mut world = World::decayed(&format!("{PRICED}{settings}"), graceful(true));
+    world.fates.insert("await_ready", Fate::hanging());
+    world.report_pinned("a", &[]).unwrap();
+    begin(&mut world);
+    world.run_for(SECOND);
+    world
+}
+
 fn run_with_at_least(world: &mut World, count: usize, time: Millis) {
     let limit = world.now + time;
     while world.tick(limit) {
@@ -174,18 +191,11 @@ fn a_group_with_pins_moves_only_what_the_host_has_lately_found_safe_and_drains_f
     let mut world = World::decayed(PRICED, graceful(true));
     world.fates.insert("await_ready", Fate::hanging());
     let before = world.running("a");
-    let report_for = |world: &mut World, minutes, pinned: Option<&[String]>| {
-        for _ in 0..minutes * 2 {
-            world.report_pinned("a", pinned).unwrap();
-            world.run_for(30 * SECOND);
-        }
-    };
     world.run_for(2 * HOUR);
-    report_for(&mut world, 120, Some(&before));
-    report_for(&mut world, 120, None);
+    report_for(&mut world, 120, &before);
     assert_eq!((world.count_events("consolidating"), &*world.get_survey().blockers[0].reason.code), (0, "pinned"));
 
-    report_for(&mut world, 180, Some(&[]));
+    report_for(&mut world, 180, &[]);
     assert_eq!((world.running("a").len(), world.cluster("a").groups[0].draining), (2, 1));
     world.fates.clear();
     world.run_until("the release", |world| world.alive().len() == 1);
@@ -212,4 +222,79 @@ fn a_backup_from_the_middle_of_a_move_does_not_end_the_replacement_that_has_sinc
     world.restart();
     run_with_at_least(&mut world, 1, HOUR);
     assert_eq!((world.running("a"), &*world.cluster("a").state), (after, "running"));
+}
+
+#[test]
+fn pins_put_off_the_hand_over_and_the_drain_of_a_replacement_that_is_given_up() {
+    let mut world = with_pins_in_mid_move("");
+    let both = world.running("a");
+    report_for(&mut world, 30, &both);
+    assert_contains(world.last_event("consolidation-abandoned"), "could not take over in time");
+    assert_eq!((world.times_of("signal").len(), world.running("a")), (0, both.clone()));
+
+    world.fates.clear();
+    report_for(&mut world, 1, &both[..1]);
+    assert_eq!((world.times_of("signal").len(), &world.running("a")[..]), (1, &both[..1]));
+}
+
+#[test]
+fn a_drain_with_no_time_limit_gets_one_for_a_request_of_a_higher_priority_only() {
+    for (priority, state) in [(0, "queued"), (1, "running")] {
+        let mut world = with_pins_in_mid_move("fleet.max_instances = 2");
+        report_for(&mut world, 1, &[]);
+        let mut body = sized(1, "60g");
+        body["priority"] = json!(priority);
+        world.put("c", body);
+        report_for(&mut world, 6, &[]);
+        assert_eq!((&*world.cluster("c").state, world.count_events("preempted")), (state, 0));
+    }
+}
+
+#[test]
+fn a_request_that_may_preempt_waits_for_the_place_that_a_move_gives_back() {
+    let mut world = oversized("fleet.max_instances = 2");
+    world.fates.insert("terminate", Fate::taking(20 * SECOND));
+    begin(&mut world);
+    world.run_for(SECOND);
+    let mut body = sized(1, "60g");
+    body["priority"] = json!(1);
+    world.put("b", body);
+    assert_eq!((world.wait("b", "running"), world.count_events("preempted")), (80 * SECOND, 0));
+}
+
+#[test]
+fn emptying_an_instance_lets_in_a_request_that_waits_for_a_whole_one() {
+    let mut world = World::decayed(&format!("{PRICED}fleet.max_instances = 2"), movable(1, json!({})));
+    world.put("c", sized(1, "60g"));
+    assert!(world.wait("c", "running") <= 25 * MINUTE);
+    assert_eq!(world.cloud.launched(), 2);
+}
+
+#[test]
+fn a_notice_or_a_drain_of_the_instance_has_its_replacements_take_over() {
+    for order in [|world: &mut World| world.drain("vm-1"), |world: &mut World| world.interrupt("vm-1", MINUTE)] {
+        let mut world = World::decayed(PRICED, movable(1, json!({})));
+        begin(&mut world);
+        world.run_for(SECOND);
+        let both = world.running("a");
+        order(&mut world).unwrap();
+        run_with_at_least(&mut world, 1, 2 * MINUTE);
+        assert_eq!(world.running("a"), both[1..]);
+    }
+}
+
+#[test]
+fn a_merge_is_given_up_as_a_whole() {
+    let mut world = World::new(&SIZES.replace("price = 2", "price = 1.4"));
+    for name in ["a", "b"] {
+        world.put(name, movable(1, json!({})));
+        world.wait(name, "running");
+    }
+    world.cloud.behaviour.boot_time = MINUTE;
+    begin(&mut world);
+    world.run_for(SECOND);
+    world.put("b", workers(1));
+    world.undrain("node-2").unwrap();
+    world.run_for(5 * MINUTE);
+    assert_eq!((world.alive(), world.times_of("place").len()), (vec!["vm-1".to_owned(), "vm-2".to_owned()], 2));
 }

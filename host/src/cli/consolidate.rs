@@ -40,7 +40,10 @@ pub async fn consolidate(dry_run: bool, global: &Global) -> Result<()> {
     }
     match &survey.reason {
         _ if survey.steps.is_empty() => print::line("No moves would be of use now.")?,
-        _ if !dry_run => print::line(&format!("The moves have begun. `{}` follows them.", global.command("events")))?,
+        _ if !dry_run => print::line(&format!(
+            "These moves begin as disruption_budget allows. `{}` follows them.",
+            global.command("events")
+        ))?,
         Some(reason) => print::line(&format!("Nothing was changed. For now, {reason}."))?,
         None => {
             print::line(&format!("Nothing was changed. `{}` makes these moves now.", global.command("consolidate")))?

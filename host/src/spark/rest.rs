@@ -141,6 +141,12 @@ pub async fn survey(containers: &[ContainerStatus], state: &SparkState) -> Optio
     Some(survey)
 }
 
+/// Then no Spark runs in them.
+pub fn are_simulated(containers: &[ContainerStatus]) -> bool {
+    let endpoint = containers.iter().find_map(|container| container.endpoint.as_ref());
+    endpoint.is_some_and(|endpoint| endpoint.address.ends_with(".invalid"))
+}
+
 async fn read_master(containers: &[ContainerStatus], state: &SparkState) -> Result<(String, Survey)> {
     #[derive(Deserialize)]
     struct WorkerPage {
@@ -150,7 +156,7 @@ async fn read_master(containers: &[ContainerStatus], state: &SparkState) -> Resu
         |group: &str| if state.master.is_none() { group == MASTER } else { state.offers.contains_key(group) };
     let informed = containers.iter().find(|container| container.state == "running" && is_informed(&container.group));
     let endpoint = informed.and_then(|container| container.endpoint.as_ref()).context("no Spark daemon runs")?;
-    ensure!(!endpoint.address.ends_with(".invalid"), "its instance is simulated, so no name server is asked for it");
+    ensure!(!are_simulated(containers), "its instance is simulated, so no name server is asked for it");
     let port = endpoint.ports.iter().find(|port| port.name == "ui").context("the daemon has no UI")?;
     let mut ui = format!("http://{}:{}", endpoint.address, port.number);
     if state.master.is_some() {

@@ -3,5 +3,6 @@
 pub mod moves;
 pub mod pins;
 mod reviews;
+pub mod yielding;
 
 pub use reviews::{Reviews, hold};

@@ -10,10 +10,11 @@ use crate::controllers::applier;
 use crate::controllers::bad_instances::verdicts::SHORTEST_PROOF;
 use crate::controllers::stopping::pods;
 use crate::model::describe_price;
-use crate::scheduler::consolidation::{Contention, Pin, Plan, pin_of};
+use crate::scheduler::consolidation::{Pin, Plan, pin_of, residents};
 use crate::scheduler::filter;
 use crate::state::{
-    Cause, Consolidation, ContainerChange, ContainerState, InstanceChange, Relocation, Saving, Stage, State, Work,
+    Cause, Choice, Consolidation, Container, ContainerChange, ContainerState, InstanceChange, Relocation, Saving,
+    Stage, State, Work,
 };
 
 const SHORTEST_WAIT: Millis = 1000;
@@ -96,8 +97,11 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
     }
     state.replacements_for(id).collect::<Vec<_>>().into_iter().for_each(|replacement| fill_gap(state, replacement));
     // After a restore, the replacements may be all that is left.
-    if state.instances().get(&id).is_some_and(|instance| instance.is_unchecked) {
-        return;
+    let is_paused = |replacement| state.clusters()[&state.containers()[&replacement].cluster].is_paused;
+    if state.instances().get(&id).is_some_and(|instance| instance.is_unchecked)
+        || state.replacements_for(id).any(is_paused)
+    {
+        return state.wake_at(Work::Instance(id), state.now() + state.config().reconcile_every);
     }
     let Some(consolidation) = state.instances().get(&id).and_then(|instance| instance.consolidation.as_deref()) else {
         return discard_replacements(state, id);
@@ -163,11 +167,8 @@ fn hindrance(state: &State, id: InstanceId, stage: Stage) -> Option<&'static str
         }
         replaced.extend(container.replaces().map(|(original, _)| original));
     }
-    let staying = state.containers_at(id).filter(|(pod, own)| {
-        own.is_main(*pod)
-            && !own.is_best_effort()
-            && (own.state != ContainerState::Draining || own.replaces().is_some())
-    });
+    let staying =
+        residents(state, id).filter(|(_, own)| own.state != ContainerState::Draining || own.replaces().is_some());
     let newest_before = state.instances()[&id].consolidation.as_ref().and_then(|own| own.saving.containers.first());
     staying.into_iter().find_map(|(pod, _)| match replaced.contains(&pod) {
         // The host's pins come and go, so those only put off the hand-over.
@@ -227,20 +228,7 @@ pub fn abandon(state: &mut State, id: InstanceId, cause: &str) {
         return;
     }
     discard_replacements(state, id);
-    for launched in &consolidation.launched {
-        let instance = state.instances().get(launched).filter(|instance| instance.consolidation.is_none());
-        if instance.is_some() && filter::open_offering(state, *launched).is_some() {
-            let (launched_for_it, saving) = (Vec::new(), Saving::default());
-            let unneeded = Consolidation {
-                cause: Cause::Unneeded,
-                stage: Stage::Draining,
-                launched: launched_for_it,
-                saving,
-                ..*consolidation
-            };
-            set(state, *launched, Some(unneeded));
-        }
-    }
+    give_back(state, &consolidation);
     // A try that has started nothing has disturbed nobody, so the next may come sooner.
     let first = state.config().consolidation.after.max(SHORTEST_WAIT);
     let backoff = Backoff {
@@ -252,27 +240,7 @@ pub fn abandon(state: &mut State, id: InstanceId, cause: &str) {
     review.next_try = now + backoff.after(review.setbacks.into());
     let message = format!("instance {} is no longer being emptied: {cause}", state.instances()[&id].label(id));
     state.log_event("consolidation-abandoned", None, message);
-    state.wake(Work::Review);
-}
-
-/// Gives up the consolidations whose replacements hold what a request is waiting for.
-pub fn yield_to_requests(state: &mut State) {
-    if state.emptying().is_empty() {
-        return;
-    }
-    let contention = Contention::of(state);
-    let is_in_the_way = |id: &InstanceId| {
-        let has_launched = state.instances()[id].consolidation.as_ref().is_some_and(|own| !own.launched.is_empty());
-        state.replacements_for(*id).map(|replacement| &state.containers()[&replacement]).any(|container| {
-            let offering = state.instances()[&container.instance].offering;
-            contention.forbids_launch && has_launched
-                || contention.tenants.contains(state.tenant_of(&container.cluster))
-                || offering
-                    .is_some_and(|offering| contention.offerings.contains(&state.config().offerings[offering].name))
-        })
-    };
-    let in_the_way: Vec<_> = state.emptying().iter().filter(is_in_the_way).collect();
-    in_the_way.into_iter().for_each(|id| abandon(state, id, "a request is waiting for capacity"));
+    review_soon(state);
 }
 
 /// The instance is about to be terminated.
@@ -281,5 +249,38 @@ pub fn note_release(state: &mut State, id: InstanceId) {
     if consolidation.saving.rate > 0 {
         state.add_saving(id, consolidation.saving);
     }
-    state.wake(Work::Review);
+    review_soon(state);
+}
+
+/// The other instances of the same plan would not pay for its launches alone, so they give up too, unless one of them
+/// has handed over.
+fn give_back(state: &mut State, abandoned: &Consolidation) {
+    let launched = || abandoned.launched.iter().copied().filter(|id| state.instances().contains(id));
+    let has_taken_over = |(_, own): (_, &Container)| own.choice == Choice::Consolidated && own.relocation.is_none();
+    let is_in_use = launched().any(|id| state.containers_at(id).any(has_taken_over));
+    let replacements = launched().flat_map(|id| state.containers_at(id)).filter_map(|(_, own)| own.replaces());
+    let fellows: BTreeSet<_> =
+        replacements.map(|(_, source)| source).filter(|id| state.emptying().contains(id)).collect();
+    for fellow in fellows.into_iter().filter(|_| !is_in_use) {
+        abandon(state, fellow, "another instance of the same plan stays");
+    }
+    for id in abandoned.launched.iter().copied() {
+        if filter::open_offering(state, id).is_some() && !state.emptying().contains(&id) {
+            let (launched, saving) = (Vec::new(), Saving::default());
+            set(
+                state,
+                id,
+                Some(Consolidation { cause: Cause::Unneeded, stage: Stage::Draining, launched, saving, ..*abandoned }),
+            );
+            state.queue_mut().given_back.push(id);
+            state.wake_at(Work::GivenBack, state.now() + state.config().call_timeout);
+        }
+    }
+}
+
+/// A review looks at every instance, so in a large fleet it serves many releases at once.
+fn review_soon(state: &mut State) {
+    if !state.work().has_deadline(&Work::EarlyReview) {
+        state.wake_at(Work::EarlyReview, state.now() + state.instances().len() as Millis / 10);
+    }
 }

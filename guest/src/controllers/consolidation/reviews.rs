@@ -17,11 +17,13 @@ const LOOKS_PER_STEP: usize = 4;
 /// Of the instances that cannot go alone, this many are tried together.
 const MOST_PARTNERS: usize = 32;
 
+const LONGEST_HURRY: Millis = 3_600_000;
+
 #[derive(Default)]
 pub struct Reviews {
     round: Option<Round>,
-    /// An operator has asked for it, so nothing waits to be due, until there is nothing more to do.
-    is_hurried: bool,
+    /// An operator has asked for it, so nothing waits to be due until then, or until there is nothing more to do.
+    hurried_until: Millis,
     /// The newest instance that the last review saw, and how many have been launched for moves since.
     newest: Option<InstanceId>,
     own_launches: usize,
@@ -73,14 +75,16 @@ impl Reviews {
         if state.config().consolidation.is_off() {
             return Err(refusal::invalid("consolidation is off; raise disruption_budget under [fleet]"));
         }
-        (self.is_hurried, self.round) = (state.may_consolidate(), None);
+        self.hurried_until = if state.may_consolidate() { state.now() + LONGEST_HURRY } else { 0 };
+        self.round = None;
         state.wake(Work::Review);
         Ok(())
     }
 
     pub fn begin(&mut self, state: &mut State) {
         self.end_savings(state);
-        let allowed = admit_queued(state, budget_left(state));
+        let is_quiet = !self.is_hurried(state) && state.config().consolidation.is_quiet(state.now());
+        let allowed = admit_queued(state, if is_quiet { 0 } else { budget_left(state) });
         self.round.iter_mut().for_each(|round| round.allowed = allowed);
         if state.may_consolidate() && self.round.is_none() {
             let unseen = state.ready_instances().iter().collect();
@@ -98,7 +102,7 @@ impl Reviews {
     pub fn step(&mut self, state: &mut State, budget: &mut Budget) -> bool {
         let Some(mut round) = self.round.take() else { return false };
         budget.spend(1);
-        let may_begin = round.allowed > 0 && (self.is_hurried || !state.config().consolidation.is_quiet(state.now()));
+
         if !round.unseen.is_empty() {
             for id in round.unseen.split_off(round.unseen.len().saturating_sub(LOOKS_PER_STEP)) {
                 self.look_at(state, &mut round, id);
@@ -107,7 +111,7 @@ impl Reviews {
                 round.due.sort_unstable_by(|one, other| other.cmp(one));
                 round.partners.sort_unstable();
             }
-        } else if let Some((_, id)) = round.due.pop().filter(|_| may_begin) {
+        } else if let Some((_, id)) = round.due.pop().filter(|_| round.allowed > 0) {
             if let Some(plan) = self.plan_if_due(state, &round, id, budget) {
                 let sources: Vec<_> = plan.sources.iter().map(|source| source.id).take(round.allowed).collect();
                 self.own_launches += moves::begin(state, plan);
@@ -115,11 +119,17 @@ impl Reviews {
                 sources.into_iter().for_each(|source| moves::admit(state, source));
             }
         } else {
-            self.is_hurried &= !state.emptying().is_empty();
+            if round.allowed > 0 || state.emptying().is_empty() {
+                self.hurried_until = 0;
+            }
             return true;
         }
         self.round = Some(round);
         true
+    }
+
+    fn is_hurried(&self, state: &State) -> bool {
+        state.now() < self.hurried_until
     }
 
     fn look_at(&self, state: &mut State, round: &mut Round, id: InstanceId) {
@@ -135,11 +145,15 @@ impl Reviews {
         }
 
         let is_settled = now >= review.changed_at.max(state.awake_since()) + state.config().consolidation.after;
-        let may_be_due =
-            planner.has_alternatives(state, id) || is_spare && (self.is_hurried || Slack::due_in(state, id) == 0);
+        let may_be_due = planner.has_alternatives(state, id)
+            || is_spare && (self.is_hurried(state) || Slack::due_in(state, id) == 0);
         let entry = (state.ledger().count_claims(id), id);
-        round.due.extend((may_be_due && (self.is_hurried || is_settled && now >= review.next_look)).then_some(entry));
-        round.partners.extend(((self.is_hurried || is_settled) && planner.may_be_dear(state, id)).then_some(entry));
+        round
+            .due
+            .extend((may_be_due && (self.is_hurried(state) || is_settled && now >= review.next_look)).then_some(entry));
+        round
+            .partners
+            .extend(((self.is_hurried(state) || is_settled) && planner.may_be_dear(state, id)).then_some(entry));
     }
 
     fn plan_if_due(&self, state: &mut State, round: &Round, id: InstanceId, budget: &mut Budget) -> Option<Plan> {
@@ -154,7 +168,7 @@ impl Reviews {
             })
         });
         let due_in = plan.as_ref().map(|plan| plan.due_in);
-        if plan.is_some() && (self.is_hurried || due_in == Some(0)) {
+        if plan.is_some() && (self.is_hurried(state) || due_in == Some(0)) {
             return plan;
         }
         // Planning takes time, so an instance that stays as it is gets less and less of it.

@@ -20,7 +20,12 @@ pub fn reconcile(state: &mut State, id: ContainerId) {
         return;
     };
     let next = if container.transient.is_signalled { Operation::AwaitDrained(id) } else { Operation::Signal(id) };
-    if !state.may_drain_for_ever(container) && state.has_timed_out(container.since, grace, Work::Container(id)) {
+    if state.may_drain_for_ever(container) {
+        // The next report of pins wakes it.
+        if container.transient.is_signalled || !state.is_pinned(id) {
+            state.call(next);
+        }
+    } else if state.has_timed_out(container.since, grace, Work::Container(id)) {
         cut_short(state, id, &format!("its grace of {} is over", describe_duration(grace)));
     } else {
         state.call(next);

@@ -6,14 +6,15 @@ use crate::controllers::consolidation::moves;
 use crate::state::{InstanceState, Operation, State, Work};
 
 pub fn reconcile(state: &mut State, id: InstanceId) {
-    moves::reconcile(state, id);
     if !state.instances().contains(&id) {
-        return;
+        return moves::reconcile(state, id);
     }
     while let Some(container) = state.ledger().broken_binding(id) {
         state.unbind(container);
     }
+    // In this order, so that replacements take over from whatever a disruption drains.
     disruptions::reconcile(state, id);
+    moves::reconcile(state, id);
     let instance = &state.instances()[&id];
     match instance.state {
         InstanceState::Requested(_) => {}

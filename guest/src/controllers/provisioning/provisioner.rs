@@ -6,7 +6,7 @@ use super::reservations;
 use super::searches::Searches;
 use crate::base::{Budget, Name};
 use crate::controllers::availability;
-use crate::controllers::consolidation::moves;
+use crate::controllers::consolidation::yielding;
 use crate::controllers::stopping::pods;
 use crate::model::{Objective, Obstacle};
 use crate::scheduler::{Cycle, Decision, Demand, InFlight, Pending, Repacking, new_instances, plan_of, zones};
@@ -122,9 +122,7 @@ impl Provisioner {
             if matches!(obstacle, Some(Obstacle::MaxInstances | Obstacle::Unavailable)) {
                 availability::stop_avoiding_for(state, name);
             }
-            if obstacle.is_some_and(Obstacle::allows_preemption) {
-                self.preemptors.add(state, name);
-            }
+
             if decision.is_turned_away {
                 cycle.minimums_to_search(decision).into_iter().for_each(|minimums| self.searches.add(minimums));
                 continue;
@@ -134,7 +132,19 @@ impl Provisioner {
             stuck.extend(obstacle.map(|_| name.clone()));
         }
         if cycle.decisions.iter().any(|decision| decision.obstacle.is_some()) {
-            moves::yield_to_requests(state);
+            yielding::yield_to_requests(state);
+            let may_preempt = |decision: &&Decision| {
+                decision.obstacle.is_some_and(Obstacle::allows_preemption)
+                    && state.is_current(&decision.name, decision.revision)
+            };
+            // The place that a move gives back may be all that they need.
+            if !state.is_giving_back() {
+                cycle
+                    .decisions
+                    .iter()
+                    .filter(may_preempt)
+                    .for_each(|decision| self.preemptors.add(state, &decision.name));
+            }
         }
         cycle.reservations.retain(|reservation| state.queue().obstacle(&reservation.cluster).is_some());
         reservations::set(state, std::mem::take(&mut cycle.reservations));

@@ -59,6 +59,10 @@ pub fn reconcile(state: &mut State, name: &Name, budget: &mut Budget) {
     if !stop_surplus(state, name, budget) {
         return state.wake(Work::Cluster(name.clone()));
     }
+    if state.clusters()[name].phase == Phase::Queued {
+        // It has been preempted, so the drains of its moves now have a time limit.
+        state.moving_in(name).into_iter().for_each(|id| state.wake(Work::Container(id)));
+    }
     wake_followers(state, name, budget);
     resume_if_whole(state, name);
     state.queue_best_effort(name);

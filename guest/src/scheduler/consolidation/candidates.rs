@@ -3,12 +3,10 @@
 use crate::base::{ContainerId, InstanceId, Millis};
 use crate::model::{Mobility, Role, has_followers};
 use crate::scheduler::filter;
-use crate::state::{ContainerState, State};
+use crate::state::{Container, ContainerState, State};
 
 /// Every step of a consolidation looks at all of them.
 const MOST_CONTAINERS: usize = 1000;
-
-const PINS_LAST_FOR: Millis = 60_000;
 
 /// Why a pod cannot be moved.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +37,7 @@ pub fn pin_of(state: &State, id: ContainerId) -> Option<Pin> {
     let container = &state.containers()[&id];
     let (cluster, observed) = (&state.clusters()[&container.cluster], &state.index(&container.cluster).transient);
     let group = &cluster.groups[&container.group];
-    let pinned = observed.pinned.as_ref().filter(|(at, _)| state.now() <= at + PINS_LAST_FOR);
+
     let is_settled = state.pod_of(id).iter().all(|member| state.containers()[member].state == ContainerState::Running)
         && container.failures == 0
         && container.relocation.is_none()
@@ -49,16 +47,24 @@ pub fn pin_of(state: &State, id: ContainerId) -> Option<Pin> {
         && state.shortfall(&container.cluster, &container.group) == 0;
     if container.role != Role::Service {
         Some(Pin::RunsToCompletion)
-    } else if group.mobility == Mobility::Fixed {
+    } else if group.mobility == Mobility::Fixed || container.is_best_effort() {
         Some(Pin::NotMovable)
     } else if group.sidecars.iter().chain([&container.group]).any(|name| has_followers(&cluster.groups, name)) {
         Some(Pin::Followed)
     } else if !is_settled {
         Some(Pin::Changing)
     } else {
-        (group.mobility == Mobility::UnlessPinned && pinned.is_none_or(|(_, pinned)| pinned.contains(&id)))
-            .then_some(Pin::Reported)
+        state.is_pinned(id).then_some(Pin::Reported)
     }
+}
+
+/// The main containers of the pods that an instance cannot go without moving. A best-effort container that is
+/// movable is simply evicted.
+pub fn residents(state: &State, id: InstanceId) -> impl Iterator<Item = (ContainerId, &Container)> {
+    state.containers_at(id).filter(|(pod, own)| {
+        let mobility = || state.clusters()[&own.cluster].groups[&own.group].mobility;
+        own.is_main(*pod) && !(own.is_best_effort() && mobility() == Mobility::Movable)
+    })
 }
 
 /// Whether the instance is at work, and would be terminated if it were not.
@@ -83,7 +89,7 @@ pub fn is_replaceable(state: &State, id: InstanceId) -> bool {
 #[derive(Clone)]
 pub struct Candidate {
     pub id: InstanceId,
-    /// Their main containers. Best-effort work keeps no instance, so it is left out.
+    /// Their main containers. Best-effort work is never moved, so it is left out.
     pub pods: Vec<ContainerId>,
     /// How long the longest is expected to last.
     pub lasts: Millis,
@@ -93,8 +99,7 @@ impl Candidate {
     /// `None` if it has nothing to move.
     pub fn of(state: &State, id: InstanceId) -> Option<Self> {
         let (mut pods, mut lasts) = (Vec::new(), 0);
-        for (pod, container) in state.containers_at(id).filter(|(pod, own)| own.is_main(*pod) && !own.is_best_effort())
-        {
+        for (pod, container) in residents(state, id).filter(|(_, own)| !own.is_best_effort()) {
             let age = state.now().saturating_sub(container.started_at());
             lasts = lasts.max(container.lifetime.map_or(age, |lifetime| lifetime.saturating_sub(age)));
             pods.push(pod);
@@ -103,6 +108,6 @@ impl Candidate {
     }
 
     pub fn pins(&self, state: &State) -> impl Iterator<Item = (ContainerId, Pin)> {
-        self.pods.iter().filter_map(|pod| Some((*pod, pin_of(state, *pod)?)))
+        residents(state, self.id).filter_map(|(pod, _)| Some((pod, pin_of(state, pod)?)))
     }
 }

@@ -10,7 +10,7 @@ mod planner;
 mod survey;
 mod value;
 
-pub use candidates::{Candidate, Pin, is_replaceable, pin_of};
+pub use candidates::{Candidate, Pin, is_replaceable, pin_of, residents};
 pub use contention::Contention;
 pub use planner::{Plan, Planner};
 pub use survey::Survey;

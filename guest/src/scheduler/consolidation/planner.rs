@@ -10,7 +10,6 @@ use super::value::{LEAST_SAVING, Slack, Trade};
 use crate::base::{Budget, InstanceId, Millis, Name};
 use crate::model::{Ask, Offering, Placement, Resources, UnitPrices};
 use crate::scheduler::catalog::{self, Catalog};
-use crate::scheduler::feasibility::are_mixed;
 use crate::scheduler::proposal::{Demand, Proposal};
 use crate::scheduler::repack::Repacking;
 use crate::scheduler::simulation::{Bin, Origin, Simulation, new_instances, plan_of};
@@ -121,6 +120,8 @@ impl Planner {
         let demands = self.demands(state, &catalog, sources, cause)?;
         let mark = simulation.mark();
         let bins = place(state, &catalog, simulation, sources, &demands, budget);
+        let is_wanted = |offering: usize| self.contention.wanted.contains(&catalog.offerings[offering].name);
+        let bins = bins.filter(|bins| !bins.iter().filter_map(Bin::offering).any(is_wanted));
         let plan = bins.and_then(|bins| judge(state, sources, cause, demands, bins));
         if plan.is_none() {
             simulation.roll_back(mark);
@@ -160,7 +161,7 @@ impl Planner {
             demands.push(Demand { cluster: cluster.clone(), revision, group: group.clone(), ask, count });
         }
         let is_short = by_tenant.iter().any(|(tenant, more)| {
-            self.contention.tenants.contains(tenant) || state.lack_of_best_effort_quota(tenant, more).is_some()
+            self.contention.tenants.contains_key(tenant) || state.lack_of_best_effort_quota(tenant, more).is_some()
         });
         (!is_short && (is_better || cause != Cause::Preferred)).then_some(())?;
         demands.sort_by_cached_key(|demand| Reverse(needs::packing_rank(state, &demand.ask)));
@@ -173,7 +174,7 @@ impl Planner {
         let offerings = catalog.offerings.iter().take_while(|_| least_preference > 0);
         let worse = offerings.filter(|offering| rank::preference(constraints, offering) < least_preference);
         let closed: BTreeSet<_> =
-            worse.map(|offering| &offering.name).chain(&self.contention.offerings).cloned().collect();
+            worse.map(|offering| &offering.name).chain(self.contention.fought_over.keys()).cloned().collect();
         (constraints.scope.reserved, constraints.scope.is_move) = ((!closed.is_empty()).then(|| closed.into()), true);
         if constraints.placement.spread {
             let max_per_instance = Some(crowd.min(constraints.placement.max_per_instance.unwrap_or(crowd)));
@@ -203,9 +204,7 @@ fn place(
         (placed.left == 0).then_some(())?;
     }
     let bins = simulation.downsized(catalog, |demand| &demands[demand].ask);
-    let is_plain = catalog.offerings.len() == 1 && !are_mixed(demands)
-        || sources.len() == 1 && demands[0].count == 1 && demands.len() == 1;
-    if new_instances(&bins) == 0 || is_plain {
+    if new_instances(&bins) == 0 || matches!(demands, [Demand { count: 1, .. }]) {
         return Some(bins);
     }
     let mut packing = Repacking::improve(state, catalog, simulation, demands, bins, SEARCH_STEPS as u64);

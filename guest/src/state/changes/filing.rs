@@ -121,7 +121,9 @@ impl State {
 
         let sources = staying.map(|filing| filing?.source);
         sources.into_iter().flatten().for_each(|source| self.work.push(Work::Instance(source)));
-        if container.is_main(id) {
+        if container.is_main(id) && staying.iter().flatten().any(|filing| filing.is_moving) {
+            self.fleet.outgoing.remove(&id);
+            self.fleet.outgoing.extend(staying[1].filter(|now| now.is_moving && now.source.is_none()).map(|_| id));
             sources[0].into_iter().for_each(|source| _ = self.fleet.replacements.remove(&(source, id)));
             self.fleet.replacements.extend(sources[1].map(|source| (source, id)));
         }

@@ -20,6 +20,8 @@ pub struct FleetIndex {
     pub emptying: IdSet<InstanceId>,
     /// The main containers of replacements that have yet to take over, after the instance that they are to empty.
     pub replacements: BTreeSet<(InstanceId, ContainerId)>,
+    /// The main containers of pods that drain for a move.
+    pub outgoing: IdSet<ContainerId>,
     /// Some group has been movable since the start.
     pub has_movable: bool,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::reservation::{Reservation, ReservationBackoff};
-use crate::base::{ContainerId, IdMap, IdSet, Millis, Name};
+use crate::base::{ContainerId, IdMap, IdSet, InstanceId, Millis, Name};
 use crate::model::{Ask, Obstacle};
 
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub struct SchedulingQueue {
     pub best_effort: BTreeSet<Name>,
     /// When spare capacity may next be looked for.
     pub next_spare_search: Millis,
+    /// What was launched for moves that have lately been given up.
+    pub given_back: Vec<InstanceId>,
 }
 
 impl SchedulingQueue {

@@ -29,6 +29,10 @@ pub enum Work {
     OldAccounts,
     /// Looking for instances to consolidate.
     Review,
+    /// The same, ahead of its time, since the disruption budget allows more.
+    EarlyReview,
+    /// What was given back has had its time to go.
+    GivenBack,
 }
 
 /// The things to reconcile, now or at a deadline. Adding one twice is harmless.

@@ -29,7 +29,7 @@ impl World {
         resume_launches() -> Vec<String>;
         consolidate() -> Result<(), Refusal>;
         get_survey() -> Survey;
-        report_pinned(cluster: &str, containers: Option<&[String]>) -> Result<(), Refusal>;
+        report_pinned(cluster: &str, containers: &[String]) -> Result<(), Refusal>;
         resume_paused(name: Option<&str>) -> Result<Vec<String>, Refusal>;
         submit_run(spec: RunSpec) -> Result<(), Refusal>;
         cancel_run(name: &str) -> Result<(), Refusal>;

@@ -175,7 +175,7 @@ impl<'a> Session<'a> {
         self.guest.call(|exports, store| exports.berth_manager_consolidation().call_consolidate(store, self.now))
     }
 
-    pub fn report_pinned(&mut self, cluster: &str, containers: Option<&[String]>) -> Refusable<()> {
+    pub fn report_pinned(&mut self, cluster: &str, containers: &[String]) -> Refusable<()> {
         self.guest.call(|exports, store| {
             exports.berth_manager_consolidation().call_report_pinned(store, self.now, cluster, containers)
         })

@@ -119,11 +119,14 @@ async fn sample_cluster(
         let state = SparkState::of(&cluster.annotations).context("it is not a Spark cluster")?;
         let mut survey = rest::survey(&containers, &state).await;
         survey.iter_mut().for_each(|survey| survey.compare_with(&mut lock(totals)));
-        if groups.iter().any(needs_pins) {
-            let (name, pinned) = (name.to_owned(), survey.as_ref().map(|survey| pins::pinned(survey, &containers)));
+        // Without a report, nothing moves.
+        let pinned = survey.as_ref().map(|survey| pins::pinned(survey, &containers));
+        let pinned = pinned.or_else(|| rest::are_simulated(&containers).then(Vec::new));
+        if let Some(pinned) = pinned.filter(|_| groups.iter().any(needs_pins)) {
+            let name = name.to_owned();
             manager
                 .handle
-                .write(move |session| session.report_pinned(&name, pinned.as_deref()))
+                .write(move |session| session.report_pinned(&name, &pinned))
                 .await?
                 .map_err(Error::Refused)?;
         }
