@@ -4,18 +4,18 @@ use crate::base::{ContainerId, InstanceId};
 use crate::model::{Ask, Constraints, Obstacle, Offering, Placement, Resources, amounts};
 use crate::scheduler::catalog::Catalog;
 use crate::scheduler::scan::{Pass, best_existing};
-use crate::state::{Claim, ClaimState, Eligibility, InstanceInfo, Ledger};
+use crate::state::{Claim, ClaimState, Eligibility, InstanceInfo, Ledger, Tenure};
 
 const A: InstanceId = InstanceId(1);
 
 const B: InstanceId = InstanceId(2);
 
 fn ask(memory: u64) -> Ask {
-    Ask { size: Resources::of_memory(memory), constraints: Constraints::default() }
+    Ask { size: Resources::of_memory(memory), constraints: Constraints::default(), lifetime: None }
 }
 
 fn claim(memory: u64, state: ClaimState) -> Claim {
-    Claim { size: Resources::of_memory(memory), tag: None, state }
+    Claim { size: Resources::of_memory(memory), tag: None, state, tenure: Tenure::NONE }
 }
 
 fn info(memory: u64, has_booted: bool) -> InstanceInfo {
@@ -37,7 +37,7 @@ fn catalog(offerings: &[Offering], headroom: usize) -> Catalog<'_> {
 
 fn ledger(free: &[u64]) -> Ledger {
     let mut ledger = Ledger::default();
-    (1..).zip(free).for_each(|(id, memory)| ledger.open(InstanceId(id), 0, info(*memory, true)));
+    (1..).zip(free).for_each(|(id, memory)| ledger.open(InstanceId(id), info(*memory, true)));
     ledger
 }
 
@@ -61,7 +61,7 @@ fn launches(bins: &[Bin]) -> Vec<(usize, u32)> {
 #[test]
 fn ready_capacity_beats_a_tighter_fit_that_is_still_booting() {
     let mut ledger = ledger(&[60]);
-    ledger.open(B, 0, info(30, false));
+    ledger.open(B, info(30, false));
     assert_eq!(find_any(&ledger, 30), Some(A));
 
     ledger.set_info(B, info(30, true));
@@ -74,13 +74,13 @@ fn of_two_equally_tight_fits_the_one_that_strands_less_wins() {
     let offerings = [Offering { allocatable: size(100, 100), ..Offering::default() }];
     let mut ledger = Ledger::default();
     for (id, used) in [(A, size(90, 10)), (B, size(50, 50))] {
-        ledger.open(id, 0, InstanceInfo { capacity: size(100, 100), ..info(0, true) });
-        ledger.claim(id, ContainerId(id.0), Claim { size: used, tag: None, state: ClaimState::InUse });
+        ledger.open(id, InstanceInfo { capacity: size(100, 100), ..info(0, true) });
+        ledger.claim(id, ContainerId(id.0), Claim { size: used, ..claim(0, ClaimState::InUse) });
     }
     assert_eq!(
         best_existing(
             &ledger,
-            &Ask { size: size(10, 10), constraints: Constraints::default() },
+            &Ask { size: size(10, 10), constraints: Constraints::default(), lifetime: None },
             &catalog(&offerings, 0)
         ),
         Some(B)
