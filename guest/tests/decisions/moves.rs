@@ -298,3 +298,16 @@ fn a_merge_is_given_up_as_a_whole() {
     world.run_for(5 * MINUTE);
     assert_eq!((world.alive(), world.times_of("place").len()), (vec!["vm-1".to_owned(), "vm-2".to_owned()], 2));
 }
+
+#[test]
+fn an_original_that_cannot_be_unplaced_from_a_drained_instance_lets_the_manager_rest() {
+    let mut world = World::decayed(PRICED, movable(1, json!({})));
+    world.fates.insert("unplace", Fate::hanging());
+    begin(&mut world);
+    world.run_until("the hand-over", |world| world.count_events("container-moved") == 1);
+    let source = world.instances().into_iter().find(|instance| instance.state == "draining").unwrap().id;
+    world.drain(&source).unwrap();
+    world.run_for(5 * MINUTE);
+    world.fates.remove("unplace");
+    world.run_until("the unplace", |world| world.running("a").len() == 1);
+}

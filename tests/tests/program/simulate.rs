@@ -46,8 +46,8 @@ fn movable_containers_are_consolidated_towards_the_bound() {
     assert_figures(&simulate(&sandbox, ""), [("moves", 0.0), ("cost", 39.0), ("lower_bound_cost", 21.0)]);
     let report = simulate(&sandbox, "--movable");
     assert_figures(&report, [("moves", 1.0), ("launches", 2.0), ("lower_bound_cost", 21.0)]);
-    // The second instance is spare from hour 1, and one of the two goes at the first review after half an hour.
-    assert!((22.0..22.2).contains(&report["cost"].as_f64().unwrap()), "{report}");
+    // One instance is spare from hour 1, and goes half an hour later. Reviews, 1/16 hour apart, see both times.
+    assert!((21.87..22.13).contains(&report["cost"].as_f64().unwrap()), "{report}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::controllers::consolidation::moves;
 use crate::controllers::stopping::pods;
 use crate::model::refusal;
 use crate::model::wit::Refusal;
-use crate::state::{Disruption, InstanceChange, InstanceState, State, Work};
+use crate::state::{ContainerState, Disruption, InstanceChange, InstanceState, State, Work};
 
 pub fn drain(state: &mut State, id: &str) -> Result<(), Refusal> {
     let id = state.find_instance(id)?;
@@ -103,8 +103,8 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
             else {
                 continue;
             };
-            let (cluster, is_moving) = (container.cluster.clone(), container.relocation.is_some());
-            if is_moving {
+            let cluster = container.cluster.clone();
+            if container.relocation.is_some() && container.state == ContainerState::Draining {
                 // Its drain may have had no time limit so far.
                 state.wake(Work::Container(pod));
             }

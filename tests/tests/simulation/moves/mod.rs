@@ -15,6 +15,7 @@ use crate::audit::Auditor as Promises;
 use crate::faults::{History, fate};
 
 const TURNS: usize = 150;
+const NOTICE: Millis = 10 * SECOND;
 
 /// Parts of events' messages, of which the default seeds must come to each.
 pub const TO_COVER: [&str; 8] = [
@@ -33,6 +34,8 @@ pub struct Simulation {
     pub history: History,
     random: Rng,
     auditor: Auditor,
+    /// When the cloud takes back the instances that it has given notice for.
+    notices: Vec<(Millis, String)>,
 }
 
 impl Simulation {
@@ -42,7 +45,8 @@ impl Simulation {
         let mut world = World::new(&config);
         let (mut network_random, fault_percent) = (random.fork(), [0, 5, 20, 40][random.usize(..4)]);
         world.chance = Some(Box::new(move |action| fate(&mut network_random, fault_percent, action)));
-        let mut simulation = Self { world, history: History::default(), random, auditor: Auditor::new(budget) };
+        let mut simulation =
+            Self { world, history: History::default(), random, auditor: Auditor::new(budget), notices: Vec::new() };
         simulation.change_the_cloud();
         simulation
     }
@@ -87,6 +91,11 @@ impl Simulation {
     fn run_for(&mut self, time: Millis) {
         let limit = self.world.now + time;
         while self.world.tick(limit) {
+            let now = self.world.now;
+            for (_, id) in self.notices.extract_if(.., |(at, _)| *at <= now) {
+                self.world.cloud.lose(now, &id);
+                NAMES.into_iter().for_each(|name| self.auditor.disturb(name));
+            }
             self.auditor.check(&mut self.world);
         }
     }
@@ -141,7 +150,10 @@ impl Simulation {
         NAMES.into_iter().for_each(|name| self.auditor.disturb(name));
         match way {
             0 => self.world.cloud.lose(self.world.now, &id),
-            1 => drop(self.world.write(move |session| session.interrupt(&id, 10 * SECOND))),
+            1 => {
+                self.notices.push((self.world.now + NOTICE, id.clone()));
+                drop(self.world.write(move |session| session.interrupt(&id, NOTICE)));
+            }
             _ => drop(self.world.write(move |session| session.release(&id, true))),
         }
     }
