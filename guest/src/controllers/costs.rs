@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::run_costs;
 use crate::base::{InstanceId, Millis, Name};
 use crate::model::wit::{Bill, ClusterSpend};
 use crate::model::{Resources, Tenant, UnitPrices, cluster_of_placement, extensions, wit};
@@ -16,16 +17,44 @@ const KEEP_CLOSED: Millis = 90 * 24 * 3_600_000;
 
 const MOST_CLOSED: usize = 10_000;
 
+/// Who pays how much of an instance's price.
+type Division = Vec<(Name, u64)>;
+
 #[derive(Default)]
 pub struct Billing {
-    /// How each instance's price was last divided.
-    shares: BTreeMap<InstanceId, Vec<(Name, u64)>>,
-    /// Their sums, by account. Holds no zeros.
-    rates: BTreeMap<Name, u64>,
-    /// Accounts whose stored rate may differ from that.
-    changed: BTreeSet<Name>,
+    accounts: Shares,
+    /// Of runs' own containers, by run.
+    runs: Shares,
     /// Clusters' accounts that have no rate, oldest first.
     closed: BTreeSet<(Millis, Name)>,
+}
+
+#[derive(Default)]
+struct Shares {
+    /// How each instance's price was last divided.
+    of_instances: BTreeMap<InstanceId, Division>,
+    /// Their sums. Holds no zeros.
+    rates: BTreeMap<Name, u64>,
+    /// Those whose stored rate may differ from that.
+    changed: BTreeSet<Name>,
+}
+
+impl Shares {
+    fn rate(&self, name: &Name) -> u64 {
+        self.rates.get(name).copied().unwrap_or(0)
+    }
+
+    fn set(&mut self, instance: InstanceId, shares: Division) {
+        let before = self.of_instances.remove(&instance).unwrap_or_default();
+        let changes = before.iter().map(|share| (share, false)).chain(shares.iter().map(|share| (share, true)));
+        for ((name, share), is_added) in changes.filter(|_| before != shares) {
+            let rate = self.rates.remove(name).unwrap_or(0);
+            let rate = if is_added { rate + share } else { rate - share };
+            self.rates.extend((rate > 0).then(|| (name.clone(), rate)));
+            self.changed.insert(name.clone());
+        }
+        self.of_instances.extend((!shares.is_empty()).then_some((instance, shares)));
+    }
 }
 
 impl Billing {
@@ -33,7 +62,7 @@ impl Billing {
         let mut billing = Self::default();
         for (name, account) in state.accounts().iter() {
             if account.rate > 0 {
-                billing.changed.insert(name.clone());
+                billing.accounts.changed.insert(name.clone());
             } else if is_cluster(name) {
                 billing.closed.insert((account.since, name.clone()));
             }
@@ -45,22 +74,25 @@ impl Billing {
 
     /// Per hour, in millionths.
     pub fn rate_of(&self, state: &State, cluster: &Name) -> u64 {
-        self.rates.get(&account_of_cluster(state, cluster)).copied().unwrap_or(0)
+        self.accounts.rate(&account_of_cluster(state, cluster))
     }
 
     pub fn total_rate(&self) -> u64 {
-        self.rates.values().sum()
+        self.accounts.rates.values().sum()
     }
 
     /// Stores the accounts whose rate has changed.
     pub fn settle(&mut self, state: &mut State) {
         let keeps_bill = state.config().keeps_bill;
         for instance in state.take_repriced().iter().take_while(|_| keeps_bill) {
-            self.set_shares(instance, divide_price(state, instance));
+            let (accounts, runs) = divide_price(state, instance);
+            self.accounts.set(instance, accounts);
+            self.runs.set(instance, runs);
         }
+        self.settle_runs(state);
         let now = state.now();
-        for name in std::mem::take(&mut self.changed) {
-            let (rate, before) = (self.rates.get(&name).copied().unwrap_or(0), state.accounts().get(&name));
+        for name in std::mem::take(&mut self.accounts.changed) {
+            let (rate, before) = (self.accounts.rate(&name), state.accounts().get(&name));
             if rate == before.map_or(0, |account| account.rate) {
                 continue;
             }
@@ -87,16 +119,19 @@ impl Billing {
         }
     }
 
-    fn set_shares(&mut self, instance: InstanceId, shares: Vec<(Name, u64)>) {
-        let before = self.shares.remove(&instance).unwrap_or_default();
-        let changes = before.iter().map(|share| (share, false)).chain(shares.iter().map(|share| (share, true)));
-        for ((name, share), is_added) in changes.filter(|_| before != shares) {
-            let rate = self.rates.remove(name).unwrap_or(0);
-            let rate = if is_added { rate + share } else { rate - share };
-            self.rates.extend((rate > 0).then(|| (name.clone(), rate)));
-            self.changed.insert(name.clone());
+    fn settle_runs(&mut self, state: &mut State) {
+        let runs = std::mem::take(&mut self.runs.changed);
+        if state.retention().runs_under_way.is_empty() {
+            return;
         }
-        self.shares.extend((!shares.is_empty()).then_some((instance, shares)));
+        let of_runs = runs.iter().filter_map(|run| Some(state.runs().get(run)?.cluster.clone()));
+        let clusters: BTreeSet<Name> =
+            of_runs.chain(self.accounts.changed.iter().map(|name| split(name).1.into())).collect();
+        for cluster in clusters {
+            if state.clusters().contains(&cluster) {
+                run_costs::divide(state, &cluster, self.rate_of(state, &cluster), |run| self.runs.rate(run));
+            }
+        }
     }
 }
 
@@ -121,25 +156,29 @@ fn is_cluster(account: &str) -> bool {
 }
 
 /// An instance is as much in use as its fullest resource. Containers share that by their own fullest.
-fn divide_price(state: &State, instance: InstanceId) -> Vec<(Name, u64)> {
+///
+/// Returns the shares by account, and those that are runs' by run.
+fn divide_price(state: &State, instance: InstanceId) -> (Division, Division) {
     let Some(info) = state.ledger().info(instance).filter(|info| info.price > 0) else {
-        return Vec::new();
+        return Default::default();
     };
-    let mut weights = BTreeMap::<&Name, u128>::new();
+    let mut weights = BTreeMap::<(&Name, Option<&Name>), u128>::new();
     for (id, claim) in state.ledger().claims_on(instance) {
         let weight = claim.size.dominant_share(&info.capacity).max(1);
-        *weights.entry(&state.containers()[&id].cluster).or_default() += u128::from(weight);
+        let container = &state.containers()[&id];
+        *weights.entry((&container.cluster, container.role.run())).or_default() += u128::from(weight);
     }
     let in_use = state.ledger().used(instance).dominant_share(&info.capacity).min(1_000_000);
     let (mut rest, mut total) = (info.price * in_use / 1_000_000, weights.values().sum::<u128>());
-    let idle = (IDLE.into(), info.price - rest);
-    let share = |(cluster, weight): (&Name, u128)| {
+    let (mut accounts, mut runs) = (vec![(IDLE.into(), info.price - rest)], Vec::new());
+    for ((cluster, run), weight) in weights {
         // Each takes its part of what is left, so that rounding loses nothing.
         let share = (u128::from(rest) * weight / total) as u64;
         (rest, total) = (rest - share, total - weight);
-        (account_of_cluster(state, cluster), share)
-    };
-    weights.into_iter().map(share).chain([idle]).collect()
+        accounts.push((account_of_cluster(state, cluster), share));
+        runs.extend(run.map(|run| (run.clone(), share)));
+    }
+    (accounts, runs)
 }
 
 pub fn spend_by_tenant(state: &State, now: Millis) -> BTreeMap<String, wit::Spend> {

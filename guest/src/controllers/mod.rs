@@ -5,7 +5,7 @@
 //!
 //! | Module | Owns |
 //! |---|---|
-//! | `history`, `costs` | What is learnt from runs, and what they cost |
+//! | `history`, `run_costs`, `costs` | What is learnt from runs, and what they cost |
 //! | `bad_instances` | Telling a bad instance from a bad command |
 //! | `stopping` | The ways in which pods, runs, jobs and clusters end |
 //! | `applier` | Carrying out the scheduler's proposals |
@@ -31,6 +31,7 @@ pub mod instances;
 pub mod outside;
 mod provisioning;
 pub mod restore;
+mod run_costs;
 mod stopping;
 pub mod workloads;
 

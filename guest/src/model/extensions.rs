@@ -9,11 +9,12 @@ pub const UPLOADS: &str = "uploads";
 pub const OUTPUT: &str = "output";
 pub const NEEDS_GROUP: &str = "needs-group";
 pub const MORE: &str = "more";
+pub const RETRIES: &str = "retries";
 pub const MOVABLE: &str = "movable";
 pub const MOVABLE_UNLESS_PINNED: &str = "movable-unless-pinned";
 
 /// Those that a host can require.
-const KNOWN: [&str; 7] = [NEEDS_GROUP, SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
+const KNOWN: [&str; 8] = [NEEDS_GROUP, RETRIES, SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 
 /// Ignoring an extension would silently drop something that the caller asked for.
 pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {

@@ -27,7 +27,7 @@ pub use queues::{Attempt, Operation, QueuePosition, Reservation, ReservationBack
 pub use records::{
     BootFailures, Cause, Choice, Cluster, Consolidation, Container, ContainerState, CostAccount, Death, Disruption,
     Entry, Failure, Framework, Inheritance, InstanceState, Job, Launch, Leader, Observation, Observed, Phase,
-    PortNumbers, Records, Relocation, Restore, Run, Saving, Stage, Task, TaskAttempt, Undersize, task_key,
+    PortNumbers, Records, Relocation, Restore, Retries, Run, Saving, Stage, Task, TaskAttempt, Undersize, task_key,
 };
 pub use store::State;
 pub use transient::{

@@ -29,6 +29,7 @@ mod release;
 mod requests;
 mod reservations;
 mod restore;
+mod run_retries;
 mod runs;
 mod transactions;
 mod warm_pool;

@@ -1,8 +1,8 @@
 //! Runs as users see them.
 
 use crate::base::Name;
-use crate::model::extensions::{UPLOADS, of_properties};
-use crate::model::wit::{Reason, RunStatus};
+use crate::model::extensions::{UPLOADS, of_integer, of_properties};
+use crate::model::wit::{Extension, ExtensionValue, Reason, RunStatus};
 use crate::model::{group_of_run, to_properties};
 use crate::scheduler::explain::containers::container_reason;
 use crate::scheduler::explain::limits;
@@ -28,6 +28,14 @@ pub fn run_status(state: &State, name: &str) -> Option<RunStatus> {
     let run = state.runs().get(&name)?;
     let cluster = state.clusters().get(&run.cluster).filter(|_| run.ended.is_none());
     let uploads = cluster.and_then(|cluster| Some(cluster.groups.get(&group_of_run(&name))?.template.uploads.clone()));
+    let earlier = run.retries.as_ref().map_or(&[][..], |retries| &retries.earlier);
+    let containers = ExtensionValue::Texts(earlier.iter().map(|(container, _)| container.clone()).collect());
+    let extensions = [
+        uploads.and_then(|uploads| of_properties(UPLOADS, uploads)),
+        run.bound_at.map(|at| of_integer("bound-at", at)),
+        run.cost.as_ref().map(|cost| of_integer("cost", cost.spend(state.now()).amount)),
+        (!earlier.is_empty()).then(|| Extension { name: "earlier-containers".to_owned(), value: containers }),
+    ];
     Some(RunStatus {
         name: name.to_string(),
         tenant: run.tenant.to_string(),
@@ -38,10 +46,10 @@ pub fn run_status(state: &State, name: &str) -> Option<RunStatus> {
         container: run.started.as_ref().map(|(container, _)| container.clone()),
         exit: run.ended.as_ref().and_then(|(outcome, _)| outcome.exit()),
         created_at: run.created_at,
-        started_at: run.started.as_ref().map(|(_, at)| *at),
+        started_at: earlier.first().or(run.started.as_ref()).map(|(_, at)| *at),
         ended_at: run.ended.as_ref().map(|(_, at)| *at),
         annotations: to_properties(run.annotations.clone()),
-        extensions: Vec::from_iter(uploads.and_then(|uploads| of_properties(UPLOADS, uploads))),
+        extensions: extensions.into_iter().flatten().collect(),
     })
 }
 

@@ -81,7 +81,7 @@ pub fn note_failure(state: &mut State, id: ContainerId, death: &Death, blame: Bl
     begins
 }
 
-/// A run has no successor, so its failure only counts towards trying the cluster's next run elsewhere.
+/// A run's failure only counts towards trying the cluster's next run elsewhere.
 pub fn note_run_failure(state: &mut State, id: ContainerId, blame: Blame) {
     let container = &state.containers()[&id];
     let (cluster, key) = (container.cluster.clone(), (container.instance, Subject::Runs));

@@ -75,7 +75,13 @@ pub fn handle_death(state: &mut State, id: ContainerId, cause: String, exit: Exi
             } else {
                 trials::note_run_failure(state, id, blame)
             }
-            endings::finish_run(state, &run, outcome);
+            let is_unhealthy = state.instances()[&state.containers()[&id].instance].unhealthy.is_some();
+            endings::end_run_attempt(
+                state,
+                &run,
+                if is_unhealthy { Ending::InstanceLost } else { Ending::Own },
+                outcome,
+            );
         }
         Role::Task(_) if container.task.is_some() => task_ended(state, id, outcome, death, blame),
         Role::Task(_) | Role::Service => service_died(state, id, death, blame),
@@ -133,7 +139,7 @@ pub fn replace(state: &mut State, id: ContainerId, ending: ContainerState, failu
     }
     if let Some(run) = main.role.run().cloned() {
         let outcome = Outcome::failed("leader-lost", "the container that it started after has been replaced");
-        return endings::finish_run(state, &run, outcome);
+        return endings::end_run_attempt(state, &run, Ending::Interrupted, outcome);
     }
     let (cluster, group, instance, ask) = (main.cluster.clone(), main.group.clone(), main.instance, state.ask_of(main));
     // Ports that worked keep the address stable. Ports that did not may be the cause.

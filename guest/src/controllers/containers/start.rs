@@ -2,8 +2,8 @@
 
 use super::pressure;
 use crate::base::{ContainerId, Name};
-use crate::controllers::applier;
 use crate::controllers::history::observations;
+use crate::controllers::{applier, run_costs};
 use crate::model::{Ask, Resources, WORKLOAD};
 use crate::scheduler::{Fit, Sampler, devices, moves};
 use crate::state::{
@@ -27,7 +27,8 @@ pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
 
     let container = &state.containers()[&id];
     let leader = state.template_of(container).after.as_ref().map(|group| state.leader_of(&container.cluster, group));
-    if matches!(leader, Some(None)) {
+    // Two attempts at once could write the same output.
+    if matches!(leader, Some(None)) || container.role.run().is_some_and(|run| state.is_last_attempt_leaving(run)) {
         return;
     }
     if state.instances()[&container.instance].is_unchecked {
@@ -141,6 +142,7 @@ fn note_run_started(state: &mut State, id: ContainerId) {
     let (workload, uses_cluster) =
         (run.annotations.get(WORKLOAD).cloned(), run.is_ephemeral || container.leader.is_some());
     state.change_run(&name, RunChange::Started(container.name.clone()));
+    run_costs::check_prices(state, &name);
     workload.into_iter().for_each(|workload| observations::begin(state, id, &name, &workload, uses_cluster));
 }
 

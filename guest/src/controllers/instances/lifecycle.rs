@@ -3,7 +3,7 @@
 use super::failing;
 use crate::base::{InstanceId, counted};
 use crate::controllers::availability;
-use crate::controllers::stopping::{endings, evictions};
+use crate::controllers::stopping::{Ending, endings, evictions};
 use crate::model::Outcome;
 use crate::model::wit::Amount;
 use crate::state::{InstanceChange, InstanceState, Operation, State};
@@ -58,7 +58,7 @@ pub fn terminate(state: &mut State, id: InstanceId, cause: &str) {
     let active = state.containers_at(id).filter(|(_, container)| container.state.is_active());
     for run in active.filter_map(|(_, container)| container.role.run().cloned()).collect::<Vec<_>>() {
         let message = format!("instance {} is lost: {cause}", state.instances()[&id].label(id));
-        endings::finish_run(state, &run, Outcome::failed("instance-lost", message));
+        endings::end_run_attempt(state, &run, Ending::InstanceLost, Outcome::failed("instance-lost", message));
     }
     state.ledger().bound_to(id).collect::<Vec<_>>().into_iter().for_each(|container| state.unbind(container));
     state.ledger().containers_on(id).into_iter().for_each(|container| evictions::forget(state, container));

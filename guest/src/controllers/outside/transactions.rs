@@ -134,7 +134,7 @@ fn assign(state: &mut State, offers: &mut Offers, author: &Author, placing: Plac
     let (cluster, group) = (cluster_of_placement(&placing.run), group_of_run(&placing.run));
     let (kind, tenant) = (WorkloadKind::Placement(author.scheduler.clone()), author.tenant.clone());
     let home = CheckedSpec::lone_group(cluster.clone(), kind, tenant, author.priority, (group.clone(), placing.group));
-    runs::add(state, &placing.run, &home, true, placing.timeout, placing.annotations);
+    runs::add(state, &placing.run, &home, true, placing.timeout, None, placing.annotations);
     clusters::update(state, home);
     state.change_cluster(&cluster, ClusterChange::Admitted);
     applier::apply(state, Proposal::bind_one(state, &cluster, &group, instance, Choice::Assigned));

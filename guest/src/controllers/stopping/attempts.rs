@@ -5,7 +5,7 @@ use crate::model::{Outcome, Verdict};
 use crate::state::{JobChange, State, Task, task_key};
 
 /// A task that loses its instance this often may be the cause.
-const MOST_LOSSES: u32 = 10;
+pub const MOST_LOSSES: u32 = 10;
 
 /// Whose fault the end of an attempt was.
 #[derive(Clone, Copy, PartialEq)]

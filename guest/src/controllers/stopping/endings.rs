@@ -3,12 +3,15 @@
 
 use super::attempts::Ending;
 use super::{attempts, pods};
-use crate::base::{ContainerId, Name, counted};
+use crate::base::{Backoff, ContainerId, Name, counted};
 use crate::controllers::bad_instances::verdicts;
 use crate::controllers::history::observations;
+use crate::controllers::run_costs;
 use crate::model::wit::Reason;
 use crate::model::{Outcome, TASK_GROUP, Verdict, cluster_of_job, group_of_run};
-use crate::state::{ClusterChange, Failure, JobChange, Phase, RunChange, State};
+use crate::state::{ClusterChange, Failure, Inheritance, JobChange, Phase, PortNumbers, RunChange, State};
+
+const RUN_RETRY: Backoff = Backoff { first: 2000, longest: 60_000 };
 
 pub fn set_phase(state: &mut State, name: &Name, phase: Phase) {
     state.change_cluster(name, ClusterChange::Entered(phase));
@@ -38,6 +41,37 @@ pub fn finish_run(state: &mut State, name: &Name, outcome: Outcome) {
     let own_cluster = run.is_ephemeral.then(|| run.cluster.clone());
     record_run_end(state, name, outcome);
     own_cluster.iter().for_each(|cluster| stop_if_live(state, cluster));
+}
+
+/// Starts the run again if it may, and otherwise finishes it.
+pub fn end_run_attempt(state: &mut State, name: &Name, ending: Ending, outcome: Outcome) {
+    let Some(run) = state.runs().get(name).filter(|run| run.ended.is_none()) else { return };
+    let is_own_fault = ending == Ending::Own;
+    let retries = run.retries.as_ref().filter(|retries| {
+        let has_one_left = if is_own_fault {
+            retries.failures < retries.allowed
+        } else {
+            retries.interruptions + 1 < attempts::MOST_LOSSES
+        };
+        has_one_left && outcome.verdict == Verdict::Failed
+    });
+    let Some(retries) = retries else { return finish_run(state, name, outcome) };
+
+    let (cluster, tenant, group) = (run.cluster.clone(), run.tenant.clone(), group_of_run(name));
+    let (wait, count) = match is_own_fault {
+        true => (
+            RUN_RETRY.after(retries.failures + 1),
+            format!("with retry {} of {}", retries.failures + 1, retries.allowed),
+        ),
+        false => (0, "which spends no retry".to_owned()),
+    };
+    let message = format!("run {name} starts again, {count}: {}", outcome.message);
+    state.log_event_of(Some(tenant), "run-retrying", Some(&cluster), message);
+    end_containers_of_run(state, name, &outcome);
+    state.change_run(name, RunChange::Retried { is_own_fault });
+    let not_before = state.now() + wait;
+    state.pass_on(&cluster, &group, Inheritance { failures: 0, not_before, ports: PortNumbers::new() });
+    state.requeue(&cluster);
 }
 
 pub fn finish_job(state: &mut State, name: &Name, outcome: Outcome) {
@@ -77,12 +111,18 @@ fn stop_if_live(state: &mut State, cluster: &Name) {
 }
 
 fn record_run_end(state: &mut State, name: &Name, outcome: Outcome) {
+    let cluster = state.runs()[name].cluster.clone();
+    end_containers_of_run(state, name, &outcome);
+    state.change_run(name, RunChange::Ended(outcome));
+    state.change_cluster(&cluster, ClusterChange::RunRemoved(group_of_run(name)));
+}
+
+fn end_containers_of_run(state: &mut State, name: &Name, outcome: &Outcome) {
     let (cluster, group) = (state.runs()[name].cluster.clone(), group_of_run(name));
     observations::end(state, &cluster, &group, outcome.completion());
-    state.change_run(name, RunChange::Ended(outcome));
+    run_costs::check_prices(state, name);
     let containers: Vec<_> = state.index(&cluster).members(&group).by_dispensability().collect();
     containers.into_iter().for_each(|id| pods::stop(state, id));
-    state.change_cluster(&cluster, ClusterChange::RunRemoved(group));
 }
 
 fn record_job_end(state: &mut State, name: &Name, outcome: Outcome) {

@@ -11,7 +11,7 @@ pub fn evict(state: &mut State, id: ContainerId, code: &str, cause: &str) {
     let Some(container) = state.containers().get(&id) else { return };
     let (cluster, outcome) = (container.cluster.clone(), Outcome::failed(code, format!("it was {cause}")));
     match container.role.run().filter(|_| container.state.is_active()).cloned() {
-        Some(run) => endings::finish_run(state, &run, outcome),
+        Some(run) => endings::end_run_attempt(state, &run, Ending::Interrupted, outcome),
         None => {
             endings::end_attempt(state, id, Ending::Interrupted, outcome);
             pods::stop(state, id);

@@ -1,7 +1,7 @@
 //! Runs: containers that run to completion.
 //!
 //! While a run is under way it is a group of one in its cluster, so it is scheduled, placed and unplaced like any
-//! other. It differs only in that its container is never replaced: whatever ends that decides the outcome.
+//! other. It differs only in that whatever ends its container decides the outcome, unless it has a retry left.
 
 use super::{clusters, validation};
 use crate::base::{LONGEST_DURATION, Millis, Name};
@@ -14,14 +14,17 @@ use crate::model::{
     extensions, from_properties, group_of_run, refusal, refuse_reserved_cluster_name, template_spec, wit,
 };
 use crate::scheduler::feasibility;
-use crate::state::{ClusterChange, Run, RunChange, State, Work};
+use crate::state::{ClusterChange, CostAccount, Retries, Run, RunChange, State, Work};
 
 const MOST_IN_A_CLUSTER: usize = 1000;
+
+const MOST_RETRIES: u32 = 100;
 
 const AFTER_OWN_GROUPS: u64 = 1 << 32;
 
 pub fn submit(state: &mut State, mut spec: RunSpec) -> Result<(), Refusal> {
     let needs = extensions::take_text(&mut spec.extensions, extensions::NEEDS_GROUP).map(Name::from);
+    let retries = extensions::take_count(&mut spec.extensions, extensions::RETRIES).map(check_retries).transpose()?;
     check_name("run", &spec.name)?;
     extensions::refuse_any(&spec.extensions)?;
     check_workload(&spec.annotations)?;
@@ -43,7 +46,7 @@ pub fn submit(state: &mut State, mut spec: RunSpec) -> Result<(), Refusal> {
 
     group.position = AFTER_OWN_GROUPS + state.next_arrival();
     group.lifetime = lifetimes::expected(state, &home.settings.tenant, &spec.annotations, spec.timeout);
-    add(state, &name, &home, is_ephemeral, spec.timeout, spec.annotations);
+    add(state, &name, &home, is_ephemeral, spec.timeout, retries, spec.annotations);
     if is_ephemeral {
         home.groups.values_mut().for_each(|own| own.lifetime = group.lifetime);
         home.groups.insert(group_of_run(&name), group);
@@ -63,6 +66,7 @@ pub fn add(
     home: &CheckedSpec,
     is_ephemeral: bool,
     timeout: Option<Millis>,
+    retries: Option<Box<Retries>>,
     annotations: Vec<Property>,
 ) {
     let run = Run {
@@ -72,6 +76,9 @@ pub fn add(
         timeout: timeout.map(|timeout| timeout.min(LONGEST_DURATION)),
         annotations: from_properties(annotations),
         created_at: state.now(),
+        retries,
+        bound_at: None,
+        cost: state.config().keeps_bill.then(CostAccount::default),
         started: None,
         ended: None,
         is_over: false,
@@ -79,6 +86,13 @@ pub fn add(
         announced: "",
     };
     state.add_run(name.clone(), run);
+}
+
+fn check_retries(count: u64) -> Result<Box<Retries>, Refusal> {
+    let allowed = u32::try_from(count).ok().filter(|count| *count <= MOST_RETRIES);
+    let allowed =
+        allowed.ok_or_else(|| refusal::invalid(format!("a run can have {MOST_RETRIES} retries, not {count}")))?;
+    Ok(Retries { allowed, ..Retries::default() }.into())
 }
 
 fn check_home(state: &State, home: Home) -> Result<CheckedSpec, Refusal> {
@@ -137,8 +151,19 @@ pub fn reconcile(state: &mut State, name: &Name) {
     {
         endings::finish_run(state, name, Outcome::timed_out(timeout));
     }
-    if state.runs()[name].ended.is_some() && state.container_of_run(name).is_none() {
-        state.change_run(name, RunChange::Over);
+    let run = &state.runs()[name];
+    let is_bound = || state.index(&run.cluster).members(&group_of_run(name)).all().next().is_some();
+    if run.ended.is_none() && run.bound_at.is_none() && run.started.is_none() && is_bound() {
+        state.change_run(name, RunChange::Bound);
+    }
+    if state.container_of_run(name).is_none() && !state.is_last_attempt_leaving(name) {
+        let run = &state.runs()[name];
+        if run.ended.is_some() {
+            state.change_run(name, RunChange::Over);
+        } else if run.retries.is_some() {
+            let next = state.index(&run.cluster).members(&group_of_run(name)).by_dispensability().next();
+            next.into_iter().for_each(|id| state.wake(Work::Container(id)));
+        }
     }
     let (run, present) = (&state.runs()[name], state.run_state(name));
     if run.announced != present {

@@ -80,6 +80,9 @@ impl State {
     }
 
     fn file(&mut self, id: ContainerId, before: Option<Filing>) {
+        if let Some(run) = self.records.containers[&id].role.run() {
+            self.work.push(Work::Run(run.clone()));
+        }
         self.refile(id, before, Some(Filing::of(&self.records.containers[&id])));
         let container = &self.records.containers[&id];
         self.fleet.closely_watched.extend(container.needs_close_watch().then_some(container.instance));

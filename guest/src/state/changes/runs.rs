@@ -8,6 +8,14 @@ use crate::state::records::{Run, task_key};
 use crate::state::store::State;
 
 pub enum RunChange {
+    /// It has an instance for the first time.
+    Bound,
+    /// Its attempt has ended, and another will follow.
+    Retried {
+        is_own_fault: bool,
+    },
+    /// What it costs an hour from now on, or `None` if that cannot be known.
+    Priced(Option<u64>),
     /// The container with this name is being placed.
     Started(String),
     Ended(Outcome),
@@ -25,8 +33,23 @@ impl State {
 
     pub fn change_run(&mut self, name: &Name, change: RunChange) {
         match change {
-            RunChange::Started(container) => self.records.runs.edit(name).started = Some((container, self.now)),
+            RunChange::Started(container) => {
+                let run = self.records.runs.edit(name);
+                (run.started, run.bound_at) = (Some((container, self.now)), run.bound_at.or(Some(self.now)));
+            }
+            RunChange::Bound => self.records.runs.edit(name).bound_at = Some(self.now),
+            RunChange::Retried { is_own_fault } => {
+                let Run { retries: Some(retries), started, .. } = self.records.runs.edit(name) else { return };
+                *(if is_own_fault { &mut retries.failures } else { &mut retries.interruptions }) += 1;
+                retries.earlier.extend(started.take());
+                self.wake(Work::Run(name.clone()));
+            }
+            RunChange::Priced(rate) => {
+                let cost = &mut self.records.runs.edit(name).cost;
+                *cost = cost.as_ref().zip(rate).map(|(cost, rate)| cost.at_rate(rate, self.now));
+            }
             RunChange::Ended(outcome) => {
+                self.change_run(name, RunChange::Priced(Some(0)));
                 self.records.runs.edit(name).ended = Some((outcome, self.now));
                 self.wake(Work::Run(name.clone()));
             }

@@ -106,6 +106,12 @@ impl State {
         self.find_container(&self.records.runs[name].started.as_ref()?.0)
     }
 
+    /// Whether the container of its last attempt is still on its way out.
+    pub fn is_last_attempt_leaving(&self, name: &Name) -> bool {
+        let last = self.records.runs[name].retries.as_ref().and_then(|retries| retries.earlier.last());
+        last.is_some_and(|(container, _)| self.find_container(container).is_some())
+    }
+
     pub fn run_state(&self, name: &Name) -> &'static str {
         let run = &self.records.runs[name];
         match run.ended.as_ref().map(|(outcome, _)| outcome.verdict) {

@@ -22,6 +22,10 @@ impl CostAccount {
         self.accrued + u128::from(self.rate) * u128::from(now.saturating_sub(self.since))
     }
 
+    pub fn at_rate(&self, rate: u64, now: Millis) -> Self {
+        Self { accrued: self.accrued_by(now), rate, since: now }
+    }
+
     pub fn spend(&self, now: Millis) -> wit::Spend {
         wit::Spend { amount: (self.accrued_by(now) / HOUR).try_into().unwrap_or(u64::MAX), per_hour: self.rate }
     }

@@ -32,6 +32,6 @@ pub use launch::Launch;
 pub use loading::{check_references, restore_kinds};
 pub use offering::{BootFailures, Undersize};
 pub use restore::Restore;
-pub use run::Run;
+pub use run::{Retries, Run};
 pub use table::Table;
 pub use tables::Records;
