@@ -15,6 +15,7 @@ use crate::admin::destroy::{BETWEEN_LISTINGS, check_without_state, list, stop_al
 use crate::config::Settings;
 use crate::config::backends::provider_kind;
 use crate::config::data_dir::DataDir;
+use crate::manager::schedules;
 use crate::model::calls::persist;
 use crate::model::contract::InstanceStatus;
 use crate::model::views::Status;
@@ -65,6 +66,7 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     if !is_confirmed {
         ask(provider, &assembly.owner, to_end.len())?;
     }
+    schedules::forget_all(&mut assembly.facts)?;
     stop_all_work(&mut kernel, assembly.clock.now())?;
     drop(kernel);
 

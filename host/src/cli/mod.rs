@@ -27,6 +27,7 @@ mod print;
 mod progress;
 mod provider;
 mod runs;
+mod schedules;
 mod serve;
 mod show;
 mod simulate;
@@ -114,6 +115,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Cost => block_on(cost::cost(global)).map(done),
         Command::Consolidate { dry_run } => block_on(consolidate::consolidate(dry_run, global)).map(done),
         Command::Frameworks { command } => block_on(frameworks::run(command, global)).map(done),
+        Command::Schedules { command } => block_on(schedules::run(command, global)).map(done),
         Command::Tenants => block_on(tenants::tenants(global)).map(done),
         Command::Tokens { command } => block_on(tokens::run(command, global)).map(done),
         Command::Backup(command) => block_on(backup::run(command, global)).map(done),

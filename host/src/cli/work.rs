@@ -13,6 +13,7 @@ use crate::model::views::is_final;
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "a command holds only one")]
 pub enum Work {
     Run(Run),
     Job(Job),
@@ -83,7 +84,8 @@ impl Work {
             "cancelled" => return format!("{subject} was cancelled"),
             state => format!("{subject} is {state}"),
         };
-        let reason = reason.as_deref().and_then(|reason| reason.lines().next());
+        let cause = if let Self::Run(run) = self { run.cause.as_ref() } else { None };
+        let reason = cause.or(reason.as_ref()).and_then(|reason| reason.lines().next());
         reason.map_or_else(|| sentence.clone(), |reason| format!("{sentence}: {reason}"))
     }
 }

@@ -13,7 +13,8 @@ use crate::model::units::{Resources, Span, SpanOrNever};
 /// For instances that cost money. The others are kept.
 const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
 /// What the component may be sent. One that lacks any refuses to start, rather than fail later.
-const REQUIRED: [&str; 7] = ["needs-group", SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
+const REQUIRED: [&str; 8] =
+    ["needs-group", "retries", SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {

@@ -18,6 +18,7 @@ use crate::backends::runtimes::docker;
 use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::ranking::Ranking;
 use crate::model::units::{Size, Span};
+use crate::model::webhook::Webhook;
 use crate::util::http::loopback_address;
 use crate::util::logging::LogConfig;
 
@@ -44,6 +45,7 @@ pub struct ConfigFile {
     pub fleet: Fleet,
     pub jobs: JobDefaults,
     pub tenants: BTreeMap<String, Tenant>,
+    pub webhooks: Vec<Webhook>,
     pub component: Component,
     /// What relative paths start from.
     #[serde(skip)]

@@ -14,6 +14,7 @@ use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::names::check_name;
 use crate::model::spec::Arch;
 use crate::model::units::{Resources, STANDARD_RESOURCES, Size};
+use crate::model::webhook::Webhook;
 use crate::util::files::locate;
 use crate::util::logging::LogConfig;
 
@@ -50,6 +51,7 @@ pub struct Settings {
     pub fleet: Fleet,
     pub jobs: JobDefaults,
     pub tenants: BTreeMap<String, Tenant>,
+    pub webhooks: Vec<Webhook>,
     pub component: Option<PathBuf>,
     pub limits: Limits,
     pub configured_cache_dir: Option<PathBuf>,
@@ -97,6 +99,10 @@ impl ConfigFile {
     pub fn resolve(mut self, machine_memory: Size) -> Result<Settings> {
         // It must come back unchanged from tags, labels and command lines.
         self.owner.iter().try_for_each(|owner| check_name("owner", owner))?;
+        for (index, webhook) in self.webhooks.iter().enumerate() {
+            let is_new = self.webhooks[..index].iter().all(|earlier| earlier.url != webhook.url);
+            ensure!(is_new, "{webhook:?} is listed twice; give one entry all of its events");
+        }
         self.expand_instance_types()?;
         let provider = self.provider.take().unwrap_or_else(|| ProviderConfig::Local(LocalConfig::default()));
         if matches!(provider, ProviderConfig::Static(_)) {
@@ -186,6 +192,7 @@ impl ConfigFile {
             fleet: self.fleet,
             jobs: self.jobs,
             tenants: self.tenants,
+            webhooks: self.webhooks,
             component: self.component.path.map(|path| locate(&self.folder, path)),
             limits: Limits {
                 memory_bytes: self.component.memory.map_or(defaults.memory_bytes, |size| (size.0 << 20) as usize),
@@ -231,7 +238,7 @@ impl Settings {
 
     /// The same settings, keeping nothing in the real data directory.
     pub(crate) fn in_scratch_folder(self, folder: &Path) -> Self {
-        Self { data_dir: folder.to_owned(), ..self }
+        Self { data_dir: folder.to_owned(), webhooks: Vec::new(), ..self }
     }
 
     /// Where compiled components are kept, whether or not there is a data directory.

@@ -14,10 +14,12 @@ pub mod output;
 pub mod runs;
 pub mod sampler;
 pub mod schedulers;
+pub mod schedules;
 pub mod service;
 pub mod sizing;
 pub mod uploads;
 pub mod vault;
+pub mod webhooks;
 
 use std::sync::Arc;
 
@@ -27,7 +29,7 @@ use service::Handle;
 use crate::backends::client::RuntimeClient;
 use crate::config::file::JobDefaults;
 use crate::engine::component::{Session, Trap};
-use crate::model::contract::{Refusal, Template};
+use crate::model::contract::{Event, Refusal, Template};
 use crate::model::error::{Error, Unanswered};
 use crate::model::units::Size;
 use crate::spark::Platform;
@@ -74,6 +76,16 @@ impl Manager {
                 session.set_fact(name, value);
             }
             caller.audit(session, entry.clone());
+            Ok(())
+        });
+        written.await
+    }
+
+    /// Stores or deletes a fact of the host's, in one commit with the events that tell of it.
+    async fn store_fact(&self, name: String, value: Option<String>, events: Vec<Event>) -> Result<(), Unanswered> {
+        let written = self.handle.write(move |session| {
+            session.set_fact(name.clone(), value.clone());
+            events.iter().for_each(|event| session.record(Event { at: session.now(), ..event.clone() }));
             Ok(())
         });
         written.await

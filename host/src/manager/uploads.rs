@@ -1,6 +1,6 @@
 //! Files for runs, each stored once for each tenant, under a SHA-256. A file's time of change is that of its last use.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -39,6 +39,8 @@ pub(crate) struct Uploads {
     folder: PathBuf,
     /// So that a file is never both renewed and removed.
     turn: Mutex<()>,
+    /// Those that are kept however old they are, by the schedule that needs them.
+    pinned: Mutex<HashMap<String, Vec<Digest>>>,
     /// How many bytes all drafts together have ever written.
     written: Arc<AtomicU64>,
 }
@@ -55,7 +57,7 @@ pub(crate) struct Draft {
 
 impl Uploads {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, turn: Mutex::default(), written: Arc::default() }
+        Self { folder, turn: Mutex::default(), pinned: Mutex::default(), written: Arc::default() }
     }
 
     pub fn path(&self, digest: &Digest) -> PathBuf {
@@ -66,6 +68,13 @@ impl Uploads {
     pub fn renew(&self, digest: &Digest) -> Option<u64> {
         let (_permit, file) = (lock(&self.turn), File::open(self.path(digest)).ok()?);
         file.set_modified(SystemTime::now()).and_then(|()| file.metadata()).ok().map(|about| about.len())
+    }
+
+    /// Takes the place of what the holder has pinned before.
+    pub fn pin(&self, holder: &str, digests: Vec<Digest>) {
+        let mut pinned = lock(&self.pinned);
+        pinned.insert(holder.to_owned(), digests);
+        pinned.retain(|_, digests| !digests.is_empty());
     }
 
     pub fn room(&self) -> u64 {
@@ -105,7 +114,8 @@ impl Uploads {
     }
 
     pub fn remove_older_than(&self, age: Duration, needed: &HashSet<Digest>) {
-        let needed: HashSet<_> = needed.iter().map(|digest| self.path(digest)).collect();
+        let needed: HashSet<_> =
+            needed.iter().chain(lock(&self.pinned).values().flatten()).map(|digest| self.path(digest)).collect();
         let _permit = lock(&self.turn);
         for path in self.older_than(age).into_iter().filter(|path| !needed.contains(path)) {
             if let Err(error) = fs::remove_file(&path) {

@@ -16,7 +16,7 @@ pub struct Clock {
     started: Instant,
 }
 
-fn wall_time() -> Millis {
+pub(crate) fn wall_time() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as Millis
 }
 

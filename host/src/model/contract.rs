@@ -185,6 +185,14 @@ pub(crate) fn integer_of(extensions: &[Extension], name: &str) -> Option<u64> {
     })
 }
 
+pub(crate) fn texts_of<'a>(extensions: &'a [Extension], name: &str) -> &'a [String] {
+    let texts = extensions.iter().find_map(|extension| match &extension.value {
+        ExtensionValue::Texts(texts) if extension.name == name => Some(texts),
+        _ => None,
+    });
+    texts.map_or(&[], Vec::as_slice)
+}
+
 /// A group's extensions.
 pub const MOVABLE: &str = "movable";
 pub const MOVABLE_UNLESS_PINNED: &str = "movable-unless-pinned";

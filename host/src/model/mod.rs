@@ -18,5 +18,7 @@ pub mod ranking;
 pub mod secrets;
 pub mod spec;
 pub mod table;
+pub mod timetable;
 pub mod units;
 pub mod views;
+pub mod webhook;

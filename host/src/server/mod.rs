@@ -71,6 +71,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         tokens,
         tickets: Default::default(),
         events: running.events.clone(),
+        schedules: running.schedules.clone(),
         owner: running.config.owner.clone(),
         clock,
         provider_kind,

@@ -17,9 +17,10 @@ use crate::manager::access::Caller;
 use crate::manager::dispatch::Dispatcher;
 use crate::manager::logs::LogArchive;
 use crate::manager::runs::Runs;
+use crate::manager::schedules::Schedules;
 use crate::manager::service::Service;
 use crate::manager::uploads::Uploads;
-use crate::manager::{Manager, sampler, vault};
+use crate::manager::{Manager, sampler, vault, webhooks};
 use crate::model::contract::Config;
 use crate::spark::Platform;
 use crate::util::random;
@@ -35,11 +36,17 @@ impl Assembly {
         let mut kernel = tokio::task::block_in_place(|| {
             let store = Box::new(SqliteStore::reopen(&DataDir(self.settings.data_dir.clone()).database())?);
             let Settings { component, limits, .. } = &self.settings;
-            let program = Program::load(component.as_deref(), *limits, Some(&self.settings.cache_dir()))?;
-            Kernel::start(program, config, store, next_nonce, self.clock.now()).with_context(|| match component {
-Some(path) => format!("cannot start the manager with the component {}; if that was built from another version of Berth, rebuild it or remove component.path", path.display()),
-None => "cannot start the manager".to_owned(),
-})
+            let program = Program::load(component.as_deref(), *limits, Some(&self.settings.cache_dir()));
+            let started =
+                program.and_then(|program| Kernel::start(program, config, store, next_nonce, self.clock.now()));
+            started.with_context(|| match component {
+                Some(path) => format!(
+                    "cannot start the manager with the component {}; if that was built from another version of \
+                     Berth, rebuild it or remove component.path",
+                    path.display()
+                ),
+                None => "cannot start the manager".to_owned(),
+            })
         })?;
         identity::verify(self, &mut kernel, purpose).await?;
         self.facts.fold_log_at_close()?;
@@ -55,6 +62,7 @@ None => "cannot start the manager".to_owned(),
         if self.settings.trusts_clock {
             self.facts.commit(self.clock.now(), &Writes::default())?;
         }
+        let webhooks = webhooks::load(self.settings.webhooks.clone(), &mut self.facts)?;
         let runtime = self.backends.runtime.clone();
         self.backends.provider.watch(self.inbox.reporter());
         let files = DataDir(self.settings.data_dir.clone());
@@ -75,15 +83,21 @@ None => "cannot start the manager".to_owned(),
         tasks.spawn(vault::keep_sweeping(self.vault, service.handle()));
         tasks.spawn(archive.clone().run(service.handle()));
         let runs = Runs { manager: manager.clone(), uploads, archive };
+        let schedules = Schedules::load(runs.clone(), self.settings.tenants.clone(), &self.facts)?;
+        tasks.spawn(schedules.clone().run());
         tasks.spawn(runs.clone().keep_sweeping());
         let (events, machines) = (EventReader::new(self.facts), self.machines);
-        Ok(Running { manager, runs, events, service, config, machines, _tasks: tasks, _lock: self.lock })
+        for webhook in webhooks {
+            tasks.spawn(webhook.run(runs.clone(), events.clone()));
+        }
+        Ok(Running { manager, runs, schedules, events, service, config, machines, _tasks: tasks, _lock: self.lock })
     }
 }
 
 pub struct Running {
     pub manager: Manager,
     pub(crate) runs: Runs,
+    pub(crate) schedules: Arc<Schedules>,
     pub(crate) events: EventReader,
     pub service: Service,
     /// What the component was started with.

@@ -15,6 +15,9 @@ pub struct SparkApplication {
     pub application: String,
     #[serde(default)]
     pub arguments: Vec<String>,
+    /// Python packages besides the cluster's, as the lines of a `requirements.txt`. `./NAME` is one of the run's files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
 }
 
 impl SparkApplication {

@@ -4,15 +4,17 @@ use std::net::Ipv6Addr;
 
 use super::conf::{self, Conf};
 use super::keys::NO_KILL_LINKS;
+use super::spec::MASTER;
 use super::state::{Offer, SparkState};
 use super::{private, sizing};
 use crate::model::spec::{DrainSpec, GroupSpec, LivenessSpec, ProbeSpec};
 use crate::model::units::{Resources, Size, Span};
 
 /// Daemons do little work, so they get the JVM's smallest footprint. A taken port must be an error, since Spark
-/// would otherwise listen on another than the one that everybody was told.
+/// would otherwise listen on another than the one that everybody was told. Spark 3.5 would keep ended applications' folders.
 const DAEMON_OPTIONS: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:+ExitOnOutOfMemoryError \
-    -Dspark.port.maxRetries=0 -Dspark.decommission.enabled=true -Dspark.master.rest.enabled=false";
+    -Dspark.port.maxRetries=0 -Dspark.decommission.enabled=true -Dspark.master.rest.enabled=false \
+    -Dspark.worker.cleanup.enabled=true";
 
 /// The cluster's settings that start like this are for the daemons too.
 const DAEMON_KEYS: [&str; 5] =
@@ -31,16 +33,42 @@ pub const ORDINARY: &str = "default_profile";
 const OWN_HOST_NAME: &str = "case $BERTH_HOST in *[!0-9.]*) ;; *) n=$BERTH_PORT_RPC name=ffff:$BERTH_HOST; \
     for _ in 1 2 3 4 5; do name=$(printf %0$((n % 4 + 1))d 0):$name n=$((n / 4)); done; \
     set -- \"$@\" --host \"[$name]\";; esac";
+/// Starts the Master again within its container, where its address and its recovery folder are still there. One that
+/// gives up at once, or keeps dying, ends the container. The class is put together so that `pkill -f` spares the shell.
+const KEEP_MASTER: &str = r#"class=Master deaths=0 stop=
+trap 'stop=1; kill $pid' TERM INT
+while began=$(date +%s); do
+  "$0" org.apache.spark.deploy.master.$class "$@" & pid=$!
+  wait $pid; code=$?
+  [ -z "$stop" ] || { wait $pid; exit; }
+  if [ $(($(date +%s) - began)) -ge 60 ]; then deaths=0; elif [ $code -le 128 ] || [ $((deaths += 1)) -gt 3 ]; then exit $code; fi
+  echo "berth: the Master has died with code $code; it starts again, and recovers its Workers and applications"
+done"#;
+
+const RECOVERY_MODE: &str = "spark.deploy.recoveryMode";
+
 const STATUS_PAGE: &str = "http://${BERTH_HOST}:${BERTH_PORT_UI}/json/";
 
 impl SparkState {
+    pub(super) fn master(&self, space: Size) -> Result<GroupSpec, String> {
+        let mut group = self.daemon(MASTER, &["sh", "-c", KEEP_MASTER, &self.spark_class()], space, "ALIVE")?;
+        if !self.conf.has(RECOVERY_MODE) {
+            let options = format!("-D{RECOVERY_MODE}=FILESYSTEM -Dspark.deploy.recoveryDirectory=recovery");
+            prepend(&mut group, "SPARK_MASTER_OPTS", &options);
+        }
+        Ok(group)
+    }
+
+    fn spark_class(&self) -> String {
+        format!("{}/bin/spark-class", self.home)
+    }
+
     /// One daemon, which is ready once its status page contains `ready_text`.
-    pub(super) fn daemon(&self, name: &str, class: &str, space: Size, ready_text: &str) -> Result<GroupSpec, String> {
-        let launcher = [format!("{}/bin/spark-class", self.home), format!("org.apache.spark.deploy.{class}")];
+    fn daemon(&self, name: &str, launcher: &[&str], space: Size, ready_text: &str) -> Result<GroupSpec, String> {
         let arguments = ["--host", "${BERTH_HOST}", "--port", "${BERTH_PORT_RPC}", "--webui-port", "${BERTH_PORT_UI}"];
         let mut group = GroupSpec {
             resources: Resources::of_memory(space),
-            command: launcher.into_iter().chain(arguments.map(str::to_owned)).collect(),
+            command: launcher.iter().chain(&arguments).map(ToString::to_string).collect(),
             ports: vec!["rpc".to_owned(), "ui".to_owned()],
             ready: Some(status_page_with(ready_text)),
             liveness: Some(liveness()),
@@ -57,7 +85,7 @@ impl SparkState {
         if settings.has("spark.ssl.enabled") {
             settings.set(PAGES_USE_TLS, false);
         }
-        private::pass_in_file(&mut group, &settings.take_private(), 2, None);
+        private::pass_in_file(&mut group, &settings.take_private(), launcher.len(), None);
         let options: Vec<String> = settings.0.iter().map(|(key, value)| format!("-D{key}={value}")).collect();
         let options = shlex::try_join(options.iter().map(String::as_str)).map_err(|error| error.to_string())?;
         prepend(&mut group, "SPARK_DAEMON_JAVA_OPTS", format!("{DAEMON_OPTIONS} {options}").trim_end());
@@ -71,8 +99,9 @@ impl SparkState {
         grace: Span,
         has_own_name: bool,
     ) -> Result<GroupSpec, String> {
+        let launcher = [&self.spark_class(), "org.apache.spark.deploy.worker.Worker"];
         // A Worker's status page names its Master only once it has registered.
-        let mut group = self.daemon(name, "worker.Worker", sizing::DAEMON, "spark://")?;
+        let mut group = self.daemon(name, &launcher, sizing::DAEMON, "spark://")?;
         let (cores, heap) = (offer.cores.to_string(), format!("{}m", offer.heap.0));
         let arguments = ["--cores", &cores, "--memory", &heap, "--work-dir", "apps", self.master_url()];
         group.command.extend(arguments.map(str::to_owned));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::conf::{self, Conf};
 use super::keys::{NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, is_foreign};
+use super::libraries::{ARCHIVES, Libraries};
 use super::private;
 use super::profile::{Overhead, Profile};
 use super::sizing::{CORES, HEAP};
@@ -93,6 +94,10 @@ impl SparkState {
             most.into_iter().for_each(|most| given.set(MOST_CORES, most.min(i32::MAX as u64)));
         }
         let mut given = given.with(&settings);
+        let variables = self.env.clone().into_iter().chain(env.clone()).collect();
+        let libraries = Libraries::new(&self.requirements, &all, &variables, place.folder);
+        given = given.with(&libraries.settings);
+
         let private = given.take_private();
 
         let launcher =
@@ -108,6 +113,7 @@ impl SparkState {
             ..self.group("driver")
         };
         private::pass_in_file(&mut group, &private, 1, file);
+        libraries.prepare_in(&mut group);
         // With a dot, so that they are not taken for output.
         for variable in ["SPARK_CONF_DIR", "SPARK_LOCAL_DIRS"].into_iter().filter(|name| !self.env.contains_key(*name))
         {
@@ -169,7 +175,7 @@ struct Submission<'a> {
 /// Leaves out the settings that Berth decides.
 fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Result<Submission<'_>, String> {
     let (mut conf, mut shorthands, mut options) = (Conf::default(), Conf::default(), Vec::new());
-    let (mut rest, mut file) = (arguments, None);
+    let (mut rest, mut file, mut archives) = (arguments, None, None);
     while let Some(option) = rest.first().map(String::as_str).filter(|argument| argument.starts_with('-')) {
         let is_switch = SWITCHES.contains(&option);
         let words = rest.split_off(..if is_switch || option.contains('=') { 1 } else { 2 }).unwrap_or_default();
@@ -191,6 +197,11 @@ fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Resul
                 file = Some(path);
                 continue;
             }
+            // As a setting, to which the requirements can be added.
+            ("--archives", list) => {
+                archives = Some(list);
+                continue;
+            }
             ("--deploy-mode", "client") => {}
             (name @ ("--master" | "--deploy-mode" | "--remote"), _) => {
                 return Err(format!("leave {name} out: Berth runs the driver within the cluster, against its Master"));
@@ -201,6 +212,7 @@ fn read_options(arguments: &[String], is_berths: impl Fn(&str) -> bool) -> Resul
         }
         options.extend_from_slice(words);
     }
+    archives.into_iter().for_each(|list| conf.set(ARCHIVES, list));
     Ok(Submission { own: conf.clone().with(&shorthands), settings: conf, file, options, rest })
 }
 

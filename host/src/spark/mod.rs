@@ -7,9 +7,11 @@ mod daemons;
 pub mod driver;
 pub mod executor_logs;
 mod explain;
+pub mod failure;
 #[cfg(test)]
 mod fuzzing;
 mod keys;
+mod libraries;
 mod locate;
 pub mod pins;
 mod platform;
@@ -23,6 +25,7 @@ mod spec;
 mod state;
 #[cfg(test)]
 mod tests;
+mod version;
 mod view;
 
 pub use conf::Conf;

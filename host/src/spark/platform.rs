@@ -58,6 +58,7 @@ impl Platform {
         if self.is_local {
             spark.locate()?;
         }
+        spark.check_version(self.is_local)?;
         let Self { has_steady_types, is_local, .. } = *self;
         spark.site = Site { cluster: name.to_owned(), has_steady_types, is_local, ..Site::default() };
         spark.secure(live, self.is_on_loopback, secret)
@@ -76,7 +77,8 @@ impl Platform {
         let variable = format!("${{{FILES_VARIABLE}}}");
         let folder = if matches!(output, Output::InFolder(_)) { &variable } else { "." };
         let place = DriverPlace { folder, is_local: self.is_local, has_steady_types: self.has_steady_types };
-        cluster.driver(&application.words(files, folder), env, &place)
+        let requirements = [&cluster.requirements[..], &application.requirements].concat();
+        SparkState { requirements, ..cluster.clone() }.driver(&application.words(files, folder), env, &place)
     }
 }
 

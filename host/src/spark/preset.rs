@@ -8,7 +8,7 @@ use super::driver::DriverPlace;
 use super::keys::{AUTHENTICATE, NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, SECRET, is_foreign};
 use super::private::PLACEHOLDER;
 use super::sizing::{self, WorkerRequest};
-use super::spec::{BACKLOG, MASTER, Site, SparkSpec, WORKER, WorkersSpec};
+use super::spec::{BACKLOG, Site, SparkSpec, WORKER, WorkersSpec};
 use super::state::{SECRET_VARIABLE, SparkState};
 use crate::model::spec::{Arch, AutoscaleSpec, GroupSpec, PlacementSpec, Selectors};
 use crate::model::units::{Size, Span};
@@ -35,8 +35,7 @@ impl SparkSpec {
         let mut state = self.state()?;
         let mut groups = Vec::new();
         if self.master.is_none() {
-            let mut master =
-                state.daemon(MASTER, "master.Master", self.master_memory.unwrap_or(sizing::DAEMON), "ALIVE")?;
+            let mut master = state.master(self.master_memory.unwrap_or(sizing::DAEMON))?;
             master.placement = state.steady_placement(self.site.has_steady_types);
             groups.push(master);
         }
@@ -127,6 +126,7 @@ impl SparkSpec {
             env: self.env.clone(),
             secret_env: self.secret_env.clone(),
             options: self.options.clone(),
+            requirements: self.requirements.clone(),
             placement: PlacementSpec { require, tolerate, arch, ..PlacementSpec::default() },
             secret,
             offers: BTreeMap::new(),

@@ -36,7 +36,7 @@ const OWN_PREFIXES: [&str; 20] = [
 ];
 
 /// These hold names and paths, which are harmless unless a URL has a user or a query.
-const NAMING_KEYS: [&str; 27] = [
+const NAMING_KEYS: [&str; 29] = [
     "app.name",
     "archives",
     "connect.grpc.binding.address",
@@ -50,12 +50,14 @@ const NAMING_KEYS: [&str; 27] = [
     "eventLog.dir",
     "executor.extraClassPath",
     "executor.extraLibraryPath",
+    "executorEnv.PYTHONPATH",
     "files",
     "io.compression.codec",
     "jars",
     "jars.ivy",
     "jars.packages",
     "network.crypto.cipher",
+    "pyspark.driver.python",
     "pyspark.python",
     "scheduler.mode",
     "serializer",

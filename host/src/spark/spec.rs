@@ -57,6 +57,9 @@ pub struct SparkSpec {
     pub home: Option<String>,
     /// The Python that applications run with.
     pub python_executable: Option<String>,
+    /// Python packages for all of its applications, as the lines of a `requirements.txt`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// Like `env`, but hidden in output.
     pub secret_env: BTreeMap<String, String>,

@@ -29,6 +29,8 @@ pub struct SparkState {
     pub env: BTreeMap<String, String>,
     pub secret_env: BTreeMap<String, String>,
     pub options: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
     /// Of the Master and of drivers.
     pub placement: PlacementSpec,
     pub secret: Option<String>,

@@ -15,6 +15,7 @@ const CLUSTER: &str = r#"{"groups": [{"name": "web", "count": 1, "ports": ["http
     "autoscale": {"min": 1, "max": 2, "metric": "queue", "target": 5}}]}"#;
 const RUN: &str = r#"{"name": "red-run", "cluster": "red-app", "command": ["echo", "red-output"]}"#;
 const TRANSACTION: &str = r#"{"scheduler": "red-app", "placements": []}"#;
+const SCHEDULE: &str = r#"{"cron": "0 0 29 2 *", "job": {"tenant": "red", "command": ["sleep", "600"]}}"#;
 const JOB: &str = r#"{"name": "red-job", "command": ["echo", "red-output"]}"#;
 
 /// The statuses for: an admin; tenant red, whose names the paths hold; tenant blue; and read-only tokens for all
@@ -64,6 +65,21 @@ const ROWS: &[(&str, &str, &str, [u16; 6])] = &[
     ("PATCH",  "/v1/clusters/{name}/groups/{group}",   r#"{"count": 1}"#, [OK, OK, HID, NO, NO, NO]),
     ("PUT",    "/v1/clusters/{name}/metrics/{metric}", r#"{"value": 1}"#, [OK, OK, HID, NO, NO, NO]),
     ("POST",   "/v1/runs",                             RUN,               [OK, OK, TAKEN, NO, NO, NO]),
+    ("GET",    "/v1/schedules",                        "",                [OK, OK, OK, OK, OK, OK]),
+    ("GET",    "/v1/schedules/{name}",                 "",                [OK, OK, HID, OK, OK, HID]),
+    ("PUT",    "/v1/schedules/{name}",                 SCHEDULE,          [OK, OK, NO, NO, NO, NO]),
+    ("PUT",    "/v1/schedules/{name}/pause",           "",                [OK, OK, HID, NO, NO, NO]),
+    ("DELETE", "/v1/schedules/{name}/pause",           "",                [OK, OK, HID, NO, NO, NO]),
+    // Red's job is at work by the admin's turn.
+    ("POST",   "/v1/schedules/{name}/trigger",         "",                [TAKEN, OK, HID, NO, NO, NO]),
+    ("DELETE", "/v1/schedules/{name}",                 "",                [404, OK, HID, NO, NO, NO]),
+    ("GET",    "/livy/{name}/batches",                 "",                [OK, OK, OK, OK, OK, OK]),
+    // This is no Spark cluster; the suite `clients` has one.
+    ("POST",   "/livy/{name}/batches",                 r#"{"file": "a.py"}"#, [422, 422, HID, NO, NO, NO]),
+    ("GET",    "/livy/{name}/batches/{batch}",         "",                [OK, OK, HID, OK, OK, HID]),
+    ("GET",    "/livy/{name}/batches/{batch}/state",   "",                [OK, OK, HID, OK, OK, HID]),
+    ("GET",    "/livy/{name}/batches/{batch}/log",     "",                [OK, OK, HID, OK, OK, HID]),
+    ("DELETE", "/livy/{name}/batches/{batch}",         "",                [OK, OK, HID, NO, NO, NO]),
     ("GET",    "/v1/history",                          "",                [OK, OK, OK, OK, OK, OK]),
     ("POST",   "/v1/history",                          r#"{"tenant": "red", "runs": []}"#, [OK, OK, NO, NO, NO, NO]),
     // Each asks about its own tenant's, and none has any; `history` has some.
@@ -113,6 +129,7 @@ const LISTS: &[&str] = &[
     "containers",
     "runs",
     "jobs",
+    "schedules",
     "logs",
     "frameworks",
 ];
@@ -146,6 +163,9 @@ fn every_route_answers_every_role_as_its_row_says() {
     red.ok("POST", "/v1/runs", RUN);
     red.ok("PUT", "/v1/frameworks/red-app", "{}");
     assert_eq!(red.get("/v1/runs/red-run?wait=ended&timeout=60s")["state"], "succeeded");
+    red.ok("POST", "/v1/runs", RUN.replace("red-run", "livy-7"));
+    red.get("/v1/runs/livy-7?wait=ended&timeout=60s");
+    red.ok("PUT", "/v1/schedules/red-app", SCHEDULE);
     red.ok("POST", "/v1/jobs", JOB);
     assert_eq!(red.get("/v1/jobs/red-job?wait=ended&timeout=60s")["state"], "succeeded");
     let container = red.list("/v1/containers", "id").remove(0);
@@ -185,6 +205,11 @@ fn every_route_answers_every_role_as_its_row_says() {
                 assert_eq!(misspell(&answer.to_string()), missing.to_string(), "it tells that the name exists");
             }
         }
+        if (*method, *route) == ("POST", "/v1/schedules/{name}/trigger") {
+            let job = format!("/v1/jobs/{}", red.get("/v1/schedules/red-app")["last"].as_str().unwrap());
+            red.ok("DELETE", &job, "");
+            red.get(&format!("{job}?wait=ended&timeout=60s"));
+        }
         if (*method, *route) == ("DELETE", "/v1/clusters/{name}") {
             red.get("/v1/clusters/red-app?wait=stopped&timeout=60s");
         }
@@ -211,6 +236,7 @@ fn fill(route: &str, container: &str) -> String {
         ("metric", "queue"),
         ("sha256", HELLO),
         ("index", "0"),
+        ("batch", "7"),
     ];
     values.iter().fold(route.replace("/stream", "/stream?cursor=x"), |path, (key, value)| {
         path.replace(&format!("{{{key}}}"), value)

@@ -69,7 +69,7 @@ fn a_component_of_the_first_release_is_refused_and_the_data_stays_whole() {
         &format!("component.path = {}", json!(release.join("manager.wasm"))),
     );
     let refusal = sandbox.fail(1, &["serve"]);
-    for part in ["manager.wasm", "rebuild it or remove component.path", "does not know the extension"] {
+    for part in ["manager.wasm", "rebuild it or remove component.path", "berth:manager/consolidation"] {
         assert_contains(&refusal, part);
     }
     sandbox.configure(&fs::read_to_string(release.join("exec/settings.toml")).unwrap());

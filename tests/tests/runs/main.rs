@@ -5,7 +5,10 @@ mod evidence;
 mod files;
 mod output;
 mod processes;
+mod retries;
+mod schedules;
 mod waiting;
+mod webhooks;
 
 use std::fs;
 

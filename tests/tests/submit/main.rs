@@ -1,5 +1,8 @@
 //! `berth submit` with real Spark, on the default provider and runtime. Needs Java, and a Python with pyspark, first
-//! in PATH or named by `PYSPARK_PYTHON`. Run it with `cargo test --test submit`.
+//! in PATH or named by `PYSPARK_PYTHON`. `BERTH_TEST_SPARK_3_PYTHON` names one with pyspark 3.5. Run it with
+//! `cargo test --test submit`.
+
+mod nights;
 
 use std::time::Duration;
 
@@ -18,8 +21,12 @@ spark.task.maxFailures 1
 ";
 
 fn with_spark() -> Sandbox {
-    let mut sandbox =
-        sandbox!(own_fleet_ports() + "instance_types = [{ name = 'large', resources = { memory = '8g' } }]");
+    with_spark_and("")
+}
+
+fn with_spark_and(config: &str) -> Sandbox {
+    let types = "instance_types = [{ name = 'large', resources = { memory = '8g' }, price = 1 }]\n";
+    let mut sandbox = sandbox!(own_fleet_ports() + types + config);
     if let Some(python) = std::env::var_os("PYSPARK_PYTHON") {
         sandbox.set_env("PYSPARK_PYTHON", python);
     }
@@ -69,6 +76,7 @@ fn a_failing_job_leaves_the_drivers_and_the_executors_evidence_and_its_cluster_r
 
     let page = sandbox.run(&["runs", "broken"]);
     assert_contains(&page, "Exit code:   1");
+    assert!(page.starts_with("Run broken has failed: ValueError: bad row"), "{page}");
     let executor = page.split_whitespace().find(|word| word.ends_with("/stderr")).unwrap_or_else(|| panic!("{page}"));
     assert_contains(&sandbox.run(&["logs", executor]), "only the executor says this");
 

@@ -5,6 +5,7 @@ mod contents;
 pub mod restore;
 mod summary;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -19,6 +20,7 @@ use tempfile::NamedTempFile;
 
 use crate::config::data_dir::DataDir;
 use crate::engine::store::{SqliteStore, database};
+use crate::manager::schedules;
 use crate::model::file_names::{DATABASE, UPLOADS};
 use crate::util::files::{if_found, sync_folder_of};
 
@@ -40,7 +42,9 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
 
     // The database first. Whatever it refers to was written before it, so the other files are new enough.
     let copy = scratch.path().join(DATABASE);
-    let summary = Summary::of(&mark_copy(&SqliteStore::examine(&data_dir.database())?, &copy)?)?;
+    let marked = mark_copy(&SqliteStore::examine(&data_dir.database())?, &copy)?;
+    let (summary, scheduled) = (Summary::of(&marked)?, schedules::uploads_of_all(&marked)?);
+    drop(marked);
     pack(&mut packer, scratch.path(), &[DATABASE])?;
     pack(&mut packer, &data_dir.0, &ESSENTIALS)?;
     if is_full {
@@ -51,6 +55,9 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
         }
         pack(&mut packer, scratch.path(), &LOG_DATABASES)?;
         pack(&mut packer, &data_dir.0, &[UPLOADS])?;
+    } else {
+        let names: BTreeSet<_> = scheduled.iter().map(|digest| format!("{UPLOADS}/{digest}")).collect();
+        pack(&mut packer, &data_dir.0, &Vec::from_iter(names.iter().map(String::as_str)))?;
     }
     packer.finish().and_then(|()| draft.as_file().sync_all()).with_context(cannot_write)?;
 

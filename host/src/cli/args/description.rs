@@ -1,12 +1,13 @@
 //! The flags that describe a cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 
 use super::container::Container;
 use super::placement::Placement;
+use super::requirements;
 use super::spark::{SparkFlags, SparkSettings};
 use crate::config::read_toml;
 use crate::manager::clusters::spec::ClusterSpec;
@@ -29,7 +30,7 @@ pub struct Description {
     #[command(flatten)]
     pub container: Container,
     #[command(flatten)]
-    spark: SparkFlags,
+    pub spark: SparkFlags,
     #[command(flatten)]
     pub settings: SparkSettings,
     #[command(flatten)]
@@ -88,7 +89,10 @@ impl Description {
         self.set_terms(&mut spec);
         match &mut spec.spark {
             Some(_) if !command.is_empty() => bail!("a Spark cluster takes no command; run one with `berth submit`"),
-            Some(spark) => self.settings.add_to(spark)?,
+            Some(spark) => {
+                self.settings.add_to(spark)?;
+                spark.requirements.extend(requirements::read(&self.spark.requirements, &mut on_instances)?);
+            }
             None => ensure!(!self.settings.are_given(), "Spark's settings need a [spark] table in the cluster's file"),
         }
         let secrets = self.container.secrets()?;
@@ -125,6 +129,13 @@ impl Description {
         }
         cluster
     }
+}
+
+/// A cluster has no uploads.
+fn on_instances(path: &Path) -> Result<String> {
+    let advice = "give it to `berth submit`, or name it by a URL or by an absolute path that the instances have";
+    ensure!(path.is_absolute(), "{} cannot be uploaded for a cluster; {advice}", path.display());
+    Ok(path.display().to_string())
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod description;
 pub mod fleet;
 pub mod names;
 mod placement;
+pub mod requirements;
 mod service;
 pub mod spark;
 

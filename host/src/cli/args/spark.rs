@@ -70,6 +70,9 @@ pub struct SparkFlags {
     /// How long a Worker that is to go may take to hand over its work [default: 10m]
     #[arg(long, group = "flags", help_heading = "Spark", value_name = "TIME")]
     pub grace: Option<Span>,
+    /// Python packages for the driver and the executors: a requirements.txt, or a wheel
+    #[arg(long, group = "flags", help_heading = "Spark", value_name = "FILE")]
+    pub requirements: Vec<PathBuf>,
 }
 
 impl SparkFlags {
@@ -78,6 +81,6 @@ impl SparkFlags {
         let Self { master_memory, connect, authenticate, grace, .. } = *self;
         let (master, event_log) = (self.master.clone(), self.event_log.clone());
         let spec = SparkSpec { master, master_memory, connect, authenticate, event_log, grace, ..SparkSpec::default() };
-        (self.spark || spec != SparkSpec::default()).then_some(spec)
+        (self.spark || !self.requirements.is_empty() || spec != SparkSpec::default()).then_some(spec)
     }
 }

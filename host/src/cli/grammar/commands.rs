@@ -8,7 +8,7 @@ use crate::backends::runtimes::process::{EXEC_COMMAND, SUPERVISE_COMMAND};
 pub use crate::cli::args::clusters::*;
 use crate::cli::args::fleet::{ComponentCommand, ConfigCommand, Destroy, InstancesCommand, ProviderCommand, Serve};
 use crate::cli::global::Global;
-use crate::cli::{backup, frameworks, jobs, runs, simulate, sizing, spark, tokens, ui};
+use crate::cli::{backup, frameworks, jobs, runs, schedules, simulate, sizing, spark, tokens, ui};
 
 /// Berth places clusters of containers, such as Spark's, on as few instances as it can.
 #[derive(Parser)]
@@ -36,6 +36,11 @@ pub enum Command {
     Runs(Box<runs::Command>),
     #[command(flatten)]
     Jobs(Box<jobs::Command>),
+    /// List the schedules, or pause, resume, trigger or remove one
+    Schedules {
+        #[command(subcommand)]
+        command: Option<schedules::Command>,
+    },
     /// Show the clusters and the jobs under way, or one in detail
     Status {
         /// The cluster or job to show
@@ -98,7 +103,7 @@ for that, nor for quiet hours to end. Only Spark Workers and groups that are mov
     Stop,
     #[command(flatten)]
     Backup(backup::Command),
-    /// End every cluster, job and instance
+    /// End every cluster, job, schedule and instance
     Destroy(Destroy),
     /// Check this machine, the configuration and the server
     #[command(

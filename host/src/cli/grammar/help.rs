@@ -6,7 +6,7 @@ use super::commands::Cli;
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Everyday", &["up", "submit", "status", "logs", "scale", "down", "ui"]),
-    ("Runs and jobs", &["run", "wait", "cancel", "runs", "jobs"]),
+    ("Runs and jobs", &["run", "wait", "cancel", "runs", "jobs", "schedules"]),
     ("Looking inside", &["events", "explain", "exec", "forward", "secret", "instances", "cost"]),
     ("Planning and sizing", &["plan", "profile", "recommend", "history", "simulate", "consolidate"]),
     ("The server", &["serve", "stop", "tenants", "tokens", "frameworks", "backup", "restore", "resume", "destroy"]),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 
 use crate::cli::args::{Container, Placement, ServiceFlags};
+use crate::cli::schedules::ScheduleFlags;
 use crate::manager::jobs::JobSpec;
 use crate::model::ranking::Ranking;
 use crate::model::spec::GroupSpec;
@@ -22,10 +23,10 @@ pub struct Run {
     #[arg(long, visible_alias = "key", value_parser = crate::cli::args::names::name)]
     name: Option<String>,
     /// Wait until it has ended, and exit with its status; Ctrl-C leaves it running
-    #[arg(long)]
+    #[arg(long, conflicts_with = "schedule")]
     pub wait: bool,
     /// Wait, and print its tasks' output meanwhile
-    #[arg(long)]
+    #[arg(long, conflicts_with = "schedule")]
     pub logs: bool,
     /// Start a task that has failed again, up to this many times [default: 2]
     #[arg(long, value_name = "N")]
@@ -39,6 +40,8 @@ pub struct Run {
     /// Record its runtime and use under this name, for right-sizing
     #[arg(long, value_name = "NAME")]
     workload: Option<String>,
+    #[command(flatten)]
+    pub schedule: ScheduleFlags,
     #[command(flatten)]
     container: Container,
     #[command(flatten)]

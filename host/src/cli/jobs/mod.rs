@@ -12,10 +12,10 @@ use reqwest::Method;
 pub use show::{one, table};
 
 use super::client::Client;
-use super::discover;
 use super::global::Global;
 use super::runs::{self, Link};
 use super::work::Work;
+use super::{discover, schedules};
 use crate::manager::jobs::Task;
 use crate::model::views::Status;
 
@@ -55,6 +55,15 @@ async fn submit(arguments: Run, global: &Global) -> Result<ExitCode> {
     // A server that has never answered is not waited for.
     spec.folder = runs::folder_for(&client.get::<Status>(&["status"], &[]).await?);
     let mut link = Link::new(client, global);
+    if arguments.schedule.are_given() {
+        let name = spec.name.take().unwrap_or_default();
+        let put = async |client: &Client| arguments.schedule.store(client, &name, None, Some(spec.clone())).await;
+        let stored = link.persist(put).await;
+        if is_new_server {
+            discover::keep_or_stop_new_server(link.client(), stored.is_ok(), global).await?;
+        }
+        return schedules::stored(&stored?, global).map(|()| ExitCode::SUCCESS);
+    }
     let post = async |client: &Client| client.call(Method::POST, &["jobs"], |request| request.json(&spec)).await;
     let submitted = link.persist(post).await;
     if is_new_server {

@@ -5,6 +5,7 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::cli::args::Description;
 use crate::cli::args::names::name;
+use crate::cli::schedules::ScheduleFlags;
 use crate::cli::sizing::GoalFlags;
 use crate::model::units::Span;
 
@@ -16,7 +17,7 @@ const WITHIN_HELP: &str = "Choose the cheapest ephemeral cluster that is predict
 const SPARK_OPTIONS: [(&str, &str, &str); 26] = [
     ("class", "CLASS", "The main class of a Java or Scala application"),
     ("name", "NAME", "The application's name in Spark"),
-    ("py-files", "FILES", "Python modules, as .py, .zip or .egg files, separated by commas"),
+    ("py-files", "FILES", "Python code, as packages' folders or .py, .zip or .egg files, separated by commas"),
     ("files", "FILES", "Files for the working folders of the driver and the executors"),
     ("archives", "FILES", "Archives to unpack in each executor's working folder"),
     ("jars", "FILES", "Jars for the driver's and the executors' class paths"),
@@ -37,13 +38,13 @@ const SPARK_OPTIONS: [(&str, &str, &str); 26] = [
     ("principal", "NAME", "The Kerberos principal"),
     ("keytab", "FILE", "That principal's keytab"),
     ("queue", "NAME", "Makes no difference: Berth has tenants and priorities instead"),
-    ("supervise", "", "Makes no difference: a run is started once"),
+    ("supervise", "", "Makes no difference: use --retries"),
     ("load-spark-defaults", "", "Also read this machine's spark-defaults.conf, from SPARK_CONF_DIR or its Spark"),
     ("verbose", "", "Have spark-submit print its settings"),
 ];
 
-/// Those of `up`'s flags that are spark-submit's too.
-pub const SPARK_SETTINGS: [&str; 2] = ["conf", "properties-file"];
+/// Those of `up`'s flags that apply to an application too.
+pub const SPARK_SETTINGS: [&str; 3] = ["conf", "properties-file", "requirements"];
 
 /// Those that apply to the run's own container, in any cluster.
 pub const CONTAINER_FLAGS: [&str; 4] = ["env", "secret-env", "image", "option"];
@@ -65,6 +66,11 @@ pub struct Submit {
     /// End the run after this long, counted from now
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Span>,
+    /// Start it again after a failure, up to this many times; a lost instance or a preemption spends none
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+    #[command(flatten)]
+    pub schedule: ScheduleFlags,
     /// Name the run; the same request with the same key attaches to it, even once it has ended
     #[arg(long, value_parser = name)]
     pub key: Option<String>,

@@ -14,8 +14,10 @@ use hyper::body::Frame;
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Body, Method, Url};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::link::Link;
+use super::package;
 use crate::cli::client::{Client, ClientError};
 use crate::cli::print;
 use crate::manager::uploads::LARGEST_BYTES;
@@ -35,6 +37,8 @@ struct LocalFile {
     path: PathBuf,
     digest: Digest,
     bytes: u64,
+    /// Keeps a file that was made for the upload.
+    _made: Option<TempDir>,
 }
 
 impl Bundle {
@@ -108,8 +112,27 @@ impl Bundle {
         paths.iter().map(|path| self.add(path)).collect()
     }
 
-    fn add(&mut self, path: &Path) -> Result<String> {
-        let file = LocalFile::read(path).with_context(|| format!("cannot upload {}", path.display()))?;
+    /// Like [`Self::add_list`], but it packs a package's folder into a zip file.
+    pub fn add_python_list(&mut self, list: &str) -> Result<String> {
+        let add = |entry: &str| match Path::new(entry.trim()) {
+            folder if folder.is_dir() => {
+                let made = TempDir::new()?;
+                let path =
+                    package::pack(folder, made.path()).with_context(|| format!("cannot pack {}", folder.display()))?;
+                for_spark(self.insert(LocalFile { _made: Some(made), ..LocalFile::read(&path)? })?)
+            }
+            _ => self.add_list(entry),
+        };
+        let entries = list.split(',').filter(|entry| !entry.trim().is_empty());
+        Ok(entries.map(add).collect::<Result<Vec<_>>>()?.join(","))
+    }
+
+    pub fn add(&mut self, path: &Path) -> Result<String> {
+        self.insert(LocalFile::read(path).with_context(|| format!("cannot upload {}", path.display()))?)
+    }
+
+    fn insert(&mut self, file: LocalFile) -> Result<String> {
+        let path = &file.path;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name = FileName::try_from(name).map_err(anyhow::Error::msg)?;
         if let Some(other) = self.0.get(&name).filter(|other| other.digest != file.digest) {
@@ -153,7 +176,7 @@ impl LocalFile {
         for piece in pieces(File::open(path)?) {
             digest.update(&piece?);
         }
-        Ok(Self { path: path.to_owned(), digest: digest.into(), bytes: about.len() })
+        Ok(Self { path: path.to_owned(), digest: digest.into(), bytes: about.len(), _made: None })
     }
 
     async fn upload(&self, client: &Client) -> Result<(), ClientError> {

@@ -4,6 +4,7 @@ mod args;
 mod bundle;
 mod ending;
 mod link;
+mod package;
 mod request;
 pub mod show;
 mod spark_files;
@@ -27,7 +28,7 @@ use super::exit::EXIT_UNFINISHED;
 use super::global::Global;
 use super::progress::Interrupt;
 use super::work::Work;
-use super::{change, discover, print, spark};
+use super::{change, discover, print, schedules, spark};
 use crate::manager::output::ClientFolder;
 use crate::manager::runs::{Run, RunSpec};
 use crate::model::units::Span;
@@ -45,6 +46,7 @@ The exit status is the application's.
 Examples:
   berth submit etl --py-files helpers.zip app.py 2026-01-01
   berth submit nightly --ephemeral --workers 4 --memory 8g --key nightly-2026-01-01 app.py
+  berth submit nightly --ephemeral --schedule \"0 2 * * *\" --retries 2 --requirements requirements.txt app.py
   berth submit nightly --workload nightly-etl --within 20m app.py
   berth submit etl --class com.example.Main --no-wait s3a://bucket/app.jar
   berth submit etl --command --files check.sh sh check.sh")]
@@ -99,13 +101,29 @@ pub fn run(command: Command, global: &Global) -> Result<ExitCode> {
 async fn submit(arguments: Submit, global: &Global) -> Result<ExitCode> {
     // A scheduler sends SIGTERM also when it moves a task, whose retry should then find the run going on.
     let on_signal = if arguments.key.is_some() { OnSignal::CancelAtCtrlC } else { OnSignal::Cancel };
-    let no_wait = arguments.no_wait;
+    let (no_wait, schedule) = (arguments.no_wait, arguments.schedule.clone());
     let (mut spec, mut bundle) = request::build(arguments)?;
     let (client, is_new_server) = match spec.ephemeral {
         Some(_) => discover::connect_or_start(global).await?,
         None => (discover::connect(global).await?, false),
     };
     let mut link = Link::new(client, global);
+    if schedule.are_given() {
+        let stored = async {
+            prepare(link.client(), &mut spec, &mut bundle).await?;
+            bundle.upload(&mut link).await?;
+            let name = spec.name.take().unwrap_or_default();
+            anyhow::Ok(
+                link.persist(async |client: &Client| schedule.store(client, &name, Some(spec.clone()), None).await)
+                    .await?,
+            )
+        };
+        let stored = stored.await;
+        if is_new_server {
+            discover::keep_or_stop_new_server(link.client(), stored.is_ok(), global).await?;
+        }
+        return schedules::stored(&stored?, global).map(|()| ExitCode::SUCCESS);
+    }
     let submitted = async {
         prepare(link.client(), &mut spec, &mut bundle).await?;
         bundle.upload(&mut link).await?;

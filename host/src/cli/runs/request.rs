@@ -6,6 +6,7 @@ use clap::error::ErrorKind;
 use super::args::{CONTAINER_FLAGS, Flags, SPARK_SETTINGS, Submit};
 use super::bundle::Bundle;
 use super::spark_files;
+use crate::cli::args::requirements;
 use crate::cli::print;
 use crate::config::read_toml;
 use crate::manager::clusters::spec::ClusterSpec;
@@ -17,7 +18,7 @@ use crate::spark::application::SparkApplication;
 /// Those that mean nothing here, each with what to tell its user.
 const IDLE_OPTIONS: [(&str, &str); 2] = [
     ("queue", "a run has the tenant and the priority of its cluster"),
-    ("supervise", "a run is started once, so let your scheduler repeat it"),
+    ("supervise", "use --retries to have a run started again"),
 ];
 
 /// The options that an ephemeral cluster's Workers are sized for.
@@ -43,10 +44,12 @@ pub fn build(mut arguments: Submit) -> Result<(RunSpec, Bundle)> {
     if let Some(mistake) = misuse(&arguments) {
         clap::Error::raw(ErrorKind::ArgumentConflict, format!("{mistake}\n")).exit();
     }
-    let Submit { cluster, words, ephemeral, timeout, key, is_command, flags, workload, goal, fill, .. } = arguments;
+    let Submit { cluster, words, ephemeral, timeout, retries, key, is_command, flags, workload, goal, fill, .. } =
+        arguments;
     let description = &flags.description;
     let GroupSpec { env, options, .. } = description.container.to_spec();
-    let (mut spec, mut bundle) = (RunSpec { cluster, timeout, env, options, ..RunSpec::default() }, Bundle::default());
+    let (mut spec, mut bundle) =
+        (RunSpec { cluster, timeout, retries, env, options, ..RunSpec::default() }, Bundle::default());
     spec.secret_env = description.container.secrets()?;
     let drops_count = goal.within.is_some() && description.file.is_none();
     if is_command {
@@ -146,6 +149,8 @@ fn add_application(
     let Flags { mut description, mut spark_options, described } = flags;
     let (application, arguments) = words.split_first().context("the application is missing")?;
     let application = bundle.add_application(application)?;
+    let requirements =
+        requirements::read(&std::mem::take(&mut description.spark.requirements), &mut |path| bundle.add(path))?;
 
     let mut take = |option: &str| spark_options.extract_if(.., |(name, _)| *name == option).count() > 0;
     take("deploy-mode");
@@ -187,7 +192,7 @@ fn add_application(
             spark.workers = Some(count.max(1));
         }
     }
-    spec.spark = Some(SparkApplication { options, application, arguments: arguments.to_vec() });
+    spec.spark = Some(SparkApplication { options, application, arguments: arguments.to_vec(), requirements });
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cli::global::{Format, Global};
 use crate::cli::work::Work;
-use crate::cli::{discover, print};
+use crate::cli::{discover, print, wording};
 use crate::manager::runs::Run;
 use crate::model::contract::DEFAULT_TENANT;
 
@@ -82,10 +82,16 @@ fn page(run: &Run, global: &Global) -> Result<()> {
         ("Workload", run.workload.clone()),
         ("Sized as", run.sizing.clone()),
         ("Container", run.container.clone()),
+        ("Earlier", Some(run.earlier_containers.join(", ")).filter(|list| !list.is_empty())),
         ("Submitted", Some(run.created_at.clone())),
         ("Started", run.started_at.clone()),
         ("Ended", run.ended_at.clone()),
         ("Exit code", run.exit_code.map(|code| code.to_string())),
+        ("Time", phases(run)),
+        (
+            "Cost",
+            run.cost.map(wording::price).or(run.started_at.as_ref().map(|_| "unknown, for lack of a price".to_owned())),
+        ),
     ])?;
     if run.logs.is_empty() {
         return Ok(());
@@ -97,6 +103,14 @@ fn page(run: &Run, global: &Global) -> Result<()> {
         0 => Ok(()),
         more => print::line(&format!("and {more} more")),
     }
+}
+
+fn phases(run: &Run) -> Option<String> {
+    let phases = [(run.queued_s, "queued"), (run.booting_s, "booting"), (run.running_s, "running")];
+    let told = phases.into_iter().filter_map(|(seconds, phase)| {
+        Some(format!("{} {phase}", humantime::format_duration(std::time::Duration::from_secs(seconds?.round() as u64))))
+    });
+    Some(told.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
 pub fn state(work: &Work, global: &Global) -> Result<()> {

@@ -10,12 +10,13 @@ use crate::spark::{Conf, SparkSpec, read_properties};
 
 /// Each option with the setting that it stands for. These hold lists, separated by commas.
 const LISTS: [(&str, &str); 5] = [
-    ("py-files", "spark.submit.pyFiles"),
+    PYTHON_FILES,
     ("files", "spark.files"),
     ("archives", "spark.archives"),
     ("jars", "spark.jars"),
     ("keytab", "spark.kerberos.keytab"),
 ];
+const PYTHON_FILES: (&str, &str) = ("py-files", "spark.submit.pyFiles");
 const DRIVER_CLASS_PATH: (&str, &str) = ("driver-class-path", "spark.driver.extraClassPath");
 
 fn is_one_of(name: &str, names: &[(&str, &str)]) -> bool {
@@ -25,7 +26,9 @@ fn is_one_of(name: &str, names: &[(&str, &str)]) -> bool {
 /// Takes options and settings by their names, and leaves in each what the driver should be told.
 pub fn upload(bundle: &mut Bundle, mut given: Vec<(&str, &mut String)>) -> Result<()> {
     for (name, value) in given.iter_mut().filter(|(name, _)| is_one_of(name, &LISTS)) {
-        **value = bundle.add_list(value).with_context(|| name.to_owned())?;
+        let sent =
+            if is_one_of(name, &[PYTHON_FILES]) { bundle.add_python_list(value) } else { bundle.add_list(value) };
+        **value = sent.with_context(|| name.to_owned())?;
     }
     // Afterwards, so that it knows what is uploaded anyway.
     for (name, value) in given.iter_mut().filter(|(name, _)| is_one_of(name, &[DRIVER_CLASS_PATH])) {

@@ -9,12 +9,13 @@ use reqwest::Method;
 use super::ending::Ending;
 use super::link::Link;
 use crate::backends::logs::LogChunk;
-use crate::cli::client::{Client, ClientError};
+use crate::cli::client::{Client, ClientError, if_found};
 use crate::cli::global::Format;
 use crate::cli::logs::{Reader, Style, TaskReader};
 use crate::cli::print;
 use crate::cli::progress::{Interrupt, Interruption};
 use crate::cli::work::Work;
+use crate::manager::logs::LogPage;
 use crate::manager::runs::Run;
 use crate::model::units::Span;
 
@@ -35,6 +36,8 @@ pub struct Watch<'a> {
     work: Work,
     /// How far a run's output has been printed. `None` if no output is wanted.
     offset: Option<u64>,
+    /// The attempt that this is within.
+    attempt: usize,
     tasks: TaskReader,
     must_cancel: bool,
     last_stage: (String, Option<String>),
@@ -46,7 +49,7 @@ impl<'a> Watch<'a> {
         let style = if link.global().output == Format::Json { Style::Aside } else { Style::Text };
         let tasks = TaskReader::new(Reader::new(link.client().clone(), style), None);
         let (offset, last_stage) = (prints_output.then_some(0), Default::default());
-        Self { link, work, offset, tasks, must_cancel: false, last_stage, last_trouble: String::new() }
+        Self { link, work, offset, attempt: 0, tasks, must_cancel: false, last_stage, last_trouble: String::new() }
     }
 
     pub async fn until_ended(
@@ -151,23 +154,30 @@ impl<'a> Watch<'a> {
         true
     }
 
-    /// A run's output. Returns whether there was any.
+    /// A run's output, one attempt after the other. Returns whether there may be more.
     async fn print_output(&mut self) -> Result<bool, ClientError> {
-        let (Work::Run(Run { name, container: Some(_), .. }), Some(offset)) = (&self.work, self.offset) else {
+        let (Work::Run(run), Some(offset)) = (&self.work, self.offset) else { return Ok(false) };
+        let Some(container) = run.earlier_containers.iter().chain(&run.container).nth(self.attempt) else {
             return Ok(false);
         };
-        let (route, from) = (["runs", name, "logs"], offset.to_string());
-        let read = self.link.persist(async |client: &Client| client.get(&route, &[("offset", &from)]).await);
-        let LogChunk { text, next } = match read.await {
-            Ok(chunk) => chunk,
+        let is_earlier = self.attempt < run.earlier_containers.len();
+        let (route, from) = (["containers", container, "logs"], offset.to_string());
+        let read = self.link.persist(async |client: &Client| if_found(client.get(&route, &[("offset", &from)]).await));
+        let LogPage { chunk: LogChunk { text, next }, is_final } = match read.await {
+            Ok(page) => page.unwrap_or(LogPage { is_final: true, ..LogPage::default() }),
             Err(error) if error.is_passing() => return Err(error),
             Err(error) => {
                 self.report_trouble(error.to_string());
-                return Ok(false);
+                LogPage { is_final: true, ..LogPage::default() }
             }
         };
         if text.is_empty() {
-            return Ok(false);
+            let is_done = is_earlier && (is_final || self.work.has_ended());
+            if is_done {
+                (self.attempt, self.offset) = (self.attempt + 1, Some(0));
+                print::note(&format!("berth: attempt {} of run {} has ended", self.attempt, self.work.name()));
+            }
+            return Ok(is_done);
         }
         if let missed @ 1.. = next.saturating_sub(offset + text.len() as u64) {
             print::note(&format!("berth: {missed} bytes of output are no longer kept"));

@@ -39,6 +39,12 @@ impl Manager {
         self.change_job(&name, submit).await
     }
 
+    /// Refuses what the host can tell is wrong with a job. Returns its tenant.
+    pub(crate) fn check_job(&self, name: &str, spec: &JobSpec) -> Result<String, Refusal> {
+        let tenant = self.caller.claim(spec.tenant.clone())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
+        self.prepare_job(name, &tenant, spec.clone()).map(|_| tenant)
+    }
+
     /// Ends a job, unless its outcome is already known.
     pub async fn cancel_job(&self, name: &str) -> Result<Job, Error> {
         let (caller, wanted) = (self.caller.clone(), name.to_owned());

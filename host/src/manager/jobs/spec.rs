@@ -72,7 +72,7 @@ impl JobSpec {
         fresh_name(self.program())
     }
 
-    fn program(&self) -> &str {
+    pub(crate) fn program(&self) -> &str {
         self.command.first().map_or("", |path| program_name(path))
     }
 

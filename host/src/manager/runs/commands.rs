@@ -8,6 +8,7 @@ use super::view::Run;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{APPLICATION, REQUEST, RUN_ALONE, SIZING, WORKLOAD, annotation};
 use crate::manager::output;
+use crate::model::attachments::Attachments;
 use crate::model::contract::{
     self, ClusterStatus, DEFAULT_TENANT, Extension, Home, Property, Refusal, RunStatus, to_properties,
 };
@@ -16,6 +17,7 @@ use crate::model::file_name::Files;
 use crate::model::output::{Leftovers, Output};
 use crate::model::spec::GroupSpec;
 use crate::spark::{SparkState, WORKER};
+use crate::util::digest::Digest;
 
 impl Runs {
     /// Queues a run, or finds the one that the same request has queued before.
@@ -30,13 +32,7 @@ impl Runs {
         let known = self.manager.handle.read(move |session| Ok((session.get_run(&run)?, session.get_cluster(&home)?)));
         let (mut status, cluster) = known.await?;
         let cluster = cluster.filter(|cluster| caller.sees(&cluster.tenant));
-        let tenant = match &mut spec.ephemeral {
-            Some(new) => {
-                let tenant = caller.claim(new.tenant.take())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
-                Some(new.tenant.insert(tenant).clone())
-            }
-            None => cluster.as_ref().map(|cluster| cluster.tenant.clone()),
-        };
+        let tenant = self.settle_tenant(&mut spec, cluster.as_ref())?;
         if status.is_none() {
             let prepared = self.prepare(&name, &request.stored, spec, cluster).await?;
             self.enqueue(prepared, tenant.clone().unwrap_or_default()).await?;
@@ -52,6 +48,23 @@ impl Runs {
             return Err(refused("in-use", format!("the run {name} was submitted with a different request; {advice}")));
         }
         Ok(self.view(status).await)
+    }
+
+    /// Refuses what the host can tell is wrong with a run. Returns its tenant, and what its uploads are stored under.
+    pub async fn check(&self, name: &str, mut spec: RunSpec) -> Result<(String, Vec<Digest>), Error> {
+        let cluster = self.manager.handle.cluster(&spec.cluster).await?;
+        let cluster = cluster.filter(|cluster| self.manager.caller.sees(&cluster.tenant));
+        let tenant = self.settle_tenant(&mut spec, cluster.as_ref())?.unwrap_or_default();
+        let mut run = self.prepare(name, "", spec, cluster).await?;
+        let uploads = Attachments::take(&mut run.template.extensions).map_err(invalid)?.uploads;
+        Ok((tenant, uploads.into_values().collect()))
+    }
+
+    /// `None` if it is for a cluster that does not exist.
+    fn settle_tenant(&self, spec: &mut RunSpec, cluster: Option<&ClusterStatus>) -> Result<Option<String>, Refusal> {
+        let Some(new) = &mut spec.ephemeral else { return Ok(cluster.map(|cluster| cluster.tenant.clone())) };
+        let tenant = self.manager.caller.claim(new.tenant.take())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
+        Ok(Some(new.tenant.insert(tenant).clone()))
     }
 
     /// Does nothing if there is a run of that name by now.
@@ -128,6 +141,9 @@ impl Runs {
 
         output::attach(&mut template, self.stored_uploads(&spec.files)?, output, &manager.runtime);
         let (timeout, annotations) = (spec.timeout.map(|span| span.millis()), to_properties(&annotations));
+        // A driver that has taken a Worker's capacity would wait for it for ever.
+        let needs = spec.spark.is_some().then(|| Extension::text("needs-group", WORKER));
+        let retries = spec.retries.map(|count| Extension::integer("retries", count.into()));
         Ok(contract::RunSpec {
             name: name.to_owned(),
             home,
@@ -135,8 +151,7 @@ impl Runs {
             placement,
             timeout,
             annotations,
-            // A driver that has taken a Worker's capacity would wait for it for ever.
-            extensions: Vec::from_iter(spec.spark.is_some().then(|| Extension::text("needs-group", WORKER))),
+            extensions: needs.into_iter().chain(retries).collect(),
         })
     }
 

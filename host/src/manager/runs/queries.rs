@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::view::Run;
+use crate::backends::logs::LogStart;
 use crate::manager::Manager;
 use crate::manager::access::Caller;
 use crate::manager::logs::LogArchive;
@@ -13,6 +14,7 @@ use crate::model::attachments::Attachments;
 use crate::model::contract::RunStatus;
 use crate::model::error::{Error, invalid};
 use crate::model::views::is_final;
+use crate::spark::{SparkState, failure};
 use crate::util::digest::Digest;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
@@ -80,7 +82,20 @@ impl Runs {
         if let Some(container) = run.container.as_ref().filter(|_| run.has_ended()) {
             run.logs = self.archive.of_run(container).await;
         }
+        run.cause = self.cause_of(&run).await;
         run
+    }
+
+    async fn cause_of(&self, run: &Run) -> Option<String> {
+        if run.reason_code.as_deref() == Some("leader-lost") {
+            let cluster = self.manager.handle.cluster(&run.cluster).await.ok()??;
+            return SparkState::of(&cluster.annotations).map(|_| failure::MASTER_DIED.to_owned());
+        }
+        // A cause that the runtime has named is better than any in the output.
+        let is_bare = run.reason.as_ref()?.ends_with(&format!("exited with code {}", run.exit_code?));
+        let container = run.container.as_ref().filter(|_| is_bare && run.has_ended())?;
+        let end = self.archive.read(&self.manager.caller, container, "", LogStart::TailBytes(failure::SEARCHED_BYTES));
+        failure::cause(&end.await.ok()??.chunk.text)
     }
 
     /// Removes the uploads that have lain unused for this long.

@@ -47,6 +47,8 @@ pub struct RunSpec {
     pub ports: Vec<String>,
     pub after: Option<String>,
     pub timeout: Option<Span>,
+    /// How often it starts again after a failure. With any number, a lost instance or a preemption spends none.
+    pub retries: Option<u32>,
     /// Has it recorded in the history under this name.
     pub workload: Option<String>,
     /// Has the ephemeral Spark cluster's instance type and count chosen, so that the workload takes no longer.
@@ -71,7 +73,7 @@ pub struct InheritedFiles {
 }
 
 impl RunSpec {
-    pub(super) fn application(&self) -> Result<&str, String> {
+    pub(crate) fn application(&self) -> Result<&str, String> {
         let path = match (&self.spark, self.command.first()) {
             (Some(_), Some(_)) => return Err("give either `command` or `spark`, not both".to_owned()),
             (Some(spark), None) if spark.application.is_empty() => return Err("spark.application is empty".to_owned()),
@@ -133,7 +135,12 @@ mod tests {
     #[test]
     fn an_application_is_never_taken_for_an_option() {
         let spec = |application: &str| {
-            let spark = SparkApplication { options: vec![], application: application.into(), arguments: vec![] };
+            let spark = SparkApplication {
+                options: vec![],
+                application: application.into(),
+                arguments: vec![],
+                requirements: vec![],
+            };
             RunSpec { spark: Some(spark), ..RunSpec::default() }
         };
         assert!(spec("--version").application().unwrap_err().contains("put ./ before it"));

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::manager::annotations::{APPLICATION, INSTANCE, SIZING, WORKLOAD, annotation};
 use crate::manager::logs::SavedLog;
-use crate::model::contract::RunStatus;
+use crate::model::contract::{Millis, RunStatus, integer_of, texts_of};
 use crate::model::units::timestamp;
-use crate::model::views::{is_final, split};
+use crate::model::views::{is_final, money, split};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -29,12 +29,25 @@ pub struct Run {
     /// What it waits for, or why it has failed.
     pub reason: Option<String>,
     pub reason_code: Option<String>,
+    /// Why it has failed, in more useful words than `reason`: the last exception in its output, say. Lists leave it out.
+    pub cause: Option<String>,
+    /// Of its latest attempt.
     pub container: Option<String>,
+    /// Of its attempts before that.
+    #[serde(default)]
+    pub earlier_containers: Vec<String>,
     /// Only if it ended by itself.
     pub exit_code: Option<i32>,
     pub created_at: String,
     pub started_at: Option<String>,
     pub ended_at: Option<String>,
+    /// The seconds in which it had no instance; waited for that and its cluster to start; and ran, counting all its
+    /// attempts. Each is known once it is over.
+    pub queued_s: Option<f64>,
+    pub booting_s: Option<f64>,
+    pub running_s: Option<f64>,
+    /// So far, with its share of its Spark cluster. Null if an instance has no price.
+    pub cost: Option<f64>,
     /// What has been saved of a run that has ended, its own output first. Lists leave it out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<SavedLog>,
@@ -63,6 +76,10 @@ impl From<RunStatus> for Run {
         let scheduler = instance.as_ref().and(run.name.split_once('.')).map(|(scheduler, _)| scheduler.to_owned());
         let [workload, sizing] = [WORKLOAD, SIZING].map(|name| annotation(&run, name).cloned());
         let (reason, reason_code) = split(run.reason);
+        let bound_at = integer_of(&run.extensions, "bound-at").or(run.started_at);
+        let seconds = |from: Option<Millis>, until: Option<Millis>| {
+            from.zip(until.or(run.ended_at)).map(|(from, until)| until.saturating_sub(from) as f64 / 1000.0)
+        };
         Self {
             name: run.name,
             tenant: run.tenant,
@@ -76,11 +93,17 @@ impl From<RunStatus> for Run {
             state: run.state,
             reason,
             reason_code,
+            cause: None,
             container: run.container,
+            earlier_containers: texts_of(&run.extensions, "earlier-containers").to_vec(),
             exit_code: run.exit.and_then(|exit| exit.code),
             created_at: timestamp(run.created_at),
             started_at: run.started_at.map(timestamp),
             ended_at: run.ended_at.map(timestamp),
+            queued_s: seconds(Some(run.created_at), bound_at),
+            booting_s: seconds(bound_at, run.started_at),
+            running_s: seconds(run.started_at, None),
+            cost: integer_of(&run.extensions, "cost").map(money),
             logs: Vec::new(),
         }
     }

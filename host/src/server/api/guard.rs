@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::problem::Problem;
 use crate::manager::Manager;
@@ -60,7 +61,7 @@ pub async fn guard(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let caller = if rule == Rule::Anyone { Caller::nobody() } else { identify(&gate.tokens, request.headers())? };
+    let caller = if rule == Rule::Anyone { Caller::nobody() } else { identify(&gate.tokens, &request)? };
     let _in_flight = caller.admit()?;
     if !rule.admits(&caller) {
         let of_tenant = caller.tenant().map(|tenant| format!(" of {tenant}")).unwrap_or_default();
@@ -88,8 +89,17 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
     Ok(token.trim())
 }
 
-fn identify(tokens: &Tokens, headers: &HeaderMap) -> Result<Caller, Problem> {
-    tokens.identify(bearer(headers)?).map_err(|error| match error {
+/// The password of basic authentication, which is all that most of Livy's clients can send.
+fn livy_password(request: &Request) -> Option<String> {
+    let (scheme, encoded) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    (request.uri().path().starts_with("/livy/") && scheme.eq_ignore_ascii_case("basic")).then_some(())?;
+    let credentials = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    Some(credentials.split_once(':')?.1.to_owned())
+}
+
+fn identify(tokens: &Tokens, request: &Request) -> Result<Caller, Problem> {
+    let password = livy_password(request);
+    tokens.identify(password.as_deref().map_or_else(|| bearer(request.headers()), Ok)?).map_err(|error| match error {
         TokenError::Unknown => unauthorized(
             "the token is wrong, or has been revoked; use one from `berth tokens create`, the server's BERTH_TOKEN, \
              or the file `token` in its data directory",

@@ -19,8 +19,8 @@ use super::route::Route;
 use super::runs::{self, jobs, logs, uploads};
 use super::state::Api;
 use super::{
-    clusters, dashboard, discovery, events, exec, extract, fleet, forward, lists, metrics, planning, schedulers,
-    sizing, system, tickets, tokens,
+    clusters, dashboard, discovery, events, exec, extract, fleet, forward, lists, livy, metrics, planning, schedulers,
+    schedules, sizing, system, tickets, tokens,
 };
 use crate::manager::runs::Runs;
 
@@ -111,6 +111,36 @@ pub fn table() -> Vec<Route> {
             GET "/v1/jobs/{name}/tasks" Read jobs::tasks as list_tasks;
             /// Read the output of a task's latest attempt.
             GET "/v1/jobs/{name}/tasks/{index}/logs" Read logs::of_task as get_task_logs, 501, 502, 504;
+        }
+        schedules {
+            /// List schedules. They come by name.
+            GET "/v1/schedules" Read schedules::list as list_schedules;
+            /// Read a schedule.
+            GET "/v1/schedules/{name}" Read schedules::show as get_schedule;
+            /// Create or replace a schedule. Its uploads are kept for as long as it is.
+            PUT "/v1/schedules/{name}" Use schedules::put as put_schedule, 409;
+            /// Remove a schedule. What it has submitted goes on.
+            DELETE "/v1/schedules/{name}" Use schedules::remove as remove_schedule;
+            /// Pause a schedule. The slots that pass meanwhile never run.
+            PUT "/v1/schedules/{name}/pause" Use schedules::pause as pause_schedule;
+            /// Resume a schedule.
+            DELETE "/v1/schedules/{name}/pause" Use schedules::resume as resume_schedule;
+            /// Submit a schedule's work now. The answer's `last` names it, unless there is an `error`.
+            POST "/v1/schedules/{name}/trigger" Use schedules::trigger as trigger_schedule, 409;
+        }
+        livy {
+            /// List a cluster's batches, as Livy does. The oldest come first.
+            GET "/livy/{name}/batches" Read livy::list as list_batches;
+            /// Queue a batch. It is the run `livy-ID`. On these routes, the token can be basic authentication's password.
+            POST "/livy/{name}/batches" Use livy::submit as submit_batch, 409;
+            /// Read a batch.
+            GET "/livy/{name}/batches/{batch}" Read livy::show as get_batch;
+            /// Cancel a batch. It stays readable.
+            DELETE "/livy/{name}/batches/{batch}" Use livy::cancel as cancel_batch;
+            /// Read a batch's state.
+            GET "/livy/{name}/batches/{batch}/state" Read livy::state as get_batch_state;
+            /// Read the last lines of a batch's output.
+            GET "/livy/{name}/batches/{batch}/log" Read livy::log as get_batch_log;
         }
         schedulers {
             /// Read the fleet's capacity, or what has changed of it.

@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, Notify, SetOnce};
 use super::problem::Problem;
 use crate::backends::providers::machines::Machines;
 use crate::engine::store::EventReader;
+use crate::manager::schedules::Schedules;
 use crate::model::clock::Clock;
 use crate::model::contract::Config;
 use crate::server::tickets::Tickets;
@@ -26,6 +27,7 @@ pub struct Api {
     pub tokens: Arc<Tokens>,
     pub tickets: Tickets,
     pub events: EventReader,
+    pub schedules: Arc<Schedules>,
     pub owner: String,
     pub clock: Clock,
     pub provider_kind: &'static str,

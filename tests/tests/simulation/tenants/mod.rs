@@ -7,7 +7,7 @@ mod workload;
 
 use std::collections::BTreeSet;
 
-use berth_host::internals::contract::{Amount, Measurement, Millis, amount_of};
+use berth_host::internals::contract::{Amount, InstanceStatus, Measurement, Millis, amount_of};
 use berth_host::internals::sim::Behaviour;
 use berth_tests::world::{DiskMode, MINUTE, SECOND, World, spec};
 use fastrand::Rng;
@@ -195,6 +195,15 @@ impl Simulation {
         // Twice, since the failed boot that halts a type may come to light only after the restart.
         for _ in 0..2 {
             self.world.write(|session| session.resume_launches()).unwrap();
+            self.run_for(3 * MINUTE);
+        }
+        // The end of a trial reopens its instance, and with it a chance to preempt.
+        let is_on_trial = |instance: &InstanceStatus| {
+            instance.reason.as_ref().is_some_and(|own| own.message.contains("tried elsewhere"))
+        };
+        let limit = self.world.now + 60 * MINUTE;
+        while self.world.instances().iter().any(is_on_trial) {
+            assert!(self.world.now < limit, "a trial goes on");
             self.run_for(3 * MINUTE);
         }
         let preempted = self.world.count_events("preempted");
