@@ -33,6 +33,7 @@ pub fn export(folder: &Path, global: &Global) -> Result<()> {
         "sharing.wit",
         "jobs.wit",
         "schedulers.wit",
+        "consolidation.wit",
         "plugin/world.wit",
         "plugin/types.wit",
         "plugin/provider.wit",
