@@ -8,6 +8,7 @@ pub mod ports;
 pub mod releases;
 pub mod sandbox;
 pub mod tunnel;
+pub mod visit;
 pub mod webhook;
 pub mod world;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::capabilities::{Checks, InstanceHooks};
-use super::files::{FileSearch, PlaceOptions};
+use super::files::{FileSearch, Part, PlaceOptions};
 use super::logs::{LogChunk, LogStart, LogUpdate};
 use super::runtime::{Runtime, Usage};
 use super::vault::Vault;
@@ -184,8 +184,8 @@ struct MaskedOnDrop<'a>(&'a mut FileSearch, Arc<Mask>);
 
 impl Drop for MaskedOnDrop<'_> {
     fn drop(&mut self) {
-        for file in &mut self.0.found {
-            file.tail = self.1.hide(String::from_utf8_lossy(&file.tail).into_owned()).into_bytes();
+        for file in self.0.found.iter_mut().filter(|_| matches!(self.0.part, Part::Tail(_))) {
+            file.content = self.1.hide(String::from_utf8_lossy(&file.content).into_owned()).into_bytes();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Files that go into a container before it starts, and the ends of files that it has written.
+//! Files that go into a container before it starts, and parts of files that it has written.
 
 use std::path::PathBuf;
 
@@ -20,28 +20,48 @@ pub struct PlaceOptions {
 pub struct FileSearch {
     /// Relative to the container's working folder.
     pub folder: String,
+    /// With none, any will do.
     pub names: &'static [&'static str],
     pub most_files: usize,
-    pub tail_bytes: u64,
+    pub part: Part,
     /// Complete as far as it goes, so a search can be dropped at any time.
-    pub found: Vec<FileTail>,
+    pub found: Vec<FoundFile>,
+}
+
+/// How many bytes of each file are read.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    /// Of any file, as it is.
+    Head(u64),
+    /// Of a text, in which secrets are hidden.
+    Tail(u64),
+}
+
+impl Part {
+    /// Its offset and its length, in a file of this size.
+    pub(super) fn within(self, size: u64) -> (u64, u64) {
+        match self {
+            Self::Head(bytes) => (0, size.min(bytes)),
+            Self::Tail(bytes) => (size.saturating_sub(bytes), size.min(bytes)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct FileTail {
+pub struct FoundFile {
     /// Relative to the container's working folder.
     pub path: String,
     pub modified: Millis,
     pub size: u64,
-    pub tail: Vec<u8>,
+    pub content: Vec<u8>,
 }
 
 impl FileSearch {
     pub(super) fn wants(&self, path: &str, size: u64) -> bool {
-        size > 0 && path.rsplit('/').next().is_some_and(|name| self.names.contains(&name))
+        size > 0 && path.rsplit('/').next().is_some_and(|name| self.names.is_empty() || self.names.contains(&name))
     }
 
-    pub(super) fn add(&mut self, file: FileTail) {
+    pub(super) fn add(&mut self, file: FoundFile) {
         self.found.retain(|other| other.path != file.path);
         self.found.insert(self.found.partition_point(|other| other.modified > file.modified), file);
         self.found.truncate(self.most_files);

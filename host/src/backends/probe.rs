@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use http::header::{CONNECTION, HOST};
+use http::header::{AUTHORIZATION, CONNECTION, HOST};
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
@@ -49,7 +49,8 @@ pub async fn check(probe: &Probe, timeout: Duration) -> CallResult<CheckResult> 
 /// Goes straight to the container: through no proxy, and after no redirect.
 async fn try_once(probe: &Probe, timeout: Duration) -> CallResult<CheckResult> {
     let deadline = Instant::now() + timeout;
-    let about = |cause: &dyn std::fmt::Display| format!("{}: {cause}", probe.url);
+    // The fragment may hold a token.
+    let about = |cause: &dyn std::fmt::Display| format!("{}: {cause}", probe.url.split('#').next().unwrap_or_default());
     let lacks = |what: &str| about(&format_args!("no {what} within {}", humantime::format_duration(timeout)));
     let url = Url::parse(&probe.url).map_err(|error| CallError::unknown(about(&error)))?;
     let mut is_local = false;
@@ -90,8 +91,11 @@ async fn get(stream: TcpStream, url: &Url, wanted: Option<&str>) -> Result<()> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     let target = url.query().map_or_else(|| url.path().to_owned(), |query| format!("{}?{query}", url.path()));
     let host = url.authority().rsplit('@').next().context("it names no host")?;
-    let request =
-        http::Request::get(target).header(HOST, host).header(CONNECTION, "close").body(Empty::<Bytes>::new())?;
+    let mut request = http::Request::get(target).header(HOST, host).header(CONNECTION, "close");
+    if let Some(token) = url.fragment().and_then(|fragment| fragment.strip_prefix("bearer=")) {
+        request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+    }
+    let request = request.body(Empty::<Bytes>::new())?;
     let exchange = async {
         let mut response = sender.send_request(request).await?;
         ensure!(response.status().is_success(), "it answered {}", response.status());
@@ -133,10 +137,12 @@ mod tests {
             (format!("tcp://{address}"), None, true),
             (format!("http://{address}/?a=b"), Some("ALIVE"), true),
             (format!("http://{address}/"), Some("STANDBY"), false),
-            (format!("http://{address}/missing"), None, false),
+            (format!("http://{address}/missing#bearer=sesame"), None, false),
         ] {
             let probe = probe(url, contains);
-            assert_eq!(check(&probe, ONE_CALL).await == Ok(CheckResult::Passed), passes, "{probe:?}");
+            let result = check(&probe, ONE_CALL).await;
+            assert_eq!(result == Ok(CheckResult::Passed), passes, "{probe:?}");
+            assert!(!format!("{result:?}").contains("sesame"));
         }
     }
 

@@ -93,7 +93,7 @@ async fn finish(client: &Client, mut cluster: Cluster, goal: &str, wait: &Wait, 
     let cause = match outcome {
         None | Some(Outcome::Reached) => {
             if global.output == Format::Text {
-                super::summary::summary(&cluster, global)?;
+                super::summary::summary(client, &cluster, global).await?;
             }
             return Ok(ExitCode::SUCCESS);
         }

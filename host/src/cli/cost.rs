@@ -2,13 +2,29 @@
 
 use anyhow::Result;
 
+use super::client::Client;
 use super::global::{Format, Global};
 use super::wording::price;
 use super::{consolidate, discover, print};
+use crate::manager::spending::{Breakdown, CostHistory, CostItem};
+use crate::model::units::Span;
 use crate::model::views::{Bill, Consolidation, Spend};
 
-pub async fn cost(global: &Global) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Cost {
+    /// Show only what was spent in this time, up to 92d [default with --by: 7d]
+    #[arg(long, value_name = "TIME")]
+    since: Option<Span>,
+    /// What to add it up by [default with --since: cluster]
+    #[arg(long, value_name = "WHAT")]
+    by: Option<Breakdown>,
+}
+
+pub async fn cost(arguments: Cost, global: &Global) -> Result<()> {
     let client = discover::connect(global).await?;
+    if arguments.since.is_some() || arguments.by.is_some() {
+        return history(&client, arguments, global).await;
+    }
     let bill: Bill = client.get(&["cost"], &[]).await?;
     // A tenant's token sees nothing of the fleet.
     let survey: Option<Consolidation> = match bill.saved {
@@ -33,6 +49,37 @@ pub async fn cost(global: &Global) -> Result<()> {
         print::line(&format!("\nThis leaves out {instances} with no price. Give each instance type a `price`."))?;
     }
     survey.map_or(Ok(()), |survey| waste(&bill, &survey, global))
+}
+
+async fn history(client: &Client, Cost { since, by }: Cost, global: &Global) -> Result<()> {
+    let by = format!("{:?}", by.unwrap_or_default()).to_lowercase();
+    let since = since.map(|since| since.to_string());
+    let query: Vec<_> = since.iter().map(|since| ("since", since.as_str())).chain([("by", by.as_str())]).collect();
+    let history: CostHistory = client.get(&["cost", "history"], &query).await?;
+    if global.output == Format::Json {
+        return print::json(&history);
+    }
+    print::line(&format!("Since {}:\n", history.periods.first().map_or("", String::as_str)))?;
+    let nameless = if history.by == Breakdown::Workload { "(no run)" } else { "(unlisted)" };
+    let items = history.items.into_iter().map(|CostItem { name, tenant, series }| {
+        [if name.is_empty() { nameless.to_owned() } else { name }, tenant.unwrap_or_default(), price(series.spent)]
+    });
+    let idle = history.idle.filter(|_| history.by != Breakdown::Day);
+    let sums = [
+        ("(others)", Some(history.others).filter(|others| others.spent > 0.0)),
+        ("(idle)", idle),
+        ("(total)", Some(history.total)),
+    ];
+    let sums =
+        sums.into_iter().filter_map(|(name, series)| Some([name.to_owned(), String::new(), price(series?.spent)]));
+    match history.by {
+        Breakdown::Cluster | Breakdown::Workload => {
+            print::terse_table([&by.to_uppercase(), "TENANT", "SPENT"], &print::UNSHARED, items.chain(sums))
+        }
+        Breakdown::Tenant | Breakdown::Day => {
+            print::table([&by.to_uppercase(), "SPENT"], items.chain(sums).map(|[name, _, spent]| [name, spent]))
+        }
+    }
 }
 
 fn waste(bill: &Bill, survey: &Consolidation, global: &Global) -> Result<()> {

@@ -112,7 +112,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Sizing(command) => sizing::run(*command, global).map(done),
         Command::Plan(request) => block_on(plan::plan(*request, global)).map(done),
         Command::Explain { name } => block_on(plan::explain(&name, global)).map(done),
-        Command::Cost => block_on(cost::cost(global)).map(done),
+        Command::Cost(arguments) => block_on(cost::cost(arguments, global)).map(done),
         Command::Consolidate { dry_run } => block_on(consolidate::consolidate(dry_run, global)).map(done),
         Command::Frameworks { command } => block_on(frameworks::run(command, global)).map(done),
         Command::Schedules { command } => block_on(schedules::run(command, global)).map(done),

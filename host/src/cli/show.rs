@@ -108,7 +108,7 @@ fn oversized_groups(cluster: &Cluster) -> impl Iterator<Item = String> {
 
 async fn one_cluster(client: &Client, name: &str, global: &Global) -> Result<()> {
     let cluster = client.cluster(name).await?;
-    summary(&cluster, global)?;
+    summary(client, &cluster, global).await?;
     if let Some(death) = cluster.last_death.as_ref().filter(|_| cluster.reason_code.as_deref() != Some("crash-loop")) {
         print::line(&format!("\nLast death, at {}: container {} {}", death.at, death.container, death.cause))?;
         death.log_tail.lines().try_for_each(|line| print::line(&format!("  {line}")))?;

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
+use super::client::Client;
 use super::global::Global;
 use super::print;
 use crate::manager::clusters::view::Cluster;
 use crate::model::views::Endpoint;
+use crate::server::api::ConnectLink;
 
 /// What `up`, `scale` and `down` end with.
-pub fn summary(cluster: &Cluster, global: &Global) -> Result<()> {
+pub async fn summary(client: &Client, cluster: &Cluster, global: &Global) -> Result<()> {
     let Cluster { name, state, .. } = cluster;
     let verb = if state == "failed" { "has" } else { "is" };
     print::line(&match &cluster.reason {
@@ -23,12 +25,16 @@ pub fn summary(cluster: &Cluster, global: &Global) -> Result<()> {
         return Ok(());
     };
     print::line(&format!("\nSpark Master: {}", spark.master_url))?;
-    spark.ui_url.iter().try_for_each(|url| print::line(&format!("Spark UI:     {url}")))?;
-    let [forward, secret] = ["forward", "secret"].map(|command| global.command_of([command, name]));
-    spark
-        .connect_url
-        .iter()
-        .try_for_each(|url| print::line(&format!("Spark Connect: {url}, or from elsewhere, `{forward}`")))?;
+    let [ui, secret] = ["ui", "secret"].map(|command| global.command_of([command, name]));
+    spark.ui_url.iter().try_for_each(|_| print::line(&format!("Spark UI:     `{ui}` opens it")))?;
+    if spark.connect_url.is_some() {
+        // A read-only token gets none.
+        let link = client.get::<ConnectLink>(&["clusters", name, "connect"], &[]).await;
+        print::line(&format!(
+            "Spark Connect: {}",
+            link.map_or_else(|error| format!("no URL, since {error}"), |link| link.url)
+        ))?;
+    }
     print::line(&format!("\nTo run an application, add its file to this line:\n  {}", spark.submit_with(name, &secret)))
 }
 

@@ -42,6 +42,11 @@ impl DataDir {
         self.0.join(file_names::UPLOADS)
     }
 
+    /// The catalogues of Spark's tables on this machine, by tenant. They are users' data, and in no backup.
+    pub fn tables(&self) -> PathBuf {
+        self.0.join("tables")
+    }
+
     /// The logs that outlast their containers.
     pub fn saved_logs(&self) -> PathBuf {
         self.0.join(file_names::SAVED_LOGS)

@@ -31,6 +31,9 @@ const TAGGED: &[&str] = &["provider", "runtime"];
 pub struct ConfigFile {
     #[serde(deserialize_with = "listen_address")]
     pub listen: Option<SocketAddr>,
+    #[serde(deserialize_with = "listen_address")]
+    pub ui_listen: Option<SocketAddr>,
+    pub ui_url: Option<String>,
     pub tls: Option<TlsFiles>,
     pub allow_plain_http: bool,
     pub data_dir: Option<PathBuf>,
@@ -44,6 +47,7 @@ pub struct ConfigFile {
     pub catalog: Option<Catalog>,
     pub fleet: Fleet,
     pub jobs: JobDefaults,
+    pub spark: SparkConfig,
     pub tenants: BTreeMap<String, Tenant>,
     pub webhooks: Vec<Webhook>,
     pub component: Component,
@@ -174,6 +178,46 @@ pub struct JobDefaults {
     pub ranking: Ranking,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SparkConfig {
+    /// Where every Spark cluster keeps its tables.
+    pub warehouse: Option<String>,
+    pub metastore: Option<Metastore>,
+    /// How long a history server stays after the last request for its pages.
+    pub history_idle: Option<Span>,
+}
+
+/// Hive's, as a service or as its database.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub enum Metastore {
+    Thrift(String),
+    Database { url: String, driver: String },
+}
+
+impl TryFrom<String> for Metastore {
+    type Error = &'static str;
+
+    fn try_from(url: String) -> Result<Self, Self::Error> {
+        let driver = match url.split(':').collect::<Vec<_>>()[..] {
+            ["thrift", _, _, ..] => return Ok(Self::Thrift(url)),
+            ["jdbc", "postgresql", ..] => "org.postgresql.Driver",
+            ["jdbc", "mysql", ..] => "com.mysql.cj.jdbc.Driver",
+            ["jdbc", "mariadb", ..] => "org.mariadb.jdbc.Driver",
+            _ => return Err("write thrift://HOST:PORT, or a JDBC URL of PostgreSQL, MySQL or MariaDB"),
+        };
+        Ok(Self::Database { url, driver: driver.to_owned() })
+    }
+}
+
+/// A URL may hold a password.
+impl std::fmt::Debug for Metastore {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Metastore")
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -191,6 +235,7 @@ mod tests {
             ("[provider]\nkind = \"sim\"\nboot = \"1s\"", "boot_time"),
             ("[runtime]\nkind = \"sim\"\ncommand = []", "command"),
             ("[provider]\nkind = \"exec\"", "command"),
+            ("[spark]\nmetastore = \"hive:9083\"", "thrift://HOST:PORT"),
         ] {
             let error = ConfigFile::parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

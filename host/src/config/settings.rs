@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::file::{ConfigFile, JobDefaults, LocalConfig, ProcessConfig, ProviderConfig, RuntimeConfig, TlsFiles};
+use super::file::{
+    ConfigFile, JobDefaults, LocalConfig, ProcessConfig, ProviderConfig, RuntimeConfig, SparkConfig, TlsFiles,
+};
 use super::tenants::Tenant;
 use crate::backends::providers::sim::stock_names;
 use crate::engine::component::{Limits, user_cache_dir};
@@ -31,6 +33,10 @@ pub const PLUGIN_MAX_INSTANCES: u32 = 100;
 #[derive(Debug)]
 pub struct Settings {
     pub listen: SocketAddr,
+    /// Where Spark's pages are served.
+    pub ui_listen: SocketAddr,
+    /// How browsers reach that, if through a proxy. It has no path.
+    pub ui_url: Option<String>,
     pub tls: Option<TlsFiles>,
     /// Beyond loopback too.
     pub allow_plain_http: bool,
@@ -50,6 +56,7 @@ pub struct Settings {
     pub instance_types: Vec<InstanceType>,
     pub fleet: Fleet,
     pub jobs: JobDefaults,
+    pub spark: SparkConfig,
     pub tenants: BTreeMap<String, Tenant>,
     pub webhooks: Vec<Webhook>,
     pub component: Option<PathBuf>,
@@ -174,8 +181,16 @@ impl ConfigFile {
 
         let data_dir = self.resolved_data_dir()?;
         let defaults = Limits::default();
+        let listen = self.listen.unwrap_or(DEFAULT_LISTEN);
+        let warehouse = self.spark.warehouse.as_deref();
+        ensure!(
+            warehouse.is_none_or(|place| place.starts_with('/') || place.contains(":/")),
+            "spark.warehouse must be an absolute path or a URL, such as s3a://bucket/warehouse"
+        );
         Ok(Settings {
-            listen: self.listen.unwrap_or(DEFAULT_LISTEN),
+            listen,
+            ui_listen: self.ui_listen.unwrap_or(SocketAddr::new(listen.ip(), 0)),
+            ui_url: self.ui_url.as_deref().map(origin).transpose()?,
             tls: self.tls.map(|TlsFiles { cert_file, key_file }| TlsFiles {
                 cert_file: locate(&self.folder, cert_file),
                 key_file: locate(&self.folder, key_file),
@@ -191,6 +206,7 @@ impl ConfigFile {
             instance_types: self.instance_types,
             fleet: self.fleet,
             jobs: self.jobs,
+            spark: self.spark,
             tenants: self.tenants,
             webhooks: self.webhooks,
             component: self.component.path.map(|path| locate(&self.folder, path)),
@@ -250,6 +266,15 @@ impl Settings {
     pub(crate) fn cache_dir(&self) -> PathBuf {
         self.shared_cache_dir().unwrap_or_else(|| self.data_dir.clone())
     }
+}
+
+fn origin(text: &str) -> Result<String> {
+    let url =
+        text.parse::<reqwest::Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
+    Ok(url
+        .context("ui_url must be a URL without a path, such as https://spark.example")?
+        .origin()
+        .ascii_serialization())
 }
 
 pub fn largest_memory(instance_types: &[InstanceType]) -> Result<Size> {

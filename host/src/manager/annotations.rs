@@ -16,6 +16,9 @@ pub const SIZING: &str = "sizing";
 /// An annotation of a cluster that exists only to hold one run.
 pub(crate) const RUN_ALONE: &str = "run-alone";
 
+/// An annotation of a history server's cluster: the application that it shows.
+pub(crate) const HISTORY_OF: &str = "history-of";
+
 pub fn annotation<'a>(run: &'a RunStatus, name: &str) -> Option<&'a String> {
     property(&run.annotations, name)
 }

@@ -63,6 +63,7 @@ impl Dispatcher {
     async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
         let Attachments { secrets, uploads, mut output } =
             Attachments::take(&mut container.extensions).map_err(CallError::fatal)?;
+        crate::spark::agent::deliver(&mut container.env);
         let is_run = container.group.starts_with(GROUP_PREFIX);
         if let (Some(Output::InSubfolder { name, .. }), false) = (&mut output, is_run) {
             name.extend(property(&container.env, "BERTH_TASK_INDEX"));

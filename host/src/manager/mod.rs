@@ -11,14 +11,17 @@ pub mod jobs;
 pub mod logs;
 mod naming;
 pub mod output;
+pub mod pages;
 pub mod runs;
 pub mod sampler;
 pub mod schedulers;
 pub mod schedules;
 pub mod service;
 pub mod sizing;
+pub mod spending;
 pub mod uploads;
 pub mod vault;
+pub mod waits;
 pub mod webhooks;
 
 use std::sync::Arc;
@@ -44,6 +47,7 @@ pub struct Manager {
     pub(crate) container_memory: Size,
     pub(crate) job_defaults: JobDefaults,
     pub(crate) spark: Arc<Platform>,
+    pub(crate) waits: Arc<waits::Waits>,
 }
 
 impl Manager {
@@ -81,10 +85,10 @@ impl Manager {
         written.await
     }
 
-    /// Stores or deletes a fact of the host's, in one commit with the events that tell of it.
-    async fn store_fact(&self, name: String, value: Option<String>, events: Vec<Event>) -> Result<(), Unanswered> {
+    /// Stores or deletes facts of the host's, in one commit with the events that tell of them.
+    async fn store_facts(&self, facts: Vec<(String, Option<String>)>, events: Vec<Event>) -> Result<(), Unanswered> {
         let written = self.handle.write(move |session| {
-            session.set_fact(name.clone(), value.clone());
+            facts.iter().for_each(|(name, value)| session.set_fact(name.clone(), value.clone()));
             events.iter().for_each(|event| session.record(Event { at: session.now(), ..event.clone() }));
             Ok(())
         });

@@ -107,6 +107,13 @@ impl Uploads {
         Ok(draft.bytes)
     }
 
+    /// For a file of the host's own. Returns what it is stored under, which no tenant can name.
+    pub fn store(&self, content: &[u8]) -> Result<Digest, UploadError> {
+        let (mut draft, digest) = (self.begin()?, Digest::of(content));
+        draft.write(content)?;
+        self.finish(draft, &digest, &digest).map(|_| digest)
+    }
+
     /// The drafts that a crash has left are among them.
     pub fn older_than(&self, age: Duration) -> Vec<PathBuf> {
         let is_old = |changed: SystemTime| changed.elapsed().is_ok_and(|elapsed| elapsed >= age);

@@ -138,7 +138,8 @@ impl Delivery {
             message,
             extensions: Vec::new(),
         });
-        let _ = runs.manager.store_fact(self.fact.clone(), Some(done.to_string()), Vec::from_iter(event)).await;
+        let _ =
+            runs.manager.store_facts(vec![(self.fact.clone(), Some(done.to_string()))], Vec::from_iter(event)).await;
     }
 }
 

@@ -158,6 +158,13 @@ pub fn amount_of(resources: &[Amount], name: &str) -> Option<u64> {
     resources.iter().find(|amount| amount.name == name).map(|amount| amount.value)
 }
 
+impl Endpoint {
+    /// Where the port of this name is.
+    pub(crate) fn socket(&self, port: &str) -> Option<(&str, u16)> {
+        Some((&self.address, self.ports.iter().find(|known| known.name == port)?.number))
+    }
+}
+
 #[cfg(test)]
 impl ContainerStatus {
     pub(crate) fn example(id: &str) -> Self {

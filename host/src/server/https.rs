@@ -33,11 +33,13 @@ impl Identity {
         let encoded = STANDARD.encode(&chain[0]);
         let lines: Vec<_> = encoded.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
         let certificate_pem = format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----", lines.join("\n"));
-        let config = ServerConfig::builder_with_provider(cryptography())
+        let mut config = ServerConfig::builder_with_provider(cryptography())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key)
             .context("tls.key_file must hold the key of the first certificate in tls.cert_file")?;
+        // In this order, only gRPC clients get HTTP/2, which has no upgrades.
+        config.alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
         Ok(Self { acceptor: Arc::new(config).into(), certificate_pem })
     }
 }

@@ -14,7 +14,7 @@ pub mod tickets;
 pub mod tokens;
 
 use std::io;
-use std::net::TcpListener;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +26,7 @@ use https::Identity;
 pub use identity::Purpose;
 use startup::Running;
 use tokens::Tokens;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, SetOnce, watch};
 
@@ -43,7 +44,9 @@ pub async fn serve(settings: Settings) -> Result<()> {
     // A second server on the same configuration should hear about the first, not just about its port.
     let early_lock = data_dir.is_in_use().then(|| data_dir.lock()).transpose()?;
     let tls = settings.tls.as_ref().map(Identity::load).transpose()?;
-    let listener = bind(&settings)?;
+    check_exposure(&settings)?;
+    let listeners = [bind(settings.listen, "`listen` or --listen")?, bind(settings.ui_listen, "`ui_listen`")?];
+    let ui_url = settings.ui_url.clone();
     let lock = early_lock.map_or_else(|| data_dir.lock(), Ok)?;
     let token = match given_token {
         Some(token) => token,
@@ -70,6 +73,12 @@ pub async fn serve(settings: Settings) -> Result<()> {
         type_defaults,
         tokens,
         tickets: Default::default(),
+        ui_tickets: Default::default(),
+        ui_port: listeners[1].local_addr()?.port(),
+        ui_url,
+        scheme: if tls.is_some() { "https" } else { "http" },
+        histories: running.histories.clone(),
+        ledger: running.ledger.clone(),
         events: running.events.clone(),
         schedules: running.schedules.clone(),
         owner: running.config.owner.clone(),
@@ -79,14 +88,14 @@ pub async fn serve(settings: Settings) -> Result<()> {
         stop: Notify::new(),
         stopping: SetOnce::new(),
     };
-    let served = answer_requests(listener, tls, Arc::new(api), &running, &data_dir).await;
+    let served = answer_requests(listeners, tls, Arc::new(api), &running, &data_dir).await;
     running.stop().await;
     served
 }
 
 pub fn check_exposure(settings: &Settings) -> Result<()> {
-    let address = settings.listen;
-    if !address.ip().to_canonical().is_loopback() && settings.tls.is_none() {
+    let exposed = [settings.listen, settings.ui_listen].into_iter().find(|at| !at.ip().to_canonical().is_loopback());
+    if let Some(address) = exposed.filter(|_| settings.tls.is_none()) {
         ensure!(
             settings.allow_plain_http,
             "{address} is beyond loopback, where tokens would travel unencrypted; give a certificate with [tls] \
@@ -97,35 +106,36 @@ pub fn check_exposure(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn bind(settings: &Settings) -> Result<TcpListener> {
-    check_exposure(settings)?;
-    let address = settings.listen;
-    let listener = TcpListener::bind(address).map_err(|error| match error.kind() {
-        io::ErrorKind::AddrInUse => {
-            anyhow!("cannot listen on {address}: the port is in use; stop what uses it, or choose another with `listen` or --listen")
-        }
-        _ => anyhow!("cannot listen on {address}: {error}; choose another address with `listen` or --listen"),
+/// `setting` chooses the address.
+fn bind(address: SocketAddr, setting: &str) -> Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address).map_err(|error| match error.kind() {
+        io::ErrorKind::AddrInUse => anyhow!(
+            "cannot listen on {address}: the port is in use; stop what uses it, or choose another with {setting}"
+        ),
+        _ => anyhow!("cannot listen on {address}: {error}; choose another address with {setting}"),
     })?;
     listener.set_nonblocking(true)?;
-    Ok(listener)
+    Ok(TcpListener::from_std(listener)?)
 }
 
 async fn answer_requests(
-    listener: TcpListener,
+    [listener, for_pages]: [TcpListener; 2],
     tls: Option<Identity>,
     api: Arc<Api>,
     running: &Running,
     data_dir: &DataDir,
 ) -> Result<()> {
     let address = listener.local_addr()?;
-    let listener = tokio::net::TcpListener::from_std(listener)?;
+
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (drain, is_open) = watch::channel(());
     let router = api::router(api.clone(), running.runs.clone());
     tls.iter().try_for_each(|tls| data_dir.publish_certificate(&tls.certificate_pem))?;
-    let scheme = if tls.is_some() { "https" } else { "http" };
+    let scheme = api.scheme;
     let site = Site { router, tls: tls.map(|tls| tls.acceptor), limits: Limits::of_this_process(), is_open };
-    let http = tokio::spawn(site.serve(listener));
+    let router = api::pages_router(api.clone(), running.runs.clone());
+    let pages = Site { router, limits: site.limits.for_pages(), ..site.clone() };
+    let http = tokio::spawn(futures_util::future::join(site.serve(listener), pages.serve(for_pages)));
 
     data_dir.publish_url(&url_of(scheme, address))?;
     let (provider, runtime) = (api.provider_kind, api.runtime_kind);

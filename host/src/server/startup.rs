@@ -16,9 +16,11 @@ use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
 use crate::manager::access::Caller;
 use crate::manager::dispatch::Dispatcher;
 use crate::manager::logs::LogArchive;
+use crate::manager::pages::Histories;
 use crate::manager::runs::Runs;
 use crate::manager::schedules::Schedules;
 use crate::manager::service::Service;
+use crate::manager::spending::Ledger;
 use crate::manager::uploads::Uploads;
 use crate::manager::{Manager, sampler, vault, webhooks};
 use crate::model::contract::Config;
@@ -76,7 +78,15 @@ impl Assembly {
             Service::start(kernel, self.clock, move |effect| dispatcher.clone().dispatch(effect), self.inbox)?;
         let spark = Platform::new(&self.settings, &config.offerings, runtime.checks().uses_local_programs()).into();
         let (caller, job_defaults) = (Caller::sole_user(), self.settings.jobs);
-        let manager = Manager { caller, handle: service.handle(), runtime, container_memory, job_defaults, spark };
+        let manager = Manager {
+            caller,
+            handle: service.handle(),
+            runtime,
+            container_memory,
+            job_defaults,
+            spark,
+            waits: Arc::default(),
+        };
         let mut tasks = JoinSet::new();
         tasks.spawn(sampler::run(manager.clone()));
         tasks.spawn(sampler::watch_usage(manager.clone()));
@@ -87,10 +97,26 @@ impl Assembly {
         tasks.spawn(schedules.clone().run());
         tasks.spawn(runs.clone().keep_sweeping());
         let (events, machines) = (EventReader::new(self.facts), self.machines);
+        let (histories, ledger) =
+            (Arc::<Histories>::default(), Arc::new(Ledger::new(runs.clone(), events.clone(), self.clock)));
+        tasks.spawn(histories.clone().stop_idle_ones(manager.clone()));
+        tasks.spawn(ledger.clone().keep());
         for webhook in webhooks {
             tasks.spawn(webhook.run(runs.clone(), events.clone()));
         }
-        Ok(Running { manager, runs, schedules, events, service, config, machines, _tasks: tasks, _lock: self.lock })
+        Ok(Running {
+            manager,
+            runs,
+            schedules,
+            histories,
+            ledger,
+            events,
+            service,
+            config,
+            machines,
+            _tasks: tasks,
+            _lock: self.lock,
+        })
     }
 }
 
@@ -98,6 +124,8 @@ pub struct Running {
     pub manager: Manager,
     pub(crate) runs: Runs,
     pub(crate) schedules: Arc<Schedules>,
+    pub(crate) histories: Arc<Histories>,
+    pub(crate) ledger: Arc<Ledger>,
     pub(crate) events: EventReader,
     pub service: Service,
     /// What the component was started with.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Context;
+use ring::hmac;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -106,14 +107,28 @@ impl Tokens {
     /// The id that finds a token is no secret. Its hash is compared in constant time.
     pub fn identify(&self, token: &str) -> Result<Caller, TokenError> {
         let sha256 = Digest::of(token.as_bytes());
-        let matches = |known: &Digest| bool::from(known.as_bytes().ct_eq(sha256.as_bytes()));
+        self.holder(id_of(token), |known| known.as_bytes().ct_eq(sha256.as_bytes()).into())
+    }
+
+    /// What stands for a token within `scope` alone, until the token is revoked. Nothing of it is stored.
+    pub fn pass(token: &str, scope: &str) -> String {
+        format!("{}.{}", id_of(token), signature(&Digest::of(token.as_bytes()), scope))
+    }
+
+    pub fn identify_pass(&self, pass: &str, scope: &str) -> Result<Caller, TokenError> {
+        let (id, given) = pass.rsplit_once('.').ok_or(TokenError::Unknown)?;
+        self.holder(id, |known| signature(known, scope).as_bytes().ct_eq(given.as_bytes()).into())
+    }
+
+    fn holder(&self, id: &str, matches: impl Fn(&Digest) -> bool) -> Result<Caller, TokenError> {
         let records = lock(&self.records);
         if matches(&self.admin_sha256) {
             let is_shared = !self.tenants.is_empty() || !records.by_id.is_empty();
             return Ok(self.admin[usize::from(is_shared)].clone());
         }
-        let found = token.strip_prefix(PREFIX).and_then(|rest| records.by_id.get(rest.split_once('_')?.0));
-        let (_, caller) = found
+        let (_, caller) = records
+            .by_id
+            .get(id)
             .filter(|(stored, caller)| matches(&stored.sha256) && !caller.is_revoked())
             .ok_or(TokenError::Unknown)?;
         match caller.tenant().filter(|tenant| !self.knows(tenant)) {
@@ -213,6 +228,17 @@ impl Tokens {
         });
         records.by_id.insert(id, (stored, Caller::new(name, role, tenant.map(|tenant| (tenant, settings)), limits)));
     }
+}
+
+/// The admin's token is whatever the operator chose, so nothing of it is taken for an id but what looks like one.
+fn id_of(token: &str) -> &str {
+    let id = token.strip_prefix(PREFIX).and_then(|rest| rest.split_once('_')).map(|(id, _)| id);
+    id.filter(|id| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).unwrap_or(ADMIN)
+}
+
+fn signature(token_sha256: &Digest, scope: &str) -> String {
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, token_sha256.as_bytes()), scope.as_bytes());
+    hex::encode(&tag.as_ref()[..16])
 }
 
 /// Stores or deletes a token's fact, together with the event that says who did.

@@ -47,7 +47,7 @@ done"#;
 
 const RECOVERY_MODE: &str = "spark.deploy.recoveryMode";
 
-const STATUS_PAGE: &str = "http://${BERTH_HOST}:${BERTH_PORT_UI}/json/";
+const STATUS_PAGE: &str = "/json/";
 
 impl SparkState {
     pub(super) fn master(&self, space: Size) -> Result<GroupSpec, String> {
@@ -59,7 +59,7 @@ impl SparkState {
         Ok(group)
     }
 
-    fn spark_class(&self) -> String {
+    pub(super) fn spark_class(&self) -> String {
         format!("{}/bin/spark-class", self.home)
     }
 
@@ -70,11 +70,26 @@ impl SparkState {
             resources: Resources::of_memory(space),
             command: launcher.iter().chain(&arguments).map(ToString::to_string).collect(),
             ports: vec!["rpc".to_owned(), "ui".to_owned()],
-            ready: Some(status_page_with(ready_text)),
-            liveness: Some(liveness()),
+            ready: Some(self.status_page_with(ready_text)),
+            liveness: Some(liveness(self.page(STATUS_PAGE))),
             ..self.group(name)
         };
-        let heap = sizing::daemon_heap(space)?;
+        self.configure_daemon(&mut group, Conf::default(), sizing::daemon_heap(space)?, launcher.len())?;
+        Ok(group)
+    }
+
+    fn status_page_with(&self, text: &str) -> ProbeSpec {
+        ProbeSpec { url: self.page(STATUS_PAGE), contains: Some(text.to_owned()) }
+    }
+
+    /// Its options begin at word `at` of its command. `own` must be harmless.
+    pub(super) fn configure_daemon(
+        &self,
+        group: &mut GroupSpec,
+        own: Conf,
+        heap: Size,
+        at: usize,
+    ) -> Result<(), String> {
         group.env.entry("SPARK_DAEMON_MEMORY".to_owned()).or_insert_with(|| format!("{}m", heap.0));
 
         let settings = self.conf.0.iter().filter(|(key, _)| DAEMON_KEYS.iter().any(|start| key.starts_with(start)));
@@ -85,11 +100,12 @@ impl SparkState {
         if settings.has("spark.ssl.enabled") {
             settings.set(PAGES_USE_TLS, false);
         }
-        private::pass_in_file(&mut group, &settings.take_private(), launcher.len(), None);
-        let options: Vec<String> = settings.0.iter().map(|(key, value)| format!("-D{key}={value}")).collect();
+        private::pass_in_file(group, &settings.take_private().with(&self.guard()), at, None);
+        let options: Vec<String> =
+            settings.with(&own).0.iter().map(|(key, value)| format!("-D{key}={value}")).collect();
         let options = shlex::try_join(options.iter().map(String::as_str)).map_err(|error| error.to_string())?;
-        prepend(&mut group, "SPARK_DAEMON_JAVA_OPTS", format!("{DAEMON_OPTIONS} {options}").trim_end());
-        Ok(group)
+        prepend(group, "SPARK_DAEMON_JAVA_OPTS", format!("{DAEMON_OPTIONS} {options}").trim_end());
+        Ok(())
     }
 
     pub(super) fn worker(
@@ -108,12 +124,10 @@ impl SparkState {
         group.after = self.after();
         // A decommissioned Worker never exits, and the Master never hears that its executors have.
         group.drain =
-            Some(DrainSpec { signal: "PWR".to_owned(), until: status_page_with("\"executors\" : [ ]"), grace });
+            Some(DrainSpec { signal: "PWR".to_owned(), until: self.status_page_with("\"executors\" : [ ]"), grace });
         let mut steps = Vec::new();
         if has_own_name {
             steps.push(OWN_HOST_NAME.to_owned());
-            // For the links in the UIs.
-            group.env.entry("SPARK_PUBLIC_DNS".to_owned()).or_insert_with(|| "${BERTH_HOST}".to_owned());
         }
         if !offer.devices.is_empty() {
             steps.push(device_file(offer));
@@ -131,13 +145,9 @@ impl SparkState {
 }
 
 /// Replacing a daemon ends the work on it, so it must have been mute for minutes: longer than Spark's own timeouts.
-fn liveness() -> LivenessSpec {
+fn liveness(url: String) -> LivenessSpec {
     let (period, timeout) = (Some(Span::seconds(30)), Some(Span::seconds(20)));
-    LivenessSpec { url: STATUS_PAGE.to_owned(), period, timeout, failures: Some(6), ..LivenessSpec::default() }
-}
-
-fn status_page_with(text: &str) -> ProbeSpec {
-    ProbeSpec { url: STATUS_PAGE.to_owned(), contains: Some(text.to_owned()) }
+    LivenessSpec { url, period, timeout, failures: Some(6), ..LivenessSpec::default() }
 }
 
 /// The user's own options come later, and so win.

@@ -1,15 +1,16 @@
 //! An application's driver, as a container beside the Workers.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::conf::{self, Conf};
 use super::keys::{NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, is_foreign};
 use super::libraries::{ARCHIVES, Libraries};
-use super::private;
 use super::profile::{Overhead, Profile};
 use super::sizing::{CORES, HEAP};
 use super::spec::WORKER;
 use super::state::{Offer, SparkState};
+use super::{agent, event_log, pages, private, tables};
 use crate::model::spec::{GroupSpec, ProbeSpec};
 use crate::model::units::{Resources, Size};
 
@@ -35,6 +36,9 @@ const SHORTHANDS: [(&str, &str); 6] = [
 pub(super) struct DriverPlace<'a> {
     /// That of its uploads and its own files: `.`, unless it works in the user's folder.
     pub folder: &'a str,
+    pub users_folder: Option<&'a Path>,
+    /// Whether Berth will collect an event log from `folder`.
+    pub keeps_events: bool,
     /// Whether it is a process of the server's machine.
     pub is_local: bool,
     pub has_steady_types: bool,
@@ -94,9 +98,19 @@ impl SparkState {
             most.into_iter().for_each(|most| given.set(MOST_CORES, most.min(i32::MAX as u64)));
         }
         let mut given = given.with(&settings);
-        let variables = self.env.clone().into_iter().chain(env.clone()).collect();
+        let variables: BTreeMap<_, _> = self.env.clone().into_iter().chain(env.clone()).collect();
         let libraries = Libraries::new(&self.requirements, &all, &variables, place.folder);
         given = given.with(&libraries.settings);
+        if place.keeps_events {
+            given = given.with(&event_log::settings(&all, place.folder));
+        }
+        // A folder of the user's own settings may name a catalogue too.
+        if let Some(metastore) = self.metastore.as_ref().filter(|_| !variables.contains_key("SPARK_CONF_DIR")) {
+            given = given.with(&tables::local(metastore, &all, place.users_folder));
+        }
+        if !all.has(pages::FILTERS) {
+            given = given.with(&self.guard());
+        }
 
         let private = given.take_private();
 
@@ -114,6 +128,7 @@ impl SparkState {
         };
         private::pass_in_file(&mut group, &private, 1, file);
         libraries.prepare_in(&mut group);
+        agent::prepare_in(&mut group, place.folder);
         // With a dot, so that they are not taken for output.
         for variable in ["SPARK_CONF_DIR", "SPARK_LOCAL_DIRS"].into_iter().filter(|name| !self.env.contains_key(*name))
         {

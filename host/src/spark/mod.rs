@@ -1,10 +1,12 @@
 //! A standalone Spark cluster, as ordinary groups. The component knows nothing of Spark.
 
+pub mod agent;
 pub mod application;
 pub mod backlog;
 mod conf;
 mod daemons;
 pub mod driver;
+pub mod event_log;
 pub mod executor_logs;
 mod explain;
 pub mod failure;
@@ -13,6 +15,7 @@ mod fuzzing;
 mod keys;
 mod libraries;
 mod locate;
+pub mod pages;
 pub mod pins;
 mod platform;
 mod preset;
@@ -20,9 +23,11 @@ mod private;
 mod profile;
 mod properties;
 pub mod rest;
+pub mod shares;
 mod sizing;
 mod spec;
 mod state;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod version;

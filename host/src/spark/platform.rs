@@ -1,15 +1,21 @@
 //! What a server's provider and runtime mean for its Spark clusters.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use super::application::SparkApplication;
+use super::conf::Conf;
 use super::driver::DriverPlace;
 use super::spec::{MASTER, Site, SparkSpec, WORKER};
 use super::state::SparkState;
+use super::tables;
 use crate::config::Settings;
+use crate::config::data_dir::DataDir;
 use crate::config::file::RuntimeConfig;
 use crate::model::contract::Offering;
 use crate::model::file_name::Files;
+use crate::model::names::check_name;
 use crate::model::output::{FILES_VARIABLE, Output};
 use crate::model::spec::GroupSpec;
 
@@ -18,6 +24,8 @@ const JAVA_OPTIONS: &str = "-Dspark.shuffle.readHostLocalDisk=false";
 
 /// The default image's entrypoint runs any command as it is, as a user who can write to its working folder.
 const IMAGE: &str = "apache/spark:4.3.0";
+
+const HISTORY_IDLE: Duration = Duration::from_secs(600);
 
 pub struct Platform {
     /// The options that Spark's containers get unless their cluster sets them.
@@ -28,6 +36,13 @@ pub struct Platform {
     is_local: bool,
     /// Whether every container listens on this machine's loopback.
     is_on_loopback: bool,
+    /// Whether the runtime is one of Berth's own, whose probes can show a token and whose files can be read.
+    is_own_runtime: bool,
+    /// What the configuration gives to every cluster.
+    conf: Conf,
+    /// Has a folder for each tenant's tables.
+    tables: PathBuf,
+    pub history_idle: Duration,
 }
 
 impl Platform {
@@ -43,6 +58,10 @@ impl Platform {
             has_steady_types: has_steady_types(offerings.iter().map(|offering| offering.market.as_deref())),
             is_local,
             is_on_loopback: settings.provider.is_on_loopback(),
+            is_own_runtime: matches!(settings.runtime, Some(RuntimeConfig::Docker(_) | RuntimeConfig::Process(_))),
+            conf: tables::configured(&settings.spark),
+            tables: DataDir(settings.data_dir.clone()).tables(),
+            history_idle: settings.spark.history_idle.map_or(HISTORY_IDLE, |span| span.0),
         }
     }
 
@@ -50,6 +69,7 @@ impl Platform {
     pub fn complete(
         &self,
         name: &str,
+        tenant: &str,
         spark: &mut SparkSpec,
         live: Option<&SparkState>,
         secret: String,
@@ -59,8 +79,20 @@ impl Platform {
             spark.locate()?;
         }
         spark.check_version(self.is_local)?;
+        // It becomes a folder's name.
+        check_name("tenant", tenant).map_err(|cause| cause.to_string())?;
         let Self { has_steady_types, is_local, .. } = *self;
-        spark.site = Site { cluster: name.to_owned(), has_steady_types, is_local, ..Site::default() };
+        let is_spark_4 = spark.is_spark_4(is_local);
+        let has_hive = is_local && spark.has_jar("hive-metastore-");
+        spark.site = Site {
+            cluster: name.to_owned(),
+            has_steady_types,
+            is_local,
+            can_guard_pages: self.is_own_runtime && is_spark_4 && (!is_local || spark.has_jar("jjwt-impl-")),
+            conf: self.conf.clone(),
+            metastore: has_hive.then(|| tables::local_metastore(&self.tables.join(tenant), is_spark_4)),
+            ..Site::default()
+        };
         spark.secure(live, self.is_on_loopback, secret)
     }
 
@@ -75,10 +107,17 @@ impl Platform {
     ) -> Result<GroupSpec, String> {
         let cluster = cluster.ok_or("it is not a Spark cluster; start one with `berth up --spark`")?;
         let variable = format!("${{{FILES_VARIABLE}}}");
-        let folder = if matches!(output, Output::InFolder(_)) { &variable } else { "." };
-        let place = DriverPlace { folder, is_local: self.is_local, has_steady_types: self.has_steady_types };
+        let users_folder = if let Output::InFolder(folder) = output { Some(folder.as_path()) } else { None };
+        let folder = if users_folder.is_some() { &variable } else { "." };
+        let Self { is_local, has_steady_types, is_own_runtime: keeps_events, .. } = *self;
+        let place = DriverPlace { folder, users_folder, keeps_events, is_local, has_steady_types };
         let requirements = [&cluster.requirements[..], &application.requirements].concat();
         SparkState { requirements, ..cluster.clone() }.driver(&application.words(files, folder), env, &place)
+    }
+
+    /// The container that shows an event log of so many bytes.
+    pub fn history_server(&self, state: &SparkState, file: &str, bytes: usize) -> Result<GroupSpec, String> {
+        state.history_server(file, bytes, self.has_steady_types)
     }
 }
 

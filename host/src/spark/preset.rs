@@ -6,6 +6,7 @@ use super::conf::{self, Conf};
 use super::daemons::ORDINARY;
 use super::driver::DriverPlace;
 use super::keys::{AUTHENTICATE, NO_KILL_LINKS, PYTHON, PYTHON_VARIABLE, SECRET, is_foreign};
+use super::pages;
 use super::private::PLACEHOLDER;
 use super::sizing::{self, WorkerRequest};
 use super::spec::{BACKLOG, Site, SparkSpec, WORKER, WorkersSpec};
@@ -69,7 +70,13 @@ impl SparkSpec {
         }
         if self.connect {
             let Site { is_local, has_steady_types, .. } = self.site;
-            groups.push(state.connect_server(&DriverPlace { folder: ".", is_local, has_steady_types })?);
+            groups.push(state.connect_server(&DriverPlace {
+                folder: ".",
+                users_folder: None,
+                keeps_events: false,
+                is_local,
+                has_steady_types,
+            })?);
         }
         Ok(Preset { groups, annotations: state.to_annotations()? })
     }
@@ -128,6 +135,8 @@ impl SparkSpec {
             options: self.options.clone(),
             requirements: self.requirements.clone(),
             placement: PlacementSpec { require, tolerate, arch, ..PlacementSpec::default() },
+            guards_pages: self.site.can_guard_pages && secret.is_some() && !self.conf.has(pages::FILTERS),
+            metastore: self.site.metastore.clone(),
             secret,
             offers: BTreeMap::new(),
         })
@@ -156,7 +165,7 @@ impl SparkSpec {
             ];
             conf = conf.with(&Conf::of(crypto));
         }
-        conf = conf.with(&self.conf);
+        conf = conf.with(&self.site.conf).with(&self.conf);
 
         conf.0.retain(|key, _| key.starts_with("spark.") && !is_foreign(key, self.master.is_none()));
         if has_secret {

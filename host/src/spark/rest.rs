@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Url;
+use reqwest::{Method, RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -104,6 +104,8 @@ pub struct Executor {
     pub host_port: String,
     pub total_cores: u64,
     pub active_tasks: i64,
+    #[serde(default)]
+    pub rdd_blocks: u64,
     /// All that it has begun.
     #[serde(default)]
     pub total_tasks: i64,
@@ -131,11 +133,18 @@ impl Survey {
     }
 }
 
+/// Reads the pages of one cluster.
+struct Reader<'a> {
+    containers: &'a [ContainerStatus],
+    token: Option<String>,
+}
+
 /// `None` if the Master cannot be read.
 pub async fn survey(containers: &[ContainerStatus], state: &SparkState) -> Option<Survey> {
-    let (ui, mut survey) = gather(vec![read_master(containers, state)]).await.pop()??;
+    let reader = Reader { containers, token: state.pages_token() };
+    let (ui, mut survey) = gather(vec![read_master(&reader, state)]).await.pop()??;
     let drivers =
-        gather(survey.applications.iter().map(|application| read_driver(containers, &ui, &application.id)).collect())
+        gather(survey.applications.iter().map(|application| read_driver(&reader, &ui, &application.id)).collect())
             .await;
     survey.applications.iter_mut().zip(drivers).for_each(|(application, driver)| application.driver = driver);
     Some(survey)
@@ -147,35 +156,36 @@ pub fn are_simulated(containers: &[ContainerStatus]) -> bool {
     endpoint.is_some_and(|endpoint| endpoint.address.ends_with(".invalid"))
 }
 
-async fn read_master(containers: &[ContainerStatus], state: &SparkState) -> Result<(String, Survey)> {
+async fn read_master(reader: &Reader<'_>, state: &SparkState) -> Result<(String, Survey)> {
     #[derive(Deserialize)]
     struct WorkerPage {
         masterwebuiurl: String,
     }
     let is_informed =
         |group: &str| if state.master.is_none() { group == MASTER } else { state.offers.contains_key(group) };
-    let informed = containers.iter().find(|container| container.state == "running" && is_informed(&container.group));
+    let informed =
+        reader.containers.iter().find(|container| container.state == "running" && is_informed(&container.group));
     let endpoint = informed.and_then(|container| container.endpoint.as_ref()).context("no Spark daemon runs")?;
-    ensure!(!are_simulated(containers), "its instance is simulated, so no name server is asked for it");
-    let port = endpoint.ports.iter().find(|port| port.name == "ui").context("the daemon has no UI")?;
-    let mut ui = format!("http://{}:{}", endpoint.address, port.number);
+    ensure!(!are_simulated(reader.containers), "its instance is simulated, so no name server is asked for it");
+    let (address, port) = endpoint.socket(super::pages::PORT).context("the daemon has no UI")?;
+    let mut ui = format!("http://{address}:{port}");
     if state.master.is_some() {
-        ui = json::<WorkerPage>(containers, format!("{ui}/json/")).await?.masterwebuiurl;
+        ui = json::<WorkerPage>(reader, format!("{ui}/json/")).await?.masterwebuiurl;
     }
-    let survey = json(containers, format!("{ui}/json/")).await?;
+    let survey = json(reader, format!("{ui}/json/")).await?;
     Ok((ui, survey))
 }
 
-async fn read_driver(containers: &[ContainerStatus], master_ui: &str, id: &str) -> Result<Driver> {
+async fn read_driver(reader: &Reader<'_>, master_ui: &str, id: &str) -> Result<Driver> {
     // The Master's JSON lacks the driver's address.
-    let page = get(containers, &format!("{master_ui}/app/?appId={id}")).await?;
+    let page = get(reader, &format!("{master_ui}/app/?appId={id}")).await?;
     let page = String::from_utf8_lossy(&page);
     let ui = driver_link(&page).with_context(|| format!("application {id} has no UI"))?;
     let api = format!("{}/api/v1/applications/{id}", ui.trim_end_matches('/'));
     Ok(Driver {
-        environment: json(containers, format!("{api}/environment")).await?,
-        stages: json(containers, format!("{api}/stages?status=active")).await?,
-        executors: json(containers, format!("{api}/executors")).await?,
+        environment: json(reader, format!("{api}/environment")).await?,
+        stages: json(reader, format!("{api}/stages?status=active")).await?,
+        executors: json(reader, format!("{api}/executors")).await?,
     })
 }
 
@@ -184,8 +194,8 @@ fn driver_link(page: &str) -> Option<&str> {
     before.rsplit_once("href=\"")?.1.split('"').next().filter(|link| link.starts_with("http://"))
 }
 
-async fn json<T: DeserializeOwned>(containers: &[ContainerStatus], url: String) -> Result<T> {
-    serde_json::from_slice(&get(containers, &url).await?).with_context(|| format!("{url} is not what Spark answers"))
+async fn json<T: DeserializeOwned>(reader: &Reader<'_>, url: String) -> Result<T> {
+    serde_json::from_slice(&get(reader, &url).await?).with_context(|| format!("{url} is not what Spark answers"))
 }
 
 /// Most URLs come from pages that a cluster's own containers write. A tenant must not get the server to call
@@ -199,14 +209,19 @@ fn may_call(containers: &[ContainerStatus], url: &Url) -> bool {
         })
 }
 
-async fn get(containers: &[ContainerStatus], url: &str) -> Result<Vec<u8>> {
-    ensure!(may_call(containers, &url.parse()?), "{url} is not a port of the tenant's own cluster");
+async fn get(reader: &Reader<'_>, url: &str) -> Result<Vec<u8>> {
+    ensure!(may_call(reader.containers, &url.parse()?), "{url} is not a port of the tenant's own cluster");
     // In a task of its own, which goes on when the sample stops waiting. A driver that is hung up on logs a long error.
-    tokio::spawn(read(url.to_owned())).await?
+    tokio::spawn(read(url.to_owned(), reader.token.clone())).await?
 }
 
-async fn read(url: String) -> Result<Vec<u8>> {
-    let mut response = CLIENT.as_ref()?.get(&url).timeout(LONGEST_READ).send().await?;
+/// For one of Spark's pages, with the token that they may ask for.
+pub fn request(method: Method, url: &str, token: Option<&str>) -> Result<RequestBuilder> {
+    Ok(token.into_iter().fold(CLIENT.as_ref()?.request(method, url), RequestBuilder::bearer_auth))
+}
+
+async fn read(url: String, token: Option<String>) -> Result<Vec<u8>> {
+    let mut response = request(Method::GET, &url, token.as_deref())?.timeout(LONGEST_READ).send().await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
@@ -227,7 +242,9 @@ mod tests {
 
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap());
-        let sample = tokio::spawn(async move { get(&[ContainerStatus::example("driver")], &url).await });
+        let sample = tokio::spawn(async move {
+            get(&Reader { containers: &[ContainerStatus::example("driver")], token: None }, &url).await
+        });
         let mut driver = listener.accept().await.unwrap().0;
         assert!(driver.read(&mut [0; 4096]).await.unwrap() > 0);
         sample.abort();

@@ -94,4 +94,8 @@ pub struct Site {
     pub encrypts: bool,
     /// Whether containers are processes of the server's machine.
     pub is_local: bool,
+    pub can_guard_pages: bool,
+    /// Settings that yield to the cluster's own.
+    pub conf: Conf,
+    pub metastore: Option<std::path::PathBuf>,
 }

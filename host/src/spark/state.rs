@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,12 @@ pub struct SparkState {
     /// Of the Master and of drivers.
     pub placement: PlacementSpec,
     pub secret: Option<String>,
+    /// Whether its pages refuse whoever goes around Berth.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub guards_pages: bool,
+    /// The database that its drivers share with the tenant's others on the server's machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metastore: Option<PathBuf>,
     /// By group.
     pub offers: BTreeMap<String, Offer>,
 }
@@ -73,6 +80,10 @@ impl SparkState {
         Some(state)
     }
 
+    pub fn is_in(annotations: &[Property]) -> bool {
+        property(annotations, ANNOTATION).is_some()
+    }
+
     pub fn to_annotations(&self) -> Result<BTreeMap<String, String>, String> {
         Ok([(ANNOTATION.to_owned(), serde_json::to_string(self).map_err(|error| error.to_string())?)].into())
     }
@@ -83,6 +94,8 @@ impl SparkState {
             ("SPARK_HOME", self.home.as_str()),
             // Keeps the web UIs off other interfaces.
             ("SPARK_LOCAL_IP", "${BERTH_HOST}"),
+            // For the links between the UIs.
+            ("SPARK_PUBLIC_DNS", "${BERTH_HOST}"),
             // These two are within the container's own folder, so no installed spark-env.sh can undo our settings.
             ("SPARK_CONF_DIR", "conf"),
             ("SPARK_LOCAL_DIRS", "scratch"),

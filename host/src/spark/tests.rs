@@ -11,7 +11,8 @@ use crate::model::spec::GroupSpec;
 use crate::model::units::{Resources, Size};
 use crate::model::views::{Endpoint, Group};
 
-const PLACE: DriverPlace = DriverPlace { folder: ".", is_local: true, has_steady_types: true };
+const PLACE: DriverPlace =
+    DriverPlace { folder: ".", users_folder: None, keeps_events: true, is_local: true, has_steady_types: true };
 
 fn expand(toml: &str) -> Result<Preset, String> {
     expand_at(toml, None, true)

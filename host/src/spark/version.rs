@@ -13,13 +13,26 @@ const OLDEST: Version = (3, 5);
 const WITH_CONNECT: Version = (4, 0);
 
 impl SparkSpec {
-    /// It passes a version that cannot be told without starting a container.
-    pub(super) fn check_version(&self, is_local: bool) -> Result<(), String> {
-        let found = match (self.home.as_ref().filter(|_| is_local), self.options.get("image")) {
+    /// With where that was read. `None` if it cannot be told without starting a container.
+    fn version(&self, is_local: bool) -> Option<(Version, &String)> {
+        match (self.home.as_ref().filter(|_| is_local), self.options.get("image")) {
             (Some(home), _) => of_installation(Path::new(home)).zip(Some(home)),
             (None, image) => image.and_then(|image| of_image(image)).zip(image),
-        };
-        let Some((version @ (major, minor), place)) = found else { return Ok(()) };
+        }
+    }
+
+    pub(super) fn is_spark_4(&self, is_local: bool) -> bool {
+        self.version(is_local).is_some_and(|(version, _)| version.0 >= 4)
+    }
+
+    /// Whether the installation on this machine has a jar whose name starts so. Some builds leave some out.
+    pub(super) fn has_jar(&self, start: &str) -> bool {
+        self.home.iter().flat_map(|home| jars(Path::new(home))).any(|name| name.starts_with(start))
+    }
+
+    /// It passes a version that is unknown.
+    pub(super) fn check_version(&self, is_local: bool) -> Result<(), String> {
+        let Some((version @ (major, minor), place)) = self.version(is_local) else { return Ok(()) };
         let has = format!("{place} has Spark {major}.{minor}");
         if version < OLDEST {
             return Err(format!("Berth needs Spark 3.5 or later, and {has}"));
@@ -33,8 +46,11 @@ impl SparkSpec {
 
 /// By a name such as `jars/spark-core_2.13-4.0.1.jar`.
 fn of_installation(home: &Path) -> Option<Version> {
-    let mut jars = fs::read_dir(home.join("jars")).ok()?.flatten();
-    jars.find_map(|jar| parse(jar.file_name().to_str()?.strip_prefix("spark-core_")?.split_once('-')?.1))
+    jars(home).find_map(|jar| parse(jar.strip_prefix("spark-core_")?.split_once('-')?.1))
+}
+
+fn jars(home: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(home.join("jars")).into_iter().flatten().filter_map(|jar| jar.ok()?.file_name().into_string().ok())
 }
 
 /// Only the official images' tags are known to be Spark's version.

@@ -17,9 +17,9 @@ use crate::model::views::Group;
 #[non_exhaustive]
 pub struct SparkView {
     pub master_url: String,
-    /// `None` for a Master that Berth did not start.
+    /// `None` for a Master that Berth did not start. With authentication, Spark 4 answers there only to Berth.
     pub ui_url: Option<String>,
-    /// Of its Spark Connect server, while one runs.
+    /// Of its Spark Connect server, while one runs. With authentication, it takes the cluster's secret as its token.
     pub connect_url: Option<String>,
     /// Whether clients need the cluster's secret.
     #[serde(default)]

@@ -33,6 +33,7 @@ const ROWS: &[(&str, &str, &str, [u16; 6])] = &[
     // With a bad cursor, or it would never end; `events` reads it.
     ("GET",    "/v1/events/stream",                    "",                [400; 6]),
     ("GET",    "/v1/cost",                             "",                [OK, OK, OK, OK, OK, OK]),
+    ("GET",    "/v1/cost/history",                     "",                [OK, OK, OK, OK, OK, OK]),
     ("GET",    "/v1/clusters",                         "",                [OK, OK, OK, OK, OK, OK]),
     ("GET",    "/v1/containers",                       "",                [OK, OK, OK, OK, OK, OK]),
     ("GET",    "/v1/runs",                             "",                [OK, OK, OK, OK, OK, OK]),
@@ -58,6 +59,10 @@ const ROWS: &[(&str, &str, &str, [u16; 6])] = &[
     // This cluster has none; `isolation` reads one that has.
     ("GET",    "/v1/clusters/{name}/secret",           "",                [404, 404, HID, NO, NO, NO]),
     ("GET",    "/v1/clusters/{name}/settings",         "",                [404, 404, HID, NO, NO, NO]),
+    // Neither is Spark's; the suite `spark` opens real ones.
+    ("GET",    "/v1/clusters/{name}/connect",          "",                [404, 404, HID, NO, NO, NO]),
+    ("POST",   "/v1/clusters/{name}/ui",               "",                [422, 422, HID, NO, NO, NO]),
+    ("POST",   "/v1/runs/{name}/ui",                   "",                [422, 422, HID, NO, NO, NO]),
     ("GET",    "/v1/uploads/{sha256}",                 "",                [HID, OK, HID, NO, NO, NO]),
     ("PUT",    "/v1/uploads/{sha256}",                 "hello",           [OK, OK, OK, NO, NO, NO]),
     ("POST",   "/v1/plan",                             "NAMED",           [OK, OK, TAKEN, NO, NO, NO]),

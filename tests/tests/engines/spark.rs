@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use berth_tests::ports::own_fleet_ports;
 use berth_tests::sandbox::{Finished, assert_contains, http};
+use berth_tests::visit::Visit;
 use berth_tests::within;
 
 use super::*;
@@ -196,12 +197,11 @@ fn a_job_spans_two_machines_which_survive_a_kill_and_cover_for_each_other() {
     let [a, b] = &mut machines;
     let (stays, goes) = if a.containers().len() == 2 { (a, b) } else { (b, a) };
     goes.switch_off();
-    let master_page = format!("{}/json/", text(&cluster["spark"]["ui_url"]));
+    let master_page = || Visit::to(&sandbox, "etl").follow("json/").parse::<serde_json::Value>().unwrap_or_default();
     within(PATIENCE, "both Workers on the machine that is left", || {
         std::thread::sleep(Duration::from_millis(500));
         let is_running = sandbox.json(&["status", "etl"])["state"] == "running";
-        (is_running && workers(stays).len() == 2 && http("GET", &master_page, "", "").1["aliveworkers"] == 2)
-            .then_some(())
+        (is_running && workers(stays).len() == 2 && master_page()["aliveworkers"] == 2).then_some(())
     });
     assert_eq!(container_ids(&sandbox), stays.containers());
 

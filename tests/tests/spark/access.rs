@@ -1,9 +1,9 @@
 //! Who gets into a cluster, and how.
 
-use berth_tests::sandbox::{Finished, assert_contains};
+use berth_tests::sandbox::{Finished, assert_contains, http};
 use berth_tests::tunnel::Tunnel;
 
-use crate::rig::{Job, master_page, printed, python, up, wait_until, with_spark};
+use crate::rig::{Job, printed, python, up, wait_until, with_spark};
 
 #[test]
 fn only_the_secret_lets_a_client_in_whether_by_spark_submit_or_by_connect_through_a_tunnel() {
@@ -32,7 +32,7 @@ fn only_the_secret_lets_a_client_in_whether_by_spark_submit_or_by_connect_throug
     let stranger = Job::submit(&sandbox, &line, "", include_str!("../../../examples/word_count.py"));
     wait_until("the Master's refusal", || stranger.log().contains("Failed to connect to master"));
     assert_contains(&stranger.log(), "SaslException");
-    let page = master_page(&ui.url);
+    let page = http("GET", &format!("{}/json/", ui.url), "", "").1;
     assert_eq!(page["url"], printed(&output, "Spark Master:"));
     assert_eq!(page["activeapps"].as_array().unwrap().len(), 1, "only the Connect server has registered");
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use berth_tests::sandbox::{Sandbox, assert_contains};
 use serde_json::Value;
 
-use crate::rig::{Job, SUMS, master_page, printed, up, with_spark};
+use crate::rig::{Job, SUMS, master_page, up, with_spark};
 
 const PLAIN_LOG: &str = "--conf spark.eventLog.compress=false --conf spark.eventLog.rolling.enabled=false";
 const GATED: &str = include_str!("jobs/gated.py");
@@ -47,7 +47,7 @@ fn a_backlog_grows_a_cluster_from_nothing_and_an_idle_application_lets_it_shrink
     job.wait_until("no Worker is left", || {
         workers(&sandbox)["count"] == 0 && sandbox.pids_of("worker.Worker").is_empty()
     });
-    assert_eq!(master_page(printed(&output, "Spark UI:"))["activeapps"][0]["cores"], 0);
+    assert_eq!(master_page(&sandbox)["activeapps"][0]["cores"], 0);
 
     up(&sandbox, &format!("{flags} --stop-after-idle 7s --no-wait"));
     job.wait_until("the cluster's stop", || {
@@ -72,8 +72,7 @@ fn a_job_runs_through_a_scale_down_with_no_task_failed_or_repeated() {
     let_end(&sandbox, &[0, 1]);
     job.wait_for_file("begun-3");
     sandbox.run(&["scale", "etl", "1", "--no-wait"]);
-    let master = printed(&output, "Spark UI:");
-    job.wait_until("the decommissioning", || master_page(master)["workers"].to_string().contains("DECOMMISSIONED"));
+    job.wait_until("the decommissioning", || master_page(&sandbox)["workers"].to_string().contains("DECOMMISSIONED"));
     // It is the driver that hands out the tasks.
     job.wait_for_log("Decommission executors");
     assert_eq!((&workers(&sandbox)["draining"], sandbox.pids_of("worker.Worker").len()), (&1.into(), 2));

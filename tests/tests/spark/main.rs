@@ -2,7 +2,9 @@
 //! `PYSPARK_PYTHON`. Run it with `cargo test --test spark`.
 
 mod access;
+mod door;
 mod elasticity;
 mod profiles;
 mod recovery;
 mod rig;
+mod sharing;

@@ -1,23 +1,23 @@
 //! A cluster through the death of Berth, and of its Master.
 
-use berth_tests::sandbox::{Finished, assert_contains, send_signal};
-use berth_tests::tunnel::Tunnel;
+use berth_tests::sandbox::{assert_contains, send_signal};
+
 use rustix::process::Signal;
 
-use crate::rig::{Job, SUMS, master_page, printed, python, up, wait_until, with_spark};
+use crate::rig::{Job, SUMS, master_page, printed, query, up, wait_until, with_spark};
 
 #[test]
 fn a_shuffle_job_survives_a_kill_of_berth_and_down_leaves_no_process() {
     let mut sandbox = with_spark("");
     let output = up(&sandbox, "--workers 2 --memory 2g");
-    assert_eq!(master_page(printed(&output, "Spark UI:"))["aliveworkers"], 2, "running means registered");
+    assert_eq!(master_page(&sandbox)["aliveworkers"], 2, "running means registered");
     assert_eq!(sandbox.json(&["status"])["instances"], 1, "the Master costs no instance");
     assert!(!sandbox.run(&["logs", "etl", "--group", "master"]).contains("REST"));
     let containers = sandbox.json(&["status", "etl"])["containers"].take();
 
     let mut job = Job::submit(&sandbox, &output, "", include_str!("jobs/shuffle.py"));
     job.wait_for_file("reducing");
-    assert_eq!(master_page(printed(&output, "Spark UI:"))["coresused"], 2, "each Worker has an executor");
+    assert_eq!(master_page(&sandbox)["coresused"], 2, "each Worker has an executor");
     sandbox.kill_server().serve().write("resume", "");
     assert_contains(&job.result(), SUMS);
     assert_eq!(sandbox.json(&["status", "etl"])["containers"], containers, "adopted, not restarted");
@@ -37,17 +37,13 @@ fn a_job_and_a_notebook_go_on_through_the_death_of_their_master() {
     let [master] = sandbox.pids_of("deploy.master.Master")[..] else { panic!("{:?}", sandbox.processes()) };
     send_signal(master, Signal::KILL);
     job.wait_for_log("Master has changed");
-    wait_until("the recovery", || master_page(printed(&output, "Spark UI:"))["status"] == "ALIVE");
-    let page = master_page(printed(&output, "Spark UI:"));
+    wait_until("the recovery", || master_page(&sandbox)["status"] == "ALIVE");
+    let page = master_page(&sandbox);
     assert_eq!((&page["aliveworkers"], page["activeapps"].as_array().unwrap().len()), (&2.into(), 2));
     sandbox.write("resume", "");
     assert_contains(&job.result(), SUMS);
 
-    let (connect, secret) = (Tunnel::open(&sandbox, &["etl"]), sandbox.run(&["secret", "etl"]));
-    let mut client = sandbox.command(python());
-    client.arg(sandbox.write("notebook.py", include_str!("jobs/notebook.py"))).arg(&connect.url);
-    let answer = Finished::from(client.env("SPARK_CONNECT_AUTHENTICATE_TOKEN", secret.trim()).output().unwrap());
-    assert_contains(&answer.expect(0).stdout, "SUM 499500");
+    assert_contains(&query(&sandbox, printed(&output, "Spark Connect:")).expect(0).stdout, "SUM 499500");
     assert_eq!(sandbox.json(&["status", "etl"])["containers"], containers, "nothing was replaced");
 }
 
@@ -55,7 +51,7 @@ fn a_job_and_a_notebook_go_on_through_the_death_of_their_master() {
 fn workers_find_a_replaced_master_and_others_can_join_it() {
     let mut sandbox = with_spark("");
     let output = up(&sandbox, "--memory 1536m");
-    let (url, ui_url) = (printed(&output, "Spark Master:"), printed(&output, "Spark UI:"));
+    let url = printed(&output, "Spark Master:");
 
     let run = ["submit", "etl", "--no-wait", "--key", "idle", "--driver-memory", "512m", "idle.py"];
     sandbox.write("idle.py", "import time\ntime.sleep(600)");
@@ -66,13 +62,13 @@ fn workers_find_a_replaced_master_and_others_can_join_it() {
     for state in ["resizing", "running"] {
         assert_eq!(sandbox.http("GET", &format!("/v1/clusters/etl?wait={state}&timeout=5m"), "").1["state"], state);
     }
-    assert_eq!(master_page(ui_url)["aliveworkers"], 1);
+    assert_eq!(master_page(&sandbox)["aliveworkers"], 1);
     assert_contains(&sandbox.fail(1, &["wait", "idle"]), "its Spark Master has died");
 
     sandbox.set_env("_SPARK_AUTH_SECRET", sandbox.run(&["secret", "etl"]).trim());
     let join = ["up", "more", "--master", url, "--secret-env", "_SPARK_AUTH_SECRET", "--timeout", "3m"];
     assert_eq!(printed(&sandbox.run(&join), "Spark Master:"), url);
-    assert_eq!(master_page(ui_url)["aliveworkers"], 2);
+    assert_eq!(master_page(&sandbox)["aliveworkers"], 2);
     let job = Job::submit(&sandbox, &output, "", include_str!("../../../examples/word_count.py"));
     assert_contains(&job.result(), "('instances', 2000), ('it', 1000), ('room', 2000), ('the', 2000)]");
 }

@@ -6,7 +6,8 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use berth_tests::ports::own_fleet_ports;
-use berth_tests::sandbox::{Sandbox, http};
+use berth_tests::sandbox::{Finished, Sandbox};
+use berth_tests::visit::Visit;
 use berth_tests::{sandbox, within};
 use serde_json::Value;
 
@@ -41,8 +42,14 @@ pub fn printed<'a>(output: &'a str, label: &str) -> &'a str {
     output.lines().find_map(|line| line.strip_prefix(label)).unwrap_or_else(|| panic!("no {label} in {output}")).trim()
 }
 
-pub fn master_page(ui_url: &str) -> Value {
-    http("GET", &format!("{ui_url}/json/"), "", "").1
+pub fn master_page(sandbox: &Sandbox) -> Value {
+    Visit::to(sandbox, "etl").follow("json/").parse().unwrap_or_default()
+}
+
+/// What a notebook's query prints.
+pub fn query(sandbox: &Sandbox, url: &str) -> Finished {
+    let mut client = sandbox.command(python());
+    client.arg(sandbox.write("notebook.py", include_str!("jobs/notebook.py"))).arg(url).output().unwrap().into()
 }
 
 /// Polls slowly, since Spark needs the CPU.

@@ -1,6 +1,7 @@
 //! What a team's nightly jobs need.
 
 use berth_tests::sandbox::send_signal;
+use berth_tests::visit::Visit;
 use berth_tests::webhook::Webhook;
 use rustix::process::Signal;
 
@@ -14,7 +15,8 @@ fn python(sandbox: &Sandbox, line: &str) {
 #[test]
 fn a_scheduled_job_with_libraries_outlives_its_master_and_berth_and_its_end_is_told() {
     let webhook = Webhook::start();
-    let mut sandbox = with_spark_and(&format!("webhooks = [{{ url = '{}' }}]", webhook.url));
+    let mut sandbox =
+        with_spark_and(&format!("webhooks = [{{ url = '{}' }}]\nspark.history_idle = '10s'", webhook.url));
     sandbox.write("make_wheel.py", include_str!("make_wheel.py"));
     sandbox.write("libraries.py", include_str!("libraries.py"));
     python(&sandbox, "make_wheel.py index");
@@ -31,6 +33,8 @@ fn a_scheduled_job_with_libraries_outlives_its_master_and_berth_and_its_end_is_t
     within(PATIENCE, "the first task", || {
         (sandbox.path("half-way").exists() || !webhook.taken().is_empty()).then_some(())
     });
+    let mut visit = Visit::to(&sandbox, &run);
+    assert_contains(&visit.page, "Completed Jobs (1)");
     sandbox.pids_of("deploy.master.Master").into_iter().for_each(|pid| send_signal(pid, Signal::KILL));
     sandbox.kill_server().write("resume", "");
 
@@ -40,13 +44,23 @@ fn a_scheduled_job_with_libraries_outlives_its_master_and_berth_and_its_end_is_t
     }
     let told = within(PATIENCE, "the webhook", || webhook.taken().pop());
     assert_eq!([&told["code"], &told["name"]], ["run-succeeded", &run]);
-    assert!(sandbox.json(&["runs", &run])["cost"].as_f64() > Some(0.0));
+    let cost = sandbox.json(&["runs", &run])["cost"].as_f64().unwrap();
+    let spent = sandbox.json(&words("cost --since 1h --by workload"))["items"].take();
+    let spent = spent.as_array().unwrap().iter().find(|item| item["name"] == "libraries.py").unwrap()["spent"].as_f64();
+    assert!(cost > 0.0 && (spent.unwrap() - cost).abs() < 1e-5, "{cost} {spent:?}");
+
+    visit = Visit::to(&sandbox, &run);
+    assert_contains(&visit.page, "Completed Jobs (2)");
+    assert_contains(visit.click("Stages"), "Completed Stages");
+    within(PATIENCE, "the idle history server to stop", || sandbox.processes().is_empty().then_some(()));
+    within(PATIENCE, "the page to bring it back", || visit.follow("").contains("Completed Jobs (2)").then_some(()));
 
     // With the index gone, only the cache has the package.
     std::fs::remove_dir_all(sandbox.path("index")).unwrap();
     sandbox.write("only.py", "import greeting\nprint('AGAIN', greeting.WORD)");
     sandbox.run(&words("up shared --memory 1536m --requirements requirements.txt"));
-    assert_contains(&sandbox.run(&words("submit shared only.py")), "AGAIN hello");
+    assert_contains(&sandbox.run(&words("submit shared --key bare only.py")), "AGAIN hello");
+    assert_contains(&sandbox.fail(1, &words("ui bare --no-open")), "no event log of run bare");
     sandbox.write("more.txt", "-c pins.txt");
     let failure = sandbox.fail(1, &words("submit shared --requirements more.txt only.py"));
     assert_contains(
@@ -97,4 +111,22 @@ fn spark_3_5_runs_a_job_through_its_masters_death_and_is_refused_connect_before_
         "RESULT [(0, 1666683333), (1, 1666616667), (2, 1666650000)]",
     );
     assert_contains(&sandbox.run(&words("logs etl --group worker")), "Running Spark version 3.5");
+    assert_contains(&Visit::to(&sandbox, "old").page, "Completed Jobs");
+}
+
+#[test]
+fn tables_outlast_their_run_and_cluster_and_two_runs_at_once_see_each_others() {
+    let sandbox = with_spark();
+    sandbox.write("tables.py", include_str!("tables.py"));
+    let line = |cluster: &str, rest: &str| {
+        format!(
+            "submit {cluster} --ephemeral --workers 1 --memory 1536m --timeout 10m --properties-file small.conf {rest}"
+        )
+    };
+    sandbox.run(&words(&line("one", "--no-wait --key first tables.py ab cde")));
+    within(PATIENCE, "the first table", || sandbox.path("spark-warehouse/ab/_SUCCESS").exists().then_some(()));
+    let both = "TABLES [('ab', 2), ('cde', 3)]";
+    assert_contains(&sandbox.run(&words(&line("two", "tables.py cde ab"))), both);
+    assert_contains(&sandbox.run(&words("wait --logs first")), both);
+    assert!(!sandbox.path("metastore_db").exists() && !sandbox.path("derby.log").exists());
 }

@@ -47,7 +47,7 @@ pub enum Command {
         #[arg(value_name = "NAME")]
         cluster: Option<String>,
     },
-    /// Open the dashboard in a browser, signed in
+    /// Open the dashboard, or the Spark UI of a run or a cluster, in a browser
     Ui(ui::Ui),
     /// Show what `up` would reuse and launch, and change nothing
     Plan(Box<Request>),
@@ -57,7 +57,10 @@ pub enum Command {
         name: String,
     },
     /// Show what each cluster has cost, what is wasted, and what consolidation has saved
-    Cost,
+    #[command(after_help = "Examples:
+  berth cost
+  berth cost --since 30d --by workload")]
+    Cost(crate::cli::cost::Cost),
     /// Move containers now, so that instances can be given up
     #[command(
         after_help = "Berth does this by itself, once a saving has lasted for long enough. This command does not wait

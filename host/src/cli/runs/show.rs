@@ -92,6 +92,11 @@ fn page(run: &Run, global: &Global) -> Result<()> {
             "Cost",
             run.cost.map(wording::price).or(run.started_at.as_ref().map(|_| "unknown, for lack of a price".to_owned())),
         ),
+        (
+            "Spark UI",
+            (run.spark && run.started_at.is_some())
+                .then(|| format!("`{}` opens it", global.command_of(["ui", &run.name]))),
+        ),
     ])?;
     if run.logs.is_empty() {
         return Ok(());

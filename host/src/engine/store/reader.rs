@@ -1,4 +1,4 @@
-//! Reads the events on a connection of its own, which sees only what is durable and holds up no commit.
+//! Reads the events and the facts on a connection of its own, which sees only what is durable and holds up no commit.
 
 use std::sync::Arc;
 
@@ -31,6 +31,12 @@ impl EventReader {
         let searched_to = (found.len() < query.limit as usize).then_some(latest);
         query.after = query.after.max(found.last().map(|(number, _)| *number)).max(searched_to);
         Ok(found)
+    }
+
+    /// Those whose names start with `prefix`, without it.
+    pub async fn facts_under(&self, prefix: String) -> Result<Vec<(String, String)>> {
+        let store = self.0.clone().lock_owned().await;
+        tokio::task::spawn_blocking(move || store.facts_under(&prefix)).await?
     }
 
     /// The number of the latest event, or 0.

@@ -6,7 +6,7 @@ use crate::engine::component::{Session, Trap};
 use crate::manager::Manager;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{REQUEST, RUN_ALONE};
-use crate::model::contract::{ClusterStatus, Property, Refusal, property};
+use crate::model::contract::{self, ClusterStatus, Property, Refusal, property};
 use crate::model::error::{Error, invalid};
 use crate::spark::SparkState;
 use crate::util::digest::Digest;
@@ -38,6 +38,11 @@ impl Manager {
             (Err(Error::Refused(refusal)), Some(spec)) if refusal.code == "template-changed" => attempt(spec).await,
             (outcome, _) => outcome,
         }
+    }
+
+    /// For a cluster of the host's own making.
+    pub(crate) async fn apply_prepared(&self, spec: contract::ClusterSpec) -> Result<Cluster, Error> {
+        self.change(&spec.name.clone(), Change::Apply, move |session| session.apply(&spec, false)).await
     }
 
     /// Changes one group's count.

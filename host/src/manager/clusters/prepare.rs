@@ -20,7 +20,8 @@ impl Manager {
                 spec.tenant.get_or_insert_with(|| live.as_ref().map_or(DEFAULT_TENANT, |live| &live.tenant).to_owned());
             let live = live.filter(|live| live.tenant == *tenant).and_then(|live| SparkState::of(&live.annotations));
             let secret = random::hex::<32>().map_err(|error| Unanswered::Unavailable(format!("{error:#}")))?;
-            tokio::task::block_in_place(|| self.spark.complete(name, spark, live.as_ref(), secret)).map_err(invalid)?;
+            tokio::task::block_in_place(|| self.spark.complete(name, tenant, spark, live.as_ref(), secret))
+                .map_err(invalid)?;
         }
         let origin = Some(spec.origin(self.container_memory));
         let spec =

@@ -9,7 +9,7 @@ use crate::model::error::Error;
 impl Manager {
     /// One that has ended stays readable for an hour.
     pub async fn cluster(&self, name: &str) -> Result<Cluster, Error> {
-        Ok(self.caller.own(name, self.handle.cluster(name).await?)?.into())
+        Ok(self.waits.told_of_cluster(self.caller.own(name, self.handle.cluster(name).await?)?.into()))
     }
 
     /// Answers when the cluster is in `state`, when it has failed, or at the timeout.

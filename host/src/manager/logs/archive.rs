@@ -141,7 +141,10 @@ impl LogArchive {
                 Ok(()) if self.runtime.takes_files() || self.has_exited(run).await => None,
                 Ok(()) => Some("this runtime does not keep what a run writes while it is being stopped"),
             };
-            self.save_executors_of_run(run, &container).await;
+            if self.is_spark(&container.cluster).await {
+                self.save_events(instance, &container).await;
+                self.save_executors_of_run(run, &container).await;
+            }
             return Ok(Saved::RunOutput { caveat });
         }
         if let Some(job) = container.cluster.strip_prefix(crate::model::names::CLUSTER_PREFIX) {

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::archive::{LogArchive, warn};
 use super::database::Tail;
-use crate::backends::files::FileSearch;
+use crate::backends::files::{FileSearch, Part};
 use crate::backends::logs::LogStart;
 use crate::model::calls::within;
 use crate::model::contract::{ContainerStatus, InstanceRef, Millis};
@@ -27,13 +27,13 @@ impl LogArchive {
 
     pub(super) async fn save_executors(&self, instance: &InstanceRef, worker: &ContainerStatus, folder: String) {
         let (names, most_files) = (&["stdout", "stderr"], FILES_PER_WORKER);
-        let mut search = FileSearch { folder, names, most_files, tail_bytes: TAIL_BYTES, found: Vec::new() };
+        let mut search = FileSearch { folder, names, most_files, part: Part::Tail(TAIL_BYTES), found: Vec::new() };
         let searched = within(self.time_limit, self.runtime.search(instance, &worker.id, &mut search));
         if let Err(error) = searched.await {
             tracing::warn!("some logs of the executors in {} may not have been saved: {}", worker.id, error.message);
         }
         let tails = search.found.into_iter().map(|file| {
-            let text = String::from_utf8_lossy(&file.tail).into_owned();
+            let text = String::from_utf8_lossy(&file.content).into_owned();
             Tail { file: file.path, text, next: file.size, written_at: self.clock.own_time_of(file.modified) }
         });
         self.keep(worker, tails.collect()).await;
@@ -46,7 +46,7 @@ impl LogArchive {
             Ok((session.get_run(&name)?, session.list_containers(None, Some(&cluster), None, MOST_WORKERS)?))
         });
         let Ok((Some(run), Ok(containers))) = read.await else { return };
-        if run.exit.is_some_and(|exit| exit.code == Some(0)) || !self.is_spark(&driver.cluster).await {
+        if run.exit.is_some_and(|exit| exit.code == Some(0)) {
             return;
         }
         let beginning = self.read_saved(&driver.id, "", LogStart::Offset(0)).await.ok().flatten().unwrap_or_default();

@@ -4,6 +4,7 @@
 
 mod archive;
 mod database;
+mod events;
 mod executors;
 mod lazy;
 mod output;
@@ -11,4 +12,4 @@ mod tasks;
 
 pub(crate) use archive::LogArchive;
 pub use archive::{LogPage, RUN_OUTPUT_BYTES};
-pub use database::{LogFilter, SavedLog, check_logs};
+pub use database::{EventLog, LogFilter, SavedLog, check_logs};

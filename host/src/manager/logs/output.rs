@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::archive::{LogArchive, RUN_OUTPUT_BYTES, unusable, warn};
+use super::events::COPY_EVERY;
 use crate::backends::logs::{LogChunk, LogStart};
 use crate::model::calls::within;
 use crate::model::contract::{CallResult, ContainerStatus, ErrorKind, InstanceRef};
@@ -23,10 +24,20 @@ const PIECE_TIMEOUT: Duration = Duration::from_secs(60);
 impl LogArchive {
     /// Until the container is gone. Returns its id.
     pub(super) async fn keep_up_with(self: Arc<Self>, id: String) -> String {
+        let mut events_copied_at = Instant::now();
         loop {
             let began = Instant::now();
             let copied = match self.container(&id).await {
-                Ok(Some(container)) => self.copy_from_its_instance(&container).await,
+                Ok(Some(container)) => {
+                    if let Some(instance) = container.instance_ref().filter(|_| events_copied_at.elapsed() > COPY_EVERY)
+                    {
+                        if self.is_spark(&container.cluster).await {
+                            self.save_events(&instance, &container).await;
+                        }
+                        events_copied_at = Instant::now();
+                    }
+                    self.copy_from_its_instance(&container).await
+                }
                 Ok(None) => break,
                 Err(error) => Err(error),
             };

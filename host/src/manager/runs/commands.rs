@@ -129,6 +129,9 @@ impl Runs {
         annotations.extend(self.size_cluster(&mut spec).await?.map(|chosen| (SIZING.into(), chosen)));
         let (home, cluster_annotations) = self.home(name, &mut spec, shared).await?;
         let state = SparkState::of(&cluster_annotations);
+        if let Some(state) = state.as_ref().filter(|_| spec.spark.is_some()) {
+            annotations.extend(state.installation().to_annotations().map_err(invalid)?);
+        }
         let base = match &spec.spark {
             Some(application) => manager.spark.driver(state.as_ref(), application, &spec.files, &spec.env, &output),
             None => Ok(state.unwrap_or_default().plain_group()),

@@ -78,7 +78,7 @@ impl Runs {
     }
 
     pub(super) async fn view(&self, status: RunStatus) -> Run {
-        let mut run = Run::from(status);
+        let mut run = self.manager.waits.told_of_run(status.into());
         if let Some(container) = run.container.as_ref().filter(|_| run.has_ended()) {
             run.logs = self.archive.of_run(container).await;
         }

@@ -8,6 +8,7 @@ use crate::manager::logs::SavedLog;
 use crate::model::contract::{Millis, RunStatus, integer_of, texts_of};
 use crate::model::units::timestamp;
 use crate::model::views::{is_final, money, split};
+use crate::spark::SparkState;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -21,6 +22,9 @@ pub struct Run {
     pub instance: Option<String>,
     /// The file's or the program's own name.
     pub application: String,
+    /// Whether it is a Spark application, and so has a Spark UI.
+    #[serde(default)]
+    pub spark: bool,
     pub workload: Option<String>,
     /// What was chosen for a run with `within`, and what was predicted.
     pub sizing: Option<String>,
@@ -75,6 +79,7 @@ impl From<RunStatus> for Run {
         let instance = annotation(&run, INSTANCE).cloned();
         let scheduler = instance.as_ref().and(run.name.split_once('.')).map(|(scheduler, _)| scheduler.to_owned());
         let [workload, sizing] = [WORKLOAD, SIZING].map(|name| annotation(&run, name).cloned());
+        let spark = SparkState::is_in(&run.annotations);
         let (reason, reason_code) = split(run.reason);
         let bound_at = integer_of(&run.extensions, "bound-at").or(run.started_at);
         let seconds = |from: Option<Millis>, until: Option<Millis>| {
@@ -88,6 +93,7 @@ impl From<RunStatus> for Run {
             scheduler,
             instance,
             application,
+            spark,
             workload,
             sizing,
             state: run.state,

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::sample::total;
 use super::usage;
 use crate::manager::Manager;
-use crate::model::contract::{ContainerStatus, GroupSpec, Sample, WatchedGroup, amount_of, running};
+use crate::model::contract::{GroupSpec, Sample, WatchedGroup, amount_of, running};
 use crate::model::error::{Error, invalid, refused};
 use crate::spark::rest::{self, TaskTotals};
-use crate::spark::{BACKLOG, SparkState, backlog, pins};
+use crate::spark::shares::{self, Share};
+use crate::spark::{BACKLOG, SparkState, WORKER, agent, backlog, pins};
 use crate::util::sync::lock;
 
 const PAUSE: Duration = Duration::from_secs(3);
@@ -77,23 +79,31 @@ pub async fn run(manager: Manager) {
         under_way.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
 
         let mut clusters: BTreeMap<String, Vec<WatchedGroup>> = BTreeMap::new();
-        for watched in watched(&manager).await.into_iter().flatten().filter(is_sampled) {
-            clusters.entry(watched.cluster.clone()).or_default().push(watched);
+        for watched in watched(&manager).await.into_iter().flatten() {
+            // Spark's Workers are shared out, whatever they autoscale by.
+            if is_sampled(&watched) || watched.group == WORKER {
+                clusters.entry(watched.cluster.clone()).or_default().push(watched);
+            }
         }
         lock(&slots).retain(|_, own| Arc::strong_count(own) > 1);
         totals.retain(|name, _| clusters.contains_key(name));
+        manager.waits.keep_clusters(|name| clusters.contains_key(name));
         for (name, groups) in clusters {
             let (manager, slots) = (manager.clone(), slots.clone());
             let totals = totals.entry(name.clone()).or_default().clone();
             under_way.entry(name.clone()).or_insert_with(|| {
                 tasks.spawn(async move {
                     let Ok(Some(cluster)) = manager.handle.cluster(&name).await else { return };
+                    let spark = SparkState::of(&cluster.annotations);
+                    if spark.is_none() && !groups.iter().any(is_sampled) {
+                        return;
+                    }
                     let own = lock(&slots)
                         .entry(cluster.tenant)
                         .or_insert_with(|| Semaphore::new(CLUSTERS_AT_ONCE).into())
                         .clone();
                     let _permit = own.acquire().await;
-                    if let Err(error) = sample_cluster(&manager, &name, groups, &totals).await {
+                    if let Err(error) = sample_cluster(&manager, &name, spark, groups, &totals).await {
                         tracing::debug!("cannot sample cluster {name}: {error:#}");
                     }
                 })
@@ -109,16 +119,17 @@ async fn watched(manager: &Manager) -> Result<Vec<WatchedGroup>, Error> {
 async fn sample_cluster(
     manager: &Manager,
     name: &str,
+    state: Option<SparkState>,
     groups: Vec<WatchedGroup>,
     totals: &Mutex<TaskTotals>,
 ) -> Result<()> {
-    let containers = containers_of(manager, name).await?;
+    let containers = manager.handle.all_containers(name).await?;
     let mut spark = None;
-    if groups.iter().any(|watched| watched.metric == BACKLOG || needs_pins(watched)) {
-        let cluster = manager.handle.cluster(name).await?.context("it is gone")?;
-        let state = SparkState::of(&cluster.annotations).context("it is not a Spark cluster")?;
+    if let Some(state) = state {
         let mut survey = rest::survey(&containers, &state).await;
         survey.iter_mut().for_each(|survey| survey.compare_with(&mut lock(totals)));
+        let shares = survey.iter().flat_map(|survey| shares::divide(survey, &state, &containers)).collect();
+        share_out(manager, name, &state, shares).await;
         // Without a report, nothing moves.
         let pinned = survey.as_ref().map(|survey| pins::pinned(survey, &containers));
         let pinned = pinned.or_else(|| rest::are_simulated(&containers).then(Vec::new));
@@ -143,6 +154,16 @@ async fn sample_cluster(
         report(manager, name, &group, sample).await?;
     }
     Ok(())
+}
+
+async fn share_out(manager: &Manager, cluster: &str, state: &SparkState, shares: Vec<Share<'_>>) {
+    let waits = shares.iter().filter_map(|share| Some((share.driver.group.clone(), share.waits.clone()?)));
+    manager.waits.set(cluster, waits.collect());
+    let told = shares.iter().filter_map(|share| {
+        Some(agent::send_limit(share.driver.endpoint.as_ref()?, state.secret.as_deref(), share.limit))
+    });
+    // A driver that has not heard is told again in the next round.
+    let _ = tokio::time::timeout(PAUSE, join_all(told)).await;
 }
 
 /// Reports a metric's total to the cluster's groups that follow it, and returns their names.
@@ -182,19 +203,4 @@ async fn report(manager: &Manager, cluster: &str, group: &str, sample: Sample) -
         session.report_sample(&cluster, &group, &sample)
     });
     reported.await?.map_err(Error::Refused)
-}
-
-/// In pages, so that a large cluster does not hold up other requests.
-async fn containers_of(manager: &Manager, cluster: &str) -> Result<Vec<ContainerStatus>, Error> {
-    const PAGE: u32 = 1000;
-    let mut all: Vec<ContainerStatus> = Vec::new();
-    loop {
-        let after = all.last().map(|container| container.id.clone());
-        let page = manager.handle.containers(None, Some(cluster), after, PAGE).await?;
-        let is_last = page.len() < PAGE as usize;
-        all.extend(page);
-        if is_last {
-            return Ok(all);
-        }
-    }
 }

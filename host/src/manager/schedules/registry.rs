@@ -43,7 +43,7 @@ impl Schedules {
         let ends_things = record.as_ref().is_none_or(|record| record.is_paused);
         let manager = if ends_things { self.runs.manager.ending() } else { self.runs.manager.clone() };
         let text = record.as_ref().map(|record| serde_json::json!(record).to_string());
-        manager.store_fact(format!("{PREFIX}{name}"), text, events).await?;
+        manager.store_facts(vec![(format!("{PREFIX}{name}"), text)], events).await?;
         self.runs.uploads.pin(name, record.as_ref().map(|record| record.uploads.clone()).unwrap_or_default());
         records.remove(name);
         records.extend(record.map(|record| (name.to_owned(), record)));

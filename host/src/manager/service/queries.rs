@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::handle::Handle;
+use crate::manager::gather::gather;
 use crate::model::contract::{
     Bill, Census, ClusterStatus, ContainerStatus, FleetStatus, InstanceStatus, JobStatus, Millis, RunStatus, Spend,
     Survey, TenantStatus,
@@ -81,6 +82,14 @@ impl Handle {
             session.list_containers(tenant.as_deref(), cluster.as_deref(), after.as_deref(), limit)
         });
         Ok(page.await??)
+    }
+
+    /// In pages, so that a large cluster does not hold up other requests.
+    pub async fn all_containers(&self, cluster: &str) -> Result<Vec<ContainerStatus>, Error> {
+        let page_after = |last: Option<&ContainerStatus>, size| {
+            self.containers(None, Some(cluster), last.map(|last| last.id.clone()), size)
+        };
+        gather(u32::MAX, page_after, |_| true).await
     }
 
     pub async fn instances(&self, after: Option<String>, limit: u32) -> Result<Vec<InstanceStatus>, Error> {

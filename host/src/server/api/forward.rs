@@ -11,11 +11,12 @@ use tokio::net::TcpStream;
 
 use super::extract::Path;
 use super::problem::Problem;
+use super::spark::relay;
 use super::state::Answer;
 use super::upgrade::{Protocol, Upgrade, Upgraded, find_container};
 use crate::manager::Manager;
-use crate::model::contract::from_ports;
-use crate::spark::SparkState;
+use crate::manager::pages::Source;
+use crate::spark::{SparkState, pages};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,17 +33,26 @@ pub async fn tunnel(
     Path((id, port)): Path<(String, String)>,
     upgrade: Upgrade<Tcp>,
 ) -> Result<Upgraded<Tcp>, Problem> {
-    let endpoint = find_container(&manager, &id).await?.endpoint;
-    let target = endpoint.and_then(|endpoint| Some((endpoint.address, from_ports(endpoint.ports).remove(&port)?)));
-    let target = target.ok_or_else(|| Problem::not_found(format!("container {id} has no port named {port:?}")))?;
+    let container = find_container(&manager, &id).await?;
+    let socket = container.endpoint.as_ref().and_then(|endpoint| endpoint.socket(&port));
+    let socket = socket.ok_or_else(|| Problem::not_found(format!("container {id} has no port named {port:?}")))?;
     let tunnel = upgrade.admit(&manager.caller)?;
 
-    let connected = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(target)).await;
-    let inside = connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
+    let inside = connect_to(socket).await.map_err(|error| {
         Problem::new(StatusCode::BAD_GATEWAY, "unreachable", format!("cannot reach port {port} of {id}: {error}"))
     })?;
-    let _ = inside.set_nodelay(true);
-    Ok(tunnel.lead_to(inside))
+    let cluster = if port == pages::PORT { manager.handle.cluster(&container.cluster).await? } else { None };
+    let token = cluster.and_then(|cluster| SparkState::of(&cluster.annotations)?.pages_token());
+    Ok(match container.endpoint.filter(|_| token.is_some()) {
+        Some(endpoint) => tunnel.lead_to(relay::with_token(Source { endpoint, token })),
+        None => tunnel.lead_to(inside),
+    })
+}
+
+pub async fn connect_to(socket: (&str, u16)) -> std::io::Result<TcpStream> {
+    let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(socket)).await??;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -89,6 +90,12 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
     Ok(token.trim())
 }
 
+/// The name and the port by which the client has reached this server.
+pub fn host_of(headers: &HeaderMap) -> Result<Authority, Problem> {
+    let host = headers.get(header::HOST).and_then(|host| host.as_bytes().try_into().ok());
+    host.ok_or_else(|| Problem::malformed("send the header `Host`, since the link is made from it"))
+}
+
 /// The password of basic authentication, which is all that most of Livy's clients can send.
 fn livy_password(request: &Request) -> Option<String> {
     let (scheme, encoded) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -99,7 +106,11 @@ fn livy_password(request: &Request) -> Option<String> {
 
 fn identify(tokens: &Tokens, request: &Request) -> Result<Caller, Problem> {
     let password = livy_password(request);
-    tokens.identify(password.as_deref().map_or_else(|| bearer(request.headers()), Ok)?).map_err(|error| match error {
+    tokens.identify(password.as_deref().map_or_else(|| bearer(request.headers()), Ok)?).map_err(refuse_token)
+}
+
+pub fn refuse_token(error: TokenError) -> Problem {
+    match error {
         TokenError::Unknown => unauthorized(
             "the token is wrong, or has been revoked; use one from `berth tokens create`, the server's BERTH_TOKEN, \
              or the file `token` in its data directory",
@@ -107,7 +118,7 @@ fn identify(tokens: &Tokens, request: &Request) -> Result<Caller, Problem> {
         TokenError::WithoutTenant(tenant) => {
             Problem::forbidden(format!("the token is for tenant {tenant}, which the server's configuration lacks"))
         }
-    })
+    }
 }
 
 fn unauthorized(detail: &str) -> Problem {

@@ -14,7 +14,9 @@ use crate::model::views::{Container, Instance, Page, Tenant};
 pub async fn clusters(manager: Manager, Query(options): Query<PageOptions>) -> Answer<Page<Cluster>> {
     let (cursor, limit) = (given(options.cursor), page_size(options.limit)?);
     let found = manager.handle.clusters(manager.caller.tenant(), cursor, limit + 1);
-    Ok(page(found.await?, limit, |cluster: &Cluster| cluster.name.clone()))
+    let found: Vec<Cluster> =
+        found.await?.into_iter().map(|cluster| manager.waits.told_of_cluster(cluster.into())).collect();
+    Ok(page(found, limit, |cluster: &Cluster| cluster.name.clone()))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -23,6 +23,7 @@ mod runs;
 mod schedulers;
 mod schedules;
 mod sizing;
+mod spark;
 mod state;
 mod strict;
 mod system;
@@ -32,5 +33,7 @@ mod upgrade;
 
 pub use problem::Problem;
 pub use routes::{list_routes, router};
+pub use spark::connect::ConnectLink;
+pub use spark::pages::{UiLink, router as pages_router};
 pub use state::Api;
 pub use tickets::Ticket;

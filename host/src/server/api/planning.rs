@@ -1,13 +1,20 @@
 //! What placement would do, why it did what it did, and what that has cost.
 
 use axum::Json;
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::clusters::PutOptions;
 use super::extract::{Body, Path, Query};
+use super::paging::page_size;
 use super::problem::Problem;
-use super::state::Answer;
+use super::state::{Answer, Shared};
 use crate::manager::Manager;
+use crate::manager::access::Caller;
 use crate::manager::clusters::spec::ClusterSpec;
+use crate::manager::spending::{Breakdown, CostHistory};
+use crate::model::units::Span;
 use crate::model::views::{Bill, Explanation, Page, Plan};
 use crate::util::random;
 
@@ -26,4 +33,24 @@ pub async fn explain(manager: Manager, Path(name): Path<String>) -> Answer<Page<
 pub async fn cost(manager: Manager) -> Answer<Bill> {
     let _permit = manager.caller.lock_planning().await;
     Ok(Json(manager.handle.bill(manager.caller.tenant()).await?.into()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HistoryOptions {
+    /// How far back, up to `92d`. By default `7d`. It is rounded up to the start of a period.
+    since: Option<Span>,
+    /// By default `cluster`.
+    by: Option<Breakdown>,
+    limit: Option<u32>,
+}
+
+pub async fn cost_history(
+    State(api): Shared,
+    caller: Caller,
+    Query(options): Query<HistoryOptions>,
+) -> Answer<CostHistory> {
+    let (since, limit) = (options.since.unwrap_or(Span::seconds(7 * 24 * 3600)), page_size(options.limit)?);
+    let _permit = caller.lock_planning().await;
+    Ok(Json(api.ledger.report(caller.tenant(), since, options.by.unwrap_or_default(), limit as usize).await?))
 }

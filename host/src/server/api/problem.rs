@@ -66,6 +66,15 @@ impl Problem {
         Self { members: Some(members.into()), ..self }
     }
 
+    pub fn into_parts(self) -> (StatusCode, String) {
+        (self.status, self.detail)
+    }
+
+    /// For a person's browser.
+    pub fn into_text(self) -> Response {
+        (self.status, format!("berth: {}\n", self.detail)).into_response()
+    }
+
     pub fn malformed(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "malformed", detail)
     }

@@ -6,7 +6,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::handler::Handler;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{from_fn, from_fn_with_state};
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, on, post};
 use axum::{Extension, Json, Router};
 use serde_json::Value;
 
@@ -17,6 +17,7 @@ use super::openapi::DescribeHandler;
 use super::problem::Problem;
 use super::route::Route;
 use super::runs::{self, jobs, logs, uploads};
+use super::spark::{connect, pages};
 use super::state::Api;
 use super::{
     clusters, dashboard, discovery, events, exec, extract, fleet, forward, lists, livy, metrics, planning, schedulers,
@@ -63,6 +64,10 @@ pub fn table() -> Vec<Route> {
             GET "/v1/clusters/{name}/secret" Use forward::secret as get_secret;
             /// Read all the settings that a Spark cluster gives to applications, credentials included.
             GET "/v1/clusters/{name}/settings" Use forward::settings as get_settings;
+            /// Get a link to the Spark UI of a cluster's Master.
+            POST "/v1/clusters/{name}/ui" Use pages::link_to_cluster as open_cluster_ui, 422;
+            /// Get the URL of a cluster's Spark Connect server. It leads through this server, and holds a credential.
+            GET "/v1/clusters/{name}/connect" Use connect::link as get_connect_url;
             /// Show what a PUT of this cluster would do. With a `name` in the body, to that cluster. It changes nothing.
             POST "/v1/plan" Use planning::plan as plan_cluster, 404, 409;
             /// Explain the placement of a container, or of each of a cluster's groups.
@@ -93,6 +98,8 @@ pub fn table() -> Vec<Route> {
             DELETE "/v1/runs/{name}" Use runs::cancel as cancel_run;
             /// Read a run's output.
             GET "/v1/runs/{name}/logs" Read logs::of_run as get_run_logs, 501, 502, 504;
+            /// Get a link to a run's Spark UI. For one that has ended, this starts a history server.
+            POST "/v1/runs/{name}/ui" Use pages::link_to_run as open_run_ui, 409, 422;
             /// Find an upload. That counts as a use of it.
             GET "/v1/uploads/{sha256}" Use uploads::find as get_upload;
             /// Store a file for runs.
@@ -208,6 +215,8 @@ pub fn table() -> Vec<Route> {
             GET "/v1/events/stream" Read events::follow as follow_events;
             /// Read what the instances have cost.
             GET "/v1/cost" Read planning::cost as get_cost;
+            /// Read what was spent over a stretch of time, and on what.
+            GET "/v1/cost/history" Read planning::cost_history as get_cost_history;
             /// List tenants, with their settings and shares. They come by name.
             GET "/v1/tenants" Read lists::tenants as list_tenants;
         }
@@ -248,8 +257,10 @@ pub fn list_routes() -> Vec<(&'static str, &'static str)> {
 pub fn router(api: Arc<Api>, runs: Runs) -> Router {
     let gate = Arc::new(Gate { tokens: api.tokens.clone(), runs });
     let guarded = |rule| from_fn_with_state((gate.clone(), rule), guard);
-    // The page's files are no part of the API.
-    let mut router = dashboard::router();
+    // The page's files and Spark's gRPC are no part of the API.
+    let for_connect = gate.clone();
+    let mut router =
+        dashboard::router().route(connect::PATH, post(move |request| connect::relay(for_connect, request)));
     for Route { path, rule, id, mut handler, reads_query, .. } in table() {
         // Health checkers add parameters of their own.
         if !reads_query && rule != Anyone {

@@ -11,7 +11,9 @@ use tokio::sync::{Mutex, Notify, SetOnce};
 use super::problem::Problem;
 use crate::backends::providers::machines::Machines;
 use crate::engine::store::EventReader;
+use crate::manager::pages::Histories;
 use crate::manager::schedules::Schedules;
+use crate::manager::spending::Ledger;
 use crate::model::clock::Clock;
 use crate::model::contract::Config;
 use crate::server::tickets::Tickets;
@@ -26,6 +28,13 @@ pub struct Api {
     pub type_defaults: crate::config::TypeDefaults,
     pub tokens: Arc<Tokens>,
     pub tickets: Tickets,
+    /// Those that open Spark's pages.
+    pub ui_tickets: Tickets,
+    pub ui_port: u16,
+    pub ui_url: Option<String>,
+    pub scheme: &'static str,
+    pub(crate) histories: Arc<Histories>,
+    pub(crate) ledger: Arc<Ledger>,
     pub events: EventReader,
     pub schedules: Arc<Schedules>,
     pub owner: String,

@@ -12,6 +12,7 @@ use super::extract::Body;
 use super::guard::bearer;
 use super::problem::Problem;
 use super::state::{Answer, Shared};
+use crate::manager::access::Caller;
 use crate::model::units::Span;
 use crate::server::tickets::TICKET_LIFE;
 
@@ -27,8 +28,8 @@ pub struct Redeemed {
     token: String,
 }
 
-pub async fn issue(State(api): Shared, headers: HeaderMap) -> Answer<Ticket> {
-    let ticket = api.tickets.issue(bearer(&headers)?, Instant::now()).map_err(Problem::internal)?;
+pub async fn issue(State(api): Shared, caller: Caller, headers: HeaderMap) -> Answer<Ticket> {
+    let ticket = api.tickets.issue(caller.name(), bearer(&headers)?, Instant::now()).map_err(Problem::internal)?;
     Ok(Json(Ticket { ticket }))
 }
 

@@ -36,12 +36,14 @@ pub struct Activity {
     state: Mutex<State>,
     /// How many of the server's connections are at [`Stage::Working`].
     working: Arc<AtomicUsize>,
+    /// HTTP/2 has several at once.
+    exchanges: AtomicUsize,
 }
 
 impl Activity {
     pub fn new(working: Arc<AtomicUsize>) -> Arc<Self> {
         let state = State { stage: Stage::New, since: Instant::now(), blocked_since: None };
-        Arc::new(Self { state: state.into(), working })
+        Arc::new(Self { state: state.into(), working, exchanges: 0.into() })
     }
 
     pub fn all_working(&self) -> usize {
@@ -91,6 +93,7 @@ pub struct Exchange(Arc<Activity>);
 
 impl Exchange {
     pub fn begin(activity: Arc<Activity>) -> Self {
+        activity.exchanges.fetch_add(1, Ordering::Relaxed);
         activity.enter(Stage::Working, |_| true);
         Self(activity)
     }
@@ -98,7 +101,8 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        self.0.enter(Stage::Idle, |_| true);
+        self.0.exchanges.fetch_sub(1, Ordering::Relaxed);
+        self.0.enter(Stage::Idle, |_| self.0.exchanges.load(Ordering::Relaxed) == 0);
     }
 }
 

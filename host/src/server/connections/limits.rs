@@ -27,6 +27,11 @@ impl Limits {
         Self { connections: files as usize / 2, first_head, idle, write }
     }
 
+    /// A few of the files that are left for the server's own work.
+    pub fn for_pages(self) -> Self {
+        Self { connections: self.connections / 8, ..self }
+    }
+
     /// Fewer than the connections, so that there is always one to say no on.
     pub(super) fn requests(&self) -> usize {
         self.connections - self.connections / 10

@@ -19,9 +19,10 @@ use axum::Router;
 use axum::http::Request;
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
+
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 pub use limits::Limits;
 use rustix::io::Errno;
@@ -37,6 +38,7 @@ use super::https;
 use crate::model::error::Unanswered;
 
 const LARGEST_HEAD: usize = 64 << 10;
+const MOST_STREAMS: u32 = 64;
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(10);
 
@@ -145,9 +147,11 @@ impl Site {
                 Ok::<_, Infallible>(response.map(|body| WatchedBody::of_answer(body, exchange)))
             }
         });
-        let mut builder = http1::Builder::new();
-        builder.max_buf_size(LARGEST_HEAD).header_read_timeout(None);
-        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), answer).with_upgrades());
+        // HTTP/2 is for Spark Connect.
+        let mut builder = auto::Builder::new(TokioExecutor::new());
+        builder.http1().max_buf_size(LARGEST_HEAD).header_read_timeout(None);
+        builder.http2().max_concurrent_streams(MOST_STREAMS);
+        let mut connection = pin!(builder.serve_connection_with_upgrades(TokioIo::new(stream), answer));
         tokio::select! {
             // A client may hang up as it likes.
             _ = &mut connection => return,

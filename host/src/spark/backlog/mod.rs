@@ -66,6 +66,26 @@ pub fn sample(
     }
 }
 
+/// An application's ordinary executors.
+pub(super) struct Executors {
+    pub per_worker: u64,
+    pub held: u64,
+    /// To give each of its tasks a slot.
+    pub needed: u64,
+}
+
+pub(super) fn executors(application: &Application, offer: &Offer, workers: &[&Endpoint]) -> Executors {
+    let ordinary = format!("{}/{DEFAULT_PROFILE}", application.id);
+    let Some(mut demand) = demands(application, workers).into_iter().find(|demand| demand.name == ordinary) else {
+        return Executors { per_worker: 1, held: 0, needed: 0 };
+    };
+    let (slots, per_worker) = demand.fit_to(offer);
+    let cores = demand.executor.cores.max(1);
+    let limits = demand.most_cores.map(|most| most / cores).into_iter().chain(demand.most_executors);
+    let needed = limits.fold(demand.tasks.div_ceil(slots).max(demand.wants_any.into()), u64::min);
+    Executors { per_worker, held: demand.granted_cores.div_ceil(cores), needed }
+}
+
 fn demands(application: &Application, workers: &[&Endpoint]) -> Vec<Demand> {
     let name = |profile| format!("{}/{profile}", application.id);
     let devices = application.resourcesperexecutor.iter().map(|device| (device.name.clone(), device.amount));
@@ -82,8 +102,7 @@ fn demands(application: &Application, workers: &[&Endpoint]) -> Vec<Demand> {
     };
     let Some(driver) = &application.driver else { return vec![known_to_master] };
 
-    let is_dynamic =
-        driver.setting("spark.dynamicAllocation.enabled").is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let is_dynamic = driver.is_on("spark.dynamicAllocation.enabled");
     let limit = |key| driver.setting(key)?.parse().ok();
     // Only the Master knows of an executor that is still starting, and not which profile it is for.
     let starting = driver.executors.iter().fold(application.cores, |cores, it| cores.saturating_sub(it.total_cores));
@@ -126,6 +145,10 @@ impl Driver {
         self.environment.spark_properties.iter().find(|setting| setting.0 == key).map(|setting| setting.1.trim())
     }
 
+    pub(super) fn is_on(&self, key: &str) -> bool {
+        self.setting(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     fn busy_executors(&self) -> impl Iterator<Item = &Executor> {
         self.executors.iter().filter(|executor| executor.id != "driver" && executor.active_tasks > 0)
     }
@@ -157,8 +180,8 @@ impl Demand {
         plainest.map_or(WORKER, |(name, _)| name)
     }
 
-    fn on(mut self, offer: &Offer) -> Consumer {
-        let needs = amounts(&self.executor);
+    /// Returns the tasks that an executor runs at once, and the executors that a Worker does.
+    fn fit_to(&mut self, offer: &Offer) -> (u64, u64) {
         if self.executor.cores == 0 {
             self.executor.cores = offer.cores;
         }
@@ -166,8 +189,13 @@ impl Demand {
         let has = |name: &str| if name == "cpus" { Some(executor.cores) } else { executor.devices.get(name).copied() };
         // The addition makes up for fractions such as 0.1, which a float holds only roughly.
         let slots = self.task.iter().filter_map(|(name, each)| Some((has(name)? as f64 / each + 1e-9) as u64));
-        let slots = slots.min().unwrap_or(executor.cores).max(1);
-        let executors_per_worker = offer.holds(executor).max(1);
+        (slots.min().unwrap_or(executor.cores).max(1), offer.holds(executor).max(1))
+    }
+
+    fn on(mut self, offer: &Offer) -> Consumer {
+        let needs = amounts(&self.executor);
+        let (slots, executors_per_worker) = self.fit_to(offer);
+        let executor = &self.executor;
         let of_a_worker = |amount: u64, per_executor: u64| {
             amount.saturating_mul(1000).div_ceil(per_executor.max(1).saturating_mul(executors_per_worker))
         };

@@ -12,7 +12,7 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 
 use super::client::Client;
 use super::errors::{allow, failed_to};
-use crate::backends::files::{FileSearch, FileTail};
+use crate::backends::files::{FileSearch, FoundFile};
 use crate::model::contract::{CallError, CallResult};
 
 const BLOCK_BYTES: u64 = 512;
@@ -98,12 +98,13 @@ impl Client {
             let is_wanted = header.entry_type().is_file() && search.wants(&path, size);
             let modified = header.mtime().unwrap_or(0).saturating_mul(1000);
 
-            let kept = if is_wanted { size.min(search.tail_bytes) } else { 0 };
-            copy(&mut archive, size - kept, tokio::io::sink()).await?;
-            let tail = read(&mut archive, kept).await?;
+            let (before, kept) = if is_wanted { search.part.within(size) } else { (size, 0) };
+            copy(&mut archive, before, tokio::io::sink()).await?;
+            let content = read(&mut archive, kept).await?;
             if is_wanted {
-                search.add(FileTail { path, modified, size, tail });
+                search.add(FoundFile { path, modified, size, content });
             }
+            copy(&mut archive, size - before - kept, tokio::io::sink()).await?;
             read(&mut archive, size.wrapping_neg() % BLOCK_BYTES).await?;
         }
     }

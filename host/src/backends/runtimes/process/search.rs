@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::backends::files::{FileSearch, FileTail};
+use crate::backends::files::{FileSearch, FoundFile};
 
 /// So that a huge tree costs a bounded time.
 const MOST_FOLDERS: usize = 10_000;
@@ -25,20 +25,20 @@ pub fn search(work: &Path, search: &mut FileSearch) {
                 folders.push(path);
             } else if about.is_file()
                 && search.wants(&path, about.len())
-                && let Ok(tail) = read_tail(&entry.path(), about.len(), search.tail_bytes)
+                && let Ok(content) = read(&entry.path(), search.part.within(about.len()))
             {
                 let modified = u64::try_from(about.mtime()).unwrap_or(0).saturating_mul(1000);
-                search.add(FileTail { path, modified, size: about.len(), tail });
+                search.add(FoundFile { path, modified, size: about.len(), content });
             }
         }
     }
 }
 
-fn read_tail(path: &Path, size: u64, bytes: u64) -> io::Result<Vec<u8>> {
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(size.saturating_sub(bytes)))?;
-    file.take(bytes.min(size)).read_to_end(&mut tail)?;
-    Ok(tail)
+fn read(path: &Path, (offset, length): (u64, u64)) -> io::Result<Vec<u8>> {
+    let (mut file, mut content) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(length).read_to_end(&mut content)?;
+    Ok(content)
 }
 
 #[cfg(test)]
@@ -66,10 +66,15 @@ mod tests {
         std::os::unix::fs::symlink(work.path().join("outside"), work.path().join("apps/c")).unwrap();
         std::os::unix::fs::symlink(work.path().join("outside/stderr"), work.path().join("apps/stderr")).unwrap();
 
-        let mut wanted =
-            FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 2, tail_bytes: 3, found: Vec::new() };
+        let mut wanted = FileSearch {
+            folder: "apps".into(),
+            names: &["stderr"],
+            most_files: 2,
+            part: crate::backends::files::Part::Tail(3),
+            found: Vec::new(),
+        };
         search(work.path(), &mut wanted);
-        let found: Vec<_> = wanted.found.iter().map(|file| (&*file.path, &*file.tail)).collect();
+        let found: Vec<_> = wanted.found.iter().map(|file| (&*file.path, &*file.content)).collect();
         assert_eq!(found, [("apps/a/1/stderr", &b"est"[..]), ("apps/b/0/stderr", b"dle")]);
     }
 }

@@ -1,11 +1,13 @@
 //! The database of saved logs. It is apart from the manager's, whose commits must never wait for it.
 
+mod events;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
+pub use events::EventLog;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +20,7 @@ use crate::model::units::timestamp;
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"BRTL"),
     settings: "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON",
-    steps: &[FORMAT_1],
+    steps: &[FORMAT_1, events::FORMAT_2],
 };
 
 /// `file` is empty for a container's own output. `run` is the id of the container of the run that the log belongs to.
@@ -246,7 +248,8 @@ impl LogDatabase {
         self.0.execute(
             "DELETE FROM logs WHERE bookmark IS NULL AND (saved_at < ?1 OR number IN (
                 SELECT number FROM (
-                    SELECT number, sum(next - first + ?3) OVER (ORDER BY saved_at DESC, number DESC) AS bytes
+                    SELECT number, sum(next - first + ?3 + (SELECT coalesce(max(events.next), 0) FROM events WHERE log = number))
+                        OVER (ORDER BY saved_at DESC, number DESC) AS bytes
                     FROM logs WHERE bookmark IS NULL)
                 WHERE bytes > ?2))",
             [signed(oldest), signed(total_bytes), OVERHEAD_BYTES],

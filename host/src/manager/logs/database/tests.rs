@@ -80,3 +80,18 @@ fn old_logs_go_by_age_and_by_size_but_never_one_that_is_still_written() {
     assert_eq!(database.containers(None), ["run", "c", "d"]);
     assert_eq!(database.0.query_row("SELECT count(*) FROM pieces", [], |row| row.get::<_, i64>(0)).unwrap(), 3);
 }
+
+#[test]
+fn an_event_log_grows_in_pieces_and_goes_with_its_runs_output() {
+    let (_folder, mut database) = database();
+    let log = |name: &str, content: &str| EventLog { name: name.to_owned(), content: content.into() };
+    database.add("", "abc", "1");
+    for version in
+        [log("app-1.inprogress", "one"), log("app-1.inprogress", "one two"), log("app-1", "one two"), log("app-2", "2")]
+    {
+        database.put_events("run", &version).unwrap();
+        assert_eq!(database.events("run").unwrap(), Some(version));
+    }
+    database.0.execute("DELETE FROM logs", []).unwrap();
+    assert_eq!(database.0.query_row("SELECT count(*) FROM events", [], |row| row.get(0)), Ok(0));
+}

@@ -64,5 +64,6 @@ pub async fn list(runs: Runs, Query(options): Query<ListOptions>) -> Answer<Page
     };
     let is_wanted = |run: &RunStatus| prefix.is_none() || run.cluster.starts_with(PLACEMENT_PREFIX);
     let found = gather(limit + 1, page_after, is_wanted).await?;
+    let found: Vec<Run> = found.into_iter().map(|run| runs.manager.waits.told_of_run(run.into())).collect();
     Ok(page(found, limit, |run: &Run| run.name.clone()))
 }

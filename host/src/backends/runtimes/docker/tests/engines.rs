@@ -100,7 +100,7 @@ async fn an_archive_that_breaks_off_is_asked_for_again_and_never_taken_for_empty
     fixture.place("a").await.unwrap();
     lock(&fixture.engine.state).archives = [Vec::new(), archive[..1024].to_vec(), archive].into();
     fixture.docker.search(&instance("i"), "a", &mut search).await.unwrap();
-    assert_eq!(search.found.iter().map(|file| &file.tail[..]).collect::<Vec<_>>(), [b"cause"]);
+    assert_eq!(search.found.iter().map(|file| &file.content[..]).collect::<Vec<_>>(), [b"cause"]);
     assert_eq!(fixture.engine.count("/archive"), 3);
 
     let error = fixture.docker.search(&instance("i"), "a", &mut search).await.unwrap_err();
@@ -113,9 +113,9 @@ async fn the_rest_of_a_cut_log_is_not_taken_for_the_end_of_the_archive() {
     fixture.place("a").await.unwrap();
     let archive = archive_of(&[0; 4096]);
     lock(&fixture.engine.state).archives = [archive[..2048].to_vec(), b"Error: ".repeat(100), archive].into();
-    let mut search = FileSearch { tail_bytes: 4096, ..search };
+    let mut search = FileSearch { part: Part::Tail(4096), ..search };
     fixture.docker.search(&instance("i"), "a", &mut search).await.unwrap();
-    assert_eq!(search.found.iter().map(|file| file.tail.len()).collect::<Vec<_>>(), [4096]);
+    assert_eq!(search.found.iter().map(|file| file.content.len()).collect::<Vec<_>>(), [4096]);
 }
 
 #[tokio::test]

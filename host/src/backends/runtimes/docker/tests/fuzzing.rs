@@ -48,7 +48,7 @@ fn fuzz_archives() {
             search
                 .found
                 .iter()
-                .all(|file| file.tail.len() as u64 == file.size.min(5) && file.path.starts_with("apps/"))
+                .all(|file| file.content.len() as u64 == file.size.min(5) && file.path.starts_with("apps/"))
         );
         outcome.is_ok() && !search.found.is_empty()
     });

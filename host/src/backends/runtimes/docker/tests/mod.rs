@@ -11,6 +11,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
+use crate::backends::files::Part;
 use crate::backends::inbox::Inbox;
 use crate::model::contract::{Devices, LaunchRequest, ListedInstance, to_properties};
 use crate::util::sync::lock;
@@ -67,7 +68,8 @@ fn archive_of(log: &[u8]) -> Vec<u8> {
 
 /// A tar file of one log, and a search for its last word.
 fn archive_and_search() -> (Vec<u8>, FileSearch) {
-    let search = FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 2, tail_bytes: 5, found: vec![] };
+    let search =
+        FileSearch { folder: "apps".into(), names: &["stderr"], most_files: 2, part: Part::Tail(5), found: vec![] };
     (archive_of(b"the cause"), search)
 }
 

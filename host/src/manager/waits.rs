@@ -1,0 +1,44 @@
+//! Which Spark applications have work and no executor. The component cannot tell, since their drivers run.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::clusters::view::Cluster;
+use super::runs::Run;
+use crate::model::names::GROUP_PREFIX;
+use crate::spark::CONNECT;
+use crate::util::sync::lock;
+
+const CODE: &str = "no-executor";
+
+/// Why each waits, by cluster and by its driver's group.
+#[derive(Default)]
+pub struct Waits(Mutex<BTreeMap<String, BTreeMap<String, String>>>);
+
+impl Waits {
+    pub fn set(&self, cluster: &str, by_group: BTreeMap<String, String>) {
+        lock(&self.0).insert(cluster.to_owned(), by_group);
+    }
+
+    pub fn keep_clusters(&self, is_kept: impl Fn(&str) -> bool) {
+        lock(&self.0).retain(|cluster, _| is_kept(cluster));
+    }
+
+    fn of(&self, cluster: &str, group: &str, state: &str) -> Option<String> {
+        lock(&self.0).get(cluster).filter(|_| state == "running")?.get(group).cloned()
+    }
+
+    pub fn told_of_run(&self, mut run: Run) -> Run {
+        if let Some(cause) = self.of(&run.cluster, &format!("{GROUP_PREFIX}{}", run.name), &run.state) {
+            (run.reason, run.reason_code) = (Some(format!("it {cause}")), Some(CODE.to_owned()));
+        }
+        run
+    }
+
+    pub fn told_of_cluster(&self, mut cluster: Cluster) -> Cluster {
+        if let Some(cause) = self.of(&cluster.name, CONNECT, &cluster.state).filter(|_| cluster.reason.is_none()) {
+            (cluster.reason, cluster.reason_code) = (Some(format!("Spark Connect {cause}")), Some(CODE.to_owned()));
+        }
+        cluster
+    }
+}
