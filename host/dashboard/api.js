@@ -13,11 +13,15 @@ export class Refusal extends Error {
   }
 }
 
+/** The server has taken a request, and keeps it waiting. */
+export class Silence extends Error {}
+
 /** @param {unknown} error @param {number} status @returns {error is Refusal} */
 export const isRefusal = (error, status) => error instanceof Refusal && error.status === status;
 
 /** @param {unknown} error */
 export function explain(error) {
+  if (error instanceof Silence) return "the server is not answering";
   return error instanceof Refusal ? error.message : "the server cannot be reached";
 }
 
@@ -34,8 +38,8 @@ export function sleep(ms, signal) {
   });
 }
 
-/** @param {string} name */
-export const clusterPath = (name) => `clusters/${encodeURIComponent(name)}`;
+/** For a template, whose values are escaped. @param {TemplateStringsArray} parts @param {(string | number)[]} values */
+export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
 export class Api {
   #token;
@@ -45,29 +49,29 @@ export class Api {
     this.#token = token;
   }
 
-  /** @param {string} path @param {RequestInit} options */
-  async open(path, options) {
+  /** @param {string} route @param {RequestInit} options */
+  async open(route, options) {
     const headers = new Headers(options.body ? { "content-type": "application/json" } : {});
     if (this.#token) headers.set("authorization", `Bearer ${this.#token}`);
-    const response = await fetch(`v1/${path}`, { ...options, headers, cache: "no-store" });
+    const response = await fetch(`v1/${route}`, { ...options, headers, cache: "no-store" });
     if (response.ok) return response;
     const problem = await response.json().catch(() => null);
     const detail = problem?.detail ?? `the server answered with status ${response.status}`;
     throw new Refusal(response.status, detail, 1000 * (Number(response.headers.get("retry-after")) || 1));
   }
 
-  /** @param {string} method @param {string} path @param {object} [body] @param {AbortSignal} [stop] */
-  async call(method, path, body, stop) {
+  /** @param {string} method @param {string} route @param {object} [body] @param {AbortSignal} [stop] */
+  async call(method, route, body, stop) {
     const timeout = AbortSignal.timeout(PATIENCE_MS);
     const signal = stop ? AbortSignal.any([stop, timeout]) : timeout;
-    return (await this.open(path, { method, body: JSON.stringify(body), signal })).json();
+    return (await this.open(route, { method, body: JSON.stringify(body), signal })).json();
   }
 
-  /** Keeps to the tenant's limits, by waiting as long as the server asks. @param {string} path @param {AbortSignal} stop */
-  async get(path, stop) {
+  /** Keeps to the tenant's limits, by waiting as long as the server asks. @param {string} route @param {AbortSignal} stop */
+  async get(route, stop) {
     for (;;) {
       try {
-        return await this.call("GET", path, undefined, stop);
+        return await this.call("GET", route, undefined, stop);
       } catch (error) {
         if (!isRefusal(error, 429)) throw error;
         await sleep(error.retryAfterMs, stop);
@@ -75,12 +79,12 @@ export class Api {
     }
   }
 
-  /** Every page, one after the other. @param {string} path @param {AbortSignal} stop */
-  async list(path, stop) {
-    let page = await this.get(path, stop);
+  /** Every page, one after the other. @param {string} route @param {AbortSignal} stop */
+  async list(route, stop) {
+    let page = await this.get(route, stop);
     const items = page.items;
     while (page.next) {
-      page = await this.get(`${path}${path.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(page.next)}`, stop);
+      page = await this.get(`${route}${route.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(page.next)}`, stop);
       items.push(...page.items);
     }
     return items;

@@ -76,10 +76,20 @@ export function resourcesOf({ instances, containers }) {
   return [...names];
 }
 
-/** Those that have every word of the query, in themselves or in a container. @param {Bar[]} bars @param {string} query */
+/**
+ * Those that have every word of the query, in themselves or in a container. `cluster:NAME` and `tenant:NAME` take a whole name.
+ * @param {Bar[]} bars @param {string} query
+ */
 export function matching(bars, query) {
-  const wanted = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return bars.filter((bar) => wanted.every((word) => wordsOf(bar).includes(word)));
+  /** @param {string} word @returns {(bar: Bar) => boolean} */
+  const test = (word) => {
+    const [lower, [field, name]] = [word.toLowerCase(), word.split(":")];
+    if (name && (field === "cluster" || field === "tenant"))
+      return (bar) => bar.containers.some((one) => one[field] === name);
+    return (bar) => wordsOf(bar).includes(lower);
+  };
+  const tests = query.split(/\s+/).filter(Boolean).map(test);
+  return bars.filter((bar) => tests.every((holds) => holds(bar)));
 }
 
 /** @param {Bar} bar */

@@ -1,47 +1,40 @@
 // The list of clusters, and of the jobs under way, since those fill the fleet too.
 
+import { clusterButtons } from "./actions/cluster.js";
 import { swatch } from "./colours.js";
-import { byId, find, h, link, render } from "./dom.js";
-import { counted, joined, money, number, sum } from "./format.js";
+import { byId, find, h, render } from "./dom.js";
+import { counted, hasEnded, joined, money, number, sum } from "./format.js";
+import { lastDeath } from "./pages/clusters.js";
+import { progressOf } from "./pages/jobs.js";
+import { badge, nameLink, reason } from "./parts.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Cluster, Job, Spend, Summary, Work } from "./types.js" */
-
-/**
- * @typedef {object} Actions
- * @property {(owner: string | null) => void} highlight
- * @property {(cluster: Cluster) => void} scale
- * @property {(cluster: Cluster) => void} stop
- */
+/** @import { Cluster, Context, Job, Spend, Summary, Work } from "./types.js" */
 
 /** There can be 100,000, so the list shows this many more at a time. */
 const ROWS = 50;
 
-/** @param {Work} work */
-export const hasEnded = ({ state }) => state === "stopped" || state === "failed";
-
 export class ClusterList {
-  #actions;
+  #markInFleet;
   #filter = find("cluster-filter", HTMLInputElement);
   #shown = ROWS;
-  /** @type {Summary | null} */
-  #summary = null;
+  #redraw = () => {};
   /** @type {string | null} */
   #highlighted = null;
 
-  /** @param {Actions} actions */
-  constructor(actions) {
-    this.#actions = actions;
-    this.#filter.oninput = () => this.show();
+  /** @param {(owner: string | null) => void} markInFleet */
+  constructor(markInFleet) {
+    this.#markInFleet = markInFleet;
+    this.#filter.oninput = () => this.#redraw();
   }
 
-  show(summary = this.#summary) {
-    this.#summary = summary;
-    if (!summary) return;
-    const spends = new Map(summary.bill.clusters.map((entry) => [entry.name, entry]));
+  /** @param {Context} context @param {Summary} summary */
+  show(context, summary) {
+    this.#redraw = () => this.show(context, summary);
+    const spends = new Map(summary.bill.clusters.map((entry) => [`${entry.tenant}/${entry.name}`, entry]));
     const mayChange = summary.status.role !== "read-only";
     const all = [
-      ...summary.clusters.map((work) => ({ owner: work.name, work, body: () => this.#ofCluster(work, mayChange) })),
+      ...summary.clusters.map((work) => ({ owner: work.name, work, body: () => ofCluster(context, work) })),
       ...summary.jobs.map((work) => ({ owner: `job.${work.name}`, work, body: () => ofJob(work) })),
     ];
     if (this.#highlighted && !all.some(({ owner, work }) => owner === this.#highlighted && !hasEnded(work))) {
@@ -55,10 +48,10 @@ export class ClusterList {
     found.sort((one, other) => Number(one.work.state === "stopped") - Number(other.work.state === "stopped"));
     const rows = found
       .slice(0, this.#shown)
-      .map(({ owner, work, body }) => this.#row(owner, work, spends.get(owner), body()));
+      .map(({ owner, work, body }) => this.#row(owner, work, spends.get(`${work.tenant}/${owner}`), body()));
     const more = () => {
       this.#shown += ROWS;
-      this.show();
+      this.#redraw();
     };
     const advice = mayChange ? " Start one with New cluster." : "";
     render(
@@ -74,7 +67,7 @@ export class ClusterList {
   /** @param {string | null} owner */
   #highlight(owner) {
     this.#highlighted = owner;
-    this.#actions.highlight(owner);
+    this.#markInFleet(owner);
   }
 
   /** @param {string} owner @param {Work} work @param {Spend | undefined} spend @param {Child[]} body */
@@ -82,10 +75,11 @@ export class ClusterList {
     const isHighlighted = owner === this.#highlighted;
     const onclick = () => {
       this.#highlight(isHighlighted ? null : owner);
-      this.show();
+      this.#redraw();
     };
     const toggle = {
-      class: "name",
+      class: "highlight",
+      "aria-label": `Highlight ${work.name}`,
       "aria-pressed": String(isHighlighted),
       title: "Highlight it in the fleet",
       onclick,
@@ -100,62 +94,33 @@ export class ClusterList {
       h(
         "div",
         { class: "line" },
-        hasEnded(work)
-          ? h("span", { class: "name" }, swatch(null), work.name)
-          : h("button", toggle, swatch(owner), work.name),
+        hasEnded(work) ? h("span", { class: "highlight" }, swatch(null)) : h("button", toggle, swatch(owner)),
+        nameLink(owner === work.name ? "clusters" : "jobs", work.name),
         badge(work.state),
         h("span", { class: "aside" }, cost),
       ),
       ...body,
     );
   }
+}
 
-  /** @param {Cluster} cluster @param {boolean} mayChange @returns {Child[]} */
-  #ofCluster(cluster, mayChange) {
-    const { name, groups, spark, last_death: death } = cluster;
-    const [running, wanted] = [sum(groups, (group) => group.running), sum(groups, (group) => group.count)];
-    const size = !hasEnded(cluster) && `${number(running)} of ${counted(wanted, "container")} up`;
-    /** @param {string} verb @param {() => void} onclick */
-    const action = (verb, onclick) =>
-      h("button", { class: "small", "data-key": verb, "aria-label": `${verb} ${name}`, onclick }, verb);
-    const isOpen = mayChange && !hasEnded(cluster) && cluster.state !== "stopping";
-    const exit = typeof death?.exit_code === "number" ? `exited with ${death.exit_code}` : "died";
-    return [
-      h(
-        "div",
-        { class: "line" },
-        facts(cluster, size),
-        isOpen && action("Scale", () => this.#actions.scale(cluster)),
-        isOpen && action("Stop", () => this.#actions.stop(cluster)),
-      ),
-      spark &&
-        h(
-          "p",
-          { class: "spark", "data-key": "spark" },
-          link(spark.ui_url, "Spark UI"),
-          h("code", {}, spark.master_url),
-          spark.connect_url && h("code", {}, spark.connect_url),
-        ),
-      reason(cluster),
-      death &&
-        h(
-          "details",
-          {},
-          h("summary", {}, `Container ${death.container} ${exit}`),
-          h("pre", {}, death.log_tail || "It printed nothing."),
-        ),
-    ];
-  }
+/** @param {Context} context @param {Cluster} cluster @returns {Child[]} */
+function ofCluster(context, cluster) {
+  const [running, wanted] = [
+    sum(cluster.groups, (group) => group.running),
+    sum(cluster.groups, (group) => group.count),
+  ];
+  const size = !hasEnded(cluster) && `${number(running)} of ${counted(wanted, "container")} up`;
+  return [
+    h("div", { class: "line" }, facts(cluster, size), ...clusterButtons(context, cluster, cluster.name)),
+    reason(cluster),
+    lastDeath(cluster),
+  ];
 }
 
 /** @param {Job} job @returns {Child[]} */
 function ofJob(job) {
-  const progress = joined(
-    `job, ${number(job.succeeded)} of ${counted(job.tasks, "task")} done`,
-    job.running && `${number(job.running)} running`,
-    job.failed && `${number(job.failed)} failed`,
-  );
-  return [h("div", { class: "line" }, facts(job, progress)), reason(job)];
+  return [h("div", { class: "line" }, facts(job, `job, ${progressOf(job)}`)), reason(job)];
 }
 
 /** @param {Work} work @param {string | false} size */
@@ -166,11 +131,3 @@ function facts({ tenant, priority }, size) {
     joined(tenant !== "default" && tenant, size, priority && `priority ${priority}`),
   );
 }
-
-/** A failure's reason goes on with the log, which is shown apart. @param {Work} work */
-export function reason(work) {
-  return work.reason && h("p", { class: "reason", "data-key": "reason" }, work.reason.split("\n", 1)[0]);
-}
-
-/** @param {string} state */
-export const badge = (state) => h("span", { class: "badge", "data-state": state }, state);

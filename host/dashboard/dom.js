@@ -1,19 +1,19 @@
 // Builds and updates elements. Text only ever becomes a text node, so nothing that users write can be markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | boolean | undefined | (() => void) | Record<string, string>>} Attributes */
+/** @typedef {Record<string, string | boolean | undefined | ((event: Event) => void) | Record<string, string>>} Attributes */
 
 /** Control codes, and those that would turn the text around them backwards. */
 const UNSEEN = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /**
- * `onclick` takes a function, and `style` an object, since the page's policy forbids both as text.
+ * The handlers take a function, and `style` an object, since the page's policy forbids both as text.
  * @param {keyof HTMLElementTagNameMap} tag @param {Attributes} attributes @param {Child[]} children
  */
 export function h(tag, attributes, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.onclick = value;
+    if (typeof value === "function") Object.assign(element, { [name]: value });
     else if (typeof value === "object") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
     else if (value) element.setAttribute(name, value === true ? "" : value);
   }
@@ -29,10 +29,12 @@ function nodes(children) {
   });
 }
 
-/** A link if the URL is http or https, and otherwise nothing. @param {string | null} url @param {string} text */
-export function link(url, text) {
-  return url && /^https?:\/\//.test(url) && h("a", { href: url, target: "_blank", rel: "noreferrer" }, text);
-}
+/** A link to one of the dashboard's pages. @param {string} fragment @param {Child[]} children */
+export const link = (fragment, ...children) => h("a", { href: fragment }, ...children);
+
+/** What the field that an event comes from holds. @param {Event} event */
+export const typed = ({ target }) =>
+  target instanceof HTMLInputElement || target instanceof HTMLSelectElement ? target.value : "";
 
 /** @template {Element} T @param {string} id @param {new () => T} type */
 export function find(id, type) {
@@ -91,7 +93,7 @@ function patch(old, wanted) {
       else if (name === "style") old.style.cssText = value;
       else old.setAttribute(name, value);
     }
-    old.onclick = wanted.onclick;
+    Object.assign(old, { onclick: wanted.onclick, oninput: wanted.oninput });
     patchChildren(old, [...wanted.childNodes]);
   } else if (old && old.nodeValue !== wanted.nodeValue) {
     old.nodeValue = wanted.nodeValue;

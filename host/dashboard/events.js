@@ -20,7 +20,17 @@ export function showEvents(events) {
 }
 
 function redraw() {
-  const rows = (pending ?? [])
+  const events = pending ?? [];
+  pending = null;
+  render(
+    byId("events"),
+    events.length > 0 ? eventList(events) : h("p", { class: "empty" }, "Nothing has happened yet."),
+  );
+}
+
+/** @param {BerthEvent[]} events Oldest first. */
+export function eventList(events) {
+  const rows = events
     .toReversed()
     .map(({ number, at, code, message }) =>
       h(
@@ -30,9 +40,5 @@ function redraw() {
         h("span", {}, message),
       ),
     );
-  pending = null;
-  render(
-    byId("events"),
-    rows.length > 0 ? h("ol", {}, ...rows) : h("p", { class: "empty" }, "Nothing has happened yet."),
-  );
+  return h("ol", { class: "events" }, ...rows);
 }

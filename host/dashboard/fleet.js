@@ -5,6 +5,7 @@ import { byId, find, h, render } from "./dom.js";
 import { amount, counted, joined, number, percent, sum } from "./format.js";
 import { showInstance } from "./instance.js";
 import { Picture } from "./picture.js";
+import { storeParams } from "./router.js";
 
 /** @import { Bar } from "./bars.js" */
 /** @import { Child } from "./dom.js" */
@@ -23,8 +24,17 @@ export class FleetPanel {
   #offer = null;
 
   constructor() {
-    this.#search.oninput = () => this.#filter();
+    this.#search.oninput = () => {
+      storeParams({ search: this.#search.value });
+      this.#filter();
+    };
     this.#resource.onchange = () => this.show(this.#fleet);
+  }
+
+  /** @param {string} query */
+  search(query) {
+    this.#search.value = query;
+    if (this.#bars.length > 0) this.#filter();
   }
 
   /** The clusters that have a colour in the picture. */

@@ -7,12 +7,16 @@ const ROUGH = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const MONEY = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const TIME = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const MINUTE = new Intl.DateTimeFormat("en", { timeStyle: "short", hourCycle: "h23" });
 const UNITS = ["MiB", "GiB", "TiB", "PiB"];
 
 export const number = PLAIN.format;
 
 /** Prices have whatever currency the configuration's have, so there is no sign. */
-export const money = MONEY.format;
+export function money(/** @type {number} */ value) {
+  if (value === 0 || value >= 0.01) return MONEY.format(value);
+  return value < 0.0001 ? "<0.0001" : value.toFixed(4);
+}
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -28,6 +32,9 @@ export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1
 
 /** @template T @param {T[]} items @param {(item: T) => number} value */
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+
+/** Of a cluster, a run or a job. @param {{state: string}} work */
+export const hasEnded = ({ state }) => ["stopped", "succeeded", "failed", "cancelled", "timed-out"].includes(state);
 
 /** Sizes come out in MiB. @param {Resources} resources @param {string} name */
 export function amount(resources, name) {
@@ -62,9 +69,22 @@ export function moment(at) {
   return (date.toDateString() === new Date().toDateString() ? TIME : DAY).format(date);
 }
 
-/** @param {string} at */
-export function age(at) {
-  const minutes = Math.floor((Date.now() - Date.parse(at)) / 60_000);
-  if (minutes < 1) return "under a minute";
-  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h`;
+/** Such as "Dec 31, 02:00". @param {string} at */
+export const dayAndTime = (at) => `${DAY.format(new Date(at))}, ${MINUTE.format(new Date(at))}`;
+
+/** Until now, if there is no end. @param {string} from @param {string | null} [until] */
+export const secondsBetween = (from, until) =>
+  Math.max((until ? Date.parse(until) : Date.now()) - Date.parse(from), 0) / 1000;
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  const [whole, minutes] = [Math.round(seconds), Math.floor(Math.round(seconds) / 60)];
+  if (whole < 60) return `${whole} s`;
+  if (minutes < 60) return `${minutes} min ${whole % 60} s`;
+  return minutes < 2880 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${Math.floor(minutes / 1440)} days`;
+}
+
+/** The first few, and how many more there are. @param {string[]} names */
+export function some(names) {
+  return names.slice(0, 8).join(", ") + (names.length > 8 ? ` and ${number(names.length - 8)} more` : "");
 }

@@ -1,10 +1,11 @@
 // One bar of the picture, in words.
 
 import { sizeOf } from "./bars.js";
-import { badge } from "./clusters.js";
+
 import { ownerOf, swatch } from "./colours.js";
 import { byId, h, render } from "./dom.js";
 import { amount, counted, describe, joined, money, namesOf, number, quantity } from "./format.js";
+import { badge, nameLink } from "./parts.js";
 
 /** @import { Bar } from "./bars.js" */
 /** @import { Instance } from "./types.js" */
@@ -48,7 +49,7 @@ export function showInstance(bar) {
     h(
       "div",
       {},
-      h("div", { class: "line" }, h("h3", {}, id), it && badge(it.state)),
+      h("div", { class: "line" }, h("h3", {}, it ? nameLink("instances", id) : id), it && badge(it.state)),
       it && h("p", { class: "facts" }, joined(it.type, it.zone, it.market, it.provider_id, it.address, price)),
       it && h("p", { class: "facts" }, joined(...namesOf(it.capacity).map((name) => useOf(it, name)))),
       it?.reason && h("p", { class: "reason" }, it.reason),
@@ -58,7 +59,7 @@ export function showInstance(bar) {
 }
 
 /** Such as "30 GiB of 60 GiB" or "2 of 16 cpus". @param {Instance} instance @param {string} name */
-function useOf({ used, capacity }, name) {
+export function useOf({ used, capacity }, name) {
   const part = typeof capacity[name] === "string" ? quantity(amount(used, name), "memory") : number(amount(used, name));
   return `${part} of ${quantity(amount(capacity, name), name)}`;
 }

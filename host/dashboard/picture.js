@@ -111,6 +111,8 @@ export class Picture {
     this.#chosen = index;
     this.#hovered = -1;
     this.#mark();
+    // On a phone they are below the picture, and may be off the screen.
+    if (index >= 0) byId("instance").scrollIntoView({ block: "nearest" });
     this.#cursor.scrollIntoView({ block: "nearest" });
   }
 

@@ -25,7 +25,7 @@ export function storeToken(token) {
 export async function redeemLink() {
   const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");
   if (!ticket) return null;
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + (history.state?.page ?? ""));
   return (await new Api().call("POST", "tickets/redeem", { ticket })).token;
 }
 

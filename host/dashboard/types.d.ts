@@ -1,5 +1,26 @@
 // The parts of the HTTP API's answers that the page reads.
 
+import type { Api } from "./api.js";
+import type { Child } from "./dom.js";
+
+/** What a page and its actions are given. */
+export interface Context {
+  api: Api;
+  status: Status;
+  params: URLSearchParams;
+  /** Fires when the page is left, or is read afresh. */
+  stopped: AbortSignal;
+  get: (route: string) => ReturnType<Api["get"]>;
+  refresh: () => void;
+  /** Shows a log below the page, with something to choose another by. */
+  output: (log: Log | null, chooser?: Child) => void;
+}
+
+export interface Log {
+  container: string;
+  file?: string;
+}
+
 /** Sizes are text, such as "30GiB". */
 export type Resources = Record<string, string | number>;
 
@@ -19,19 +40,98 @@ export interface Status {
   warnings: string[];
 }
 
+export interface Reasoned {
+  state?: string;
+  reason: string | null;
+  reason_code: string | null;
+  cause?: string | null;
+}
+
 /** What clusters, jobs and runs have in common. */
-export interface Work {
+export interface Work extends Reasoned {
   name: string;
   tenant: string;
   priority?: number;
   state: string;
-  reason: string | null;
   created_at: string;
+}
+
+export interface Waiting extends Omit<Work, "state"> {
+  kind: "cluster" | "run" | "job";
+  containers: number;
+}
+
+export interface Run extends Work {
+  cluster: string;
+  ephemeral: boolean;
+  application: string;
+  spark: boolean;
+  workload: string | null;
+  sizing: string | null;
+  container: string | null;
+  earlier_containers: string[];
+  exit_code: number | null;
+  started_at: string | null;
+  ended_at: string | null;
+  queued_s: number | null;
+  booting_s: number | null;
+  running_s: number | null;
+  cost: number | null;
+  logs?: { container: string; file: string | null }[];
+}
+
+export interface Task extends Reasoned {
+  index: number;
+  state: string;
+  attempts: number;
+  container: string | null;
+  log_tail: string | null;
+  started_at: string | null;
+  ended_at: string | null;
+}
+
+export interface Schedule {
+  name: string;
+  tenant: string;
+  cron: string;
+  time_zone: string;
+  kind: "run" | "job";
+  application: string;
+  paused: boolean;
+  next_at: string | null;
+  last: string | null;
+  last_state: string | null;
+  error: string | null;
+}
+
+export interface Token {
+  name: string;
+  role: string;
+  tenant: string | null;
+  created_at: string;
+  created_by: string;
+}
+
+export interface Series {
+  spent: number;
+  by_period: number[];
+}
+
+export interface CostHistory {
+  periods: string[];
+  items: (Series & { name: string; tenant: string | null })[];
+  others: Series;
+  idle: Series | null;
+  total: Series;
+  saved: Series | null;
 }
 
 export interface Cluster extends Work {
   groups: Group[];
-  last_death: { container: string; exit_code: number | null; log_tail: string } | null;
+  scalable: string[];
+  zone: string | null;
+  price_per_hour: number;
+  last_death: { container: string; cause: string; log_tail: string } | null;
   spark: { master_url: string; ui_url: string | null; connect_url: string | null } | null;
 }
 
@@ -41,10 +141,16 @@ export interface Group {
   placed: number;
   running: number;
   autoscale: { min: number; max: number } | null;
+  oversized: string | null;
   resources: Resources;
 }
 
 export interface Job extends Work {
+  application: string;
+  workload: string | null;
+  resources: Resources;
+  started_at: string | null;
+  ended_at: string | null;
   tasks: number;
   running: number;
   succeeded: number;
@@ -57,7 +163,9 @@ export interface Spend {
 }
 
 export interface Bill {
-  clusters: (Spend & { name: string })[];
+  clusters: (Spend & { name: string; tenant: string })[];
+  lower_bound_per_hour: number | null;
+  saved: Spend | null;
   idle: Spend;
   total: Spend;
   unpriced_instances: number;
@@ -71,17 +179,18 @@ export interface Tenant extends Spend {
   used: Resources;
   share: number;
   dominant_resource: string | null;
+  queued_clusters: number;
   waiting_containers: number;
 }
 
-export interface Instance {
+export interface Instance extends Reasoned {
   id: string;
   type: string;
   zone: string | null;
   market: string | null;
   price_per_hour: number | null;
   state: string;
-  reason: string | null;
+  containers: number;
   provider_id: string | null;
   address: string | null;
   capacity: Resources;
@@ -110,6 +219,7 @@ export interface BerthEvent {
 export interface Plan {
   reused_containers: number;
   new_instances: number;
+  victims: { cluster: string | null; containers: number }[];
   price_per_hour: number | null;
   waiting_containers: number;
   reason: string | null;
@@ -120,8 +230,7 @@ export interface Summary {
   status: Status;
   clusters: Cluster[];
   jobs: Job[];
-  runs: Work[];
-  tenants: Tenant[];
+  queue: { items: Waiting[]; next: string | null; total: number };
   bill: Bill;
 }
 

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { eventually, PATIENCE_MS, Server, SIM } from "./server.js";
 
@@ -38,13 +39,15 @@ export async function setUp(test, config = SIM, options = {}) {
   page.on("console", (line) => /Content.Security.Policy|Trusted/.test(line.text()) && faults.push(line.text()));
   page.on("request", (request) => {
     const url = request.url();
-    if (!url.startsWith(`${server.url}/`) || url.includes(token)) faults.push(`a request for ${url}`);
+    if (!url.replace(/^blob:/, "").startsWith(`${server.url}/`) || url.includes(token))
+      faults.push(`a request for ${url}`);
   });
   return { server, page };
 }
 
 /** Follows a link from `berth ui`, and waits for the first data. @param {Page} page @param {Server} server */
 export async function signIn(page, server, token = server.token) {
+  await page.goto("about:blank");
   await page.goto(await server.link(token));
   await page.locator("#figures dd").first().waitFor();
 }
@@ -98,3 +101,34 @@ export function chosenPixels(page) {
 
 /** @param {Locator} target */
 export const background = (target) => target.evaluate((element) => getComputedStyle(element).backgroundColor);
+
+/** Checks contrast, names and roles by the rules of WCAG 2.2 AA. @param {Page} page */
+export async function assertAccessible(page) {
+  await page.evaluate(axe.source);
+  const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"] };
+  /** @type {axe.AxeResults} */
+  const { violations } = await page.evaluate(`axe.run(${JSON.stringify(options)})`);
+  const found = violations.flatMap(({ id, nodes }) =>
+    nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+  );
+  assert.deepEqual(found, []);
+}
+
+/** Goes to one of the dashboard's pages, and returns its body once that has been read. @param {Page} page @param {string} address */
+export async function visit(page, address) {
+  await page.goto(`${page.url().split("#")[0]}#/${address}`);
+  await page.locator("#page h2").waitFor();
+  return page.locator("main.signed-in");
+}
+
+/** Presses a button, reads what its dialog says, and agrees. @param {Page} page @param {string} name @param {string | RegExp} warning */
+export async function act(page, name, warning) {
+  await page.getByRole("button", { name, exact: true }).click();
+  await shows(page.getByRole("dialog").getByRole("status"), warning);
+  await page.getByRole("dialog").locator("[type=submit]").click();
+}
+
+/** The text of the first cell of each row. @param {Page} page @param {string[]} names */
+export function lists(page, names) {
+  return eventually(async () => assert.deepEqual(await page.locator(".list tbody .name").allInnerTexts(), names));
+}

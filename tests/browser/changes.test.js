@@ -14,10 +14,11 @@ async function press(page, name) {
   await page.keyboard.press("Enter");
 }
 
-/** Tab selects what a field holds, so this replaces it. @param {Page} page @param {Record<string, string>} fields */
+/** Replaces what the fields hold. @param {Page} page @param {Record<string, string>} fields */
 async function type(page, fields) {
   for (const [label, text] of Object.entries(fields)) {
     await tabTo(page.getByRole("dialog").getByLabel(label, { exact: true }));
+    await page.keyboard.press("Control+A");
     await page.keyboard.type(text);
   }
 }
@@ -32,13 +33,13 @@ test("a Spark cluster is created, scaled and stopped by keyboard alone", async (
   await shows(dialog, "Berth would launch 2 instances, for 1.00 an hour.");
   await page.keyboard.press("Enter");
   await shows(row, /etl running .* analytics · 5 of 5 containers up/);
-  const { spark, price_per_hour } = await server.call("GET", "clusters/etl");
+  const { price_per_hour } = await server.call("GET", "clusters/etl");
   await shows(row, `${price_per_hour.toFixed(2)} an hour`);
-  assert.equal(await row.getByRole("link", { name: "Spark UI" }).getAttribute("href"), spark.ui_url);
-  await shows(row, spark.master_url);
 
   await press(page, "Scale etl");
+  assert.deepEqual(await dialog.getByRole("option").allInnerTexts(), ["worker"], "there is one Master");
   await page.keyboard.type("7");
+  await shows(dialog, "Berth would launch 2 instances, for 1.00 an hour.");
   await page.keyboard.press("Enter");
   await shows(row, "8 of 8 containers up");
   assert(await hasFocus(page.getByRole("button", { name: "Scale etl" })), "updates leave the focus where it was");
@@ -62,21 +63,25 @@ test("a refusal is shown beside what was typed, and changes nothing", async (t) 
   await press(page, "New cluster");
   await tabTo(page.getByRole("radio", { name: "Spark" }));
   await page.keyboard.press("ArrowRight");
-  /** @type {[Record<string, string>, string][]} */
+  /** @type {[Record<string, string>, string, string][]} */
   const attempts = [
-    [{ Name: "taken", "Memory each": "1g" }, "There is already a cluster named taken."],
-    [{ Name: "web", "Memory each": "30" }, "has no unit"],
-    [{ Command: "echo 'one", "Memory each": "1g" }, "quote that is not closed"],
+    [{ Name: "web" }, "Command", "Say what to run."],
+    [{ Command: "echo 'one" }, "Command", "It has a quote that is not closed, or ends in a backslash."],
+    [{ Command: "echo", "Memory each": "2" }, "Memory each", "Give a size with a unit, such as 2g or 512m."],
+    [{ Name: "taken", "Memory each": "1g" }, "Name", "There is already a cluster named taken."],
   ];
-  for (const [fields, problem] of attempts) {
+  for (const [fields, label, problem] of attempts) {
     await type(page, fields);
     await page.keyboard.press("Enter");
-    await shows(page.getByRole("dialog").getByRole("alert"), problem);
+    const input = page.getByRole("dialog").getByLabel(label, { exact: true });
+    await shows(page.locator(`#${await input.getAttribute("aria-describedby")}`), problem);
+    assert(await hasFocus(input));
   }
   const { items } = await server.call("GET", "clusters");
   assert.deepEqual([items.length, items[0].groups[0].count], [1, 1]);
 
-  await type(page, { Command: "echo 'one two'" });
+  await type(page, { Name: "web", Command: "echo 'one two'" });
+  await shows(page.getByRole("dialog"), "would use capacity that the fleet has");
   const sent = page.waitForRequest((request) => request.method() === "PUT");
   await page.keyboard.press("Enter");
   assert.deepEqual((await sent).postDataJSON().groups[0].command, ["echo", "one two"]);

@@ -2,23 +2,19 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import axe from "axe-core";
-import { background, chosen, chosenPixels, clusterRow, panel, setUp, shows, signIn, tabTo } from "./browser.js";
+import {
+  assertAccessible,
+  background,
+  chosen,
+  chosenPixels,
+  clusterRow,
+  panel,
+  setUp,
+  shows,
+  signIn,
+  tabTo,
+} from "./browser.js";
 import { eventually, fillLargeFleet, SIM, workers } from "./server.js";
-
-/** @import { Page } from "playwright-core" */
-
-/** Checks contrast, names and roles by the rules of WCAG 2.2 AA. @param {Page} page */
-async function assertAccessible(page) {
-  await page.evaluate(axe.source);
-  const options = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"] };
-  /** @type {axe.AxeResults} */
-  const { violations } = await page.evaluate(`axe.run(${JSON.stringify(options)})`);
-  const found = violations.flatMap(({ id, nodes }) =>
-    nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
-  );
-  assert.deepEqual(found, []);
-}
 
 /** @param {string[]} pixels @param {string} colour */
 const partOf = (pixels, colour) => pixels.filter((pixel) => pixel === colour).length / pixels.length;
@@ -62,7 +58,7 @@ test("a bar is filled by its containers in their clusters' colours, in light and
   assert.equal(seen.size, 4);
 
   await page.locator("#canvas").click({ position: { x: 30, y: 35 } });
-  await page.getByRole("button", { name: "quarter", exact: true }).click();
+  await page.getByRole("button", { name: "Highlight quarter" }).click();
   const pixels = await chosenPixels(page);
   assert(partOf(pixels, await colourOf("half")) === 0 && partOf(pixels, await colourOf("quarter")) > 0.2);
 
@@ -79,6 +75,9 @@ test("a bar is filled by its containers in their clusters' colours, in light and
   await page.setViewportSize({ width: 320, height: 700 });
   await shows(panel(page, "Fleet"), "1 booting");
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320, "nothing sticks out");
+  await page.locator("#canvas").click({ position: { x: 30, y: 35 } });
+  const details = await panel(page, "Instance").boundingBox();
+  assert(details && details.y >= 0 && details.y + details.height <= 701, "the chosen instance's details are in view");
 });
 
 test("each of 10,000 instances is drawn, and can be reached by keyboard", async (t) => {
@@ -126,4 +125,16 @@ test("a larger fleet is read only when the user asks", async (t) => {
   assert.equal(readings, 0);
   await page.getByRole("button", { name: "Draw the fleet" }).click();
   await shows(panel(page, "Fleet"), "100% of memory reserved");
+});
+
+test("a cluster's instances can be told from those of one whose name begins the same", async (t) => {
+  const { server, page } = await setUp(t);
+  await server.up("etl", workers(1, "60g"));
+  await server.up("etl-2", workers(2, "60g"));
+  await signIn(page, server);
+  await page.getByRole("link", { name: "etl", exact: true }).click();
+  await page.getByRole("link", { name: "Show in the fleet" }).click();
+  await shows(page.locator("#fleet-note"), "1 of 3");
+  await page.reload();
+  await shows(page.locator("#fleet-note"), "1 of 3");
 });

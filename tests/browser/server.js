@@ -21,6 +21,9 @@ provider.kind = "sim"
 instance_types = [{ name = "standard", resources = { memory = "60g", cpus = 16 }, price = 0.5 }]
 `;
 
+/** Containers are processes of this machine. */
+export const REAL = `instance_types = [{ name = "large", resources = { memory = "8g" }, price = 900 }]\n`;
+
 /** Repeats a check until it passes. @template T @param {() => T | Promise<T>} check @returns {Promise<T>} */
 export async function eventually(check, patienceMs = PATIENCE_MS) {
   const giveUpAt = Date.now() + patienceMs;
@@ -37,7 +40,12 @@ export async function eventually(check, patienceMs = PATIENCE_MS) {
 export class Server {
   url = "";
   #folder = mkdtempSync(join(tmpdir(), "berth-"));
-  #env = { PATH: process.env.PATH, HOME: this.#folder, BERTH_CONFIG: join(this.#folder, "berth.toml") };
+  #env = {
+    PATH: process.env.PATH,
+    PYSPARK_PYTHON: process.env.PYSPARK_PYTHON,
+    HOME: this.#folder,
+    BERTH_CONFIG: join(this.#folder, "berth.toml"),
+  };
   /** @type {import("node:child_process").ChildProcess | undefined} */
   #process;
 
@@ -78,14 +86,24 @@ export class Server {
     if (this.#process?.kill("SIGKILL")) await once(this.#process, "exit");
   }
 
+  /** Returns its path. @param {string} name @param {string} text */
+  write(name, text) {
+    writeFileSync(join(this.#folder, name), text);
+    return join(this.#folder, name);
+  }
+
   async remove() {
     await this.kill();
+    // Real processes would outlive the server.
+    if (existsSync(join(this.#folder, "state/containers"))) await this.berth(["destroy", "--yes"]);
     rmSync(this.#folder, { recursive: true, force: true });
   }
 
   /** Runs a command that must succeed, and gives its output. @param {string[]} words */
   async berth(words, token = this.token) {
-    return (await promisify(execFile)(PROGRAM, words, { env: { ...this.#env, BERTH_TOKEN: token } })).stdout.trim();
+    return (
+      await promisify(execFile)(PROGRAM, words, { cwd: this.#folder, env: { ...this.#env, BERTH_TOKEN: token } })
+    ).stdout.trim();
   }
 
   /** A link that signs in. */

@@ -19,17 +19,18 @@ test("markup in a command, its output, a type's name and a refusal is shown as w
   const dialog = page.getByRole("dialog");
   await page.getByRole("button", { name: "New cluster" }).click();
   await dialog.getByLabel("Name").fill(MARKUP);
-  assert(await dialog.getByLabel("Name").evaluate((input) => input.matches(":invalid")));
+  await shows(dialog, "Give it a name of letters");
   await dialog.getByLabel("Name").fill("noisy");
   await dialog.getByLabel("A command").check();
   const quoted = `'${MARKUP.replaceAll("'", "'\\''")}\u202e'`;
   await dialog.getByLabel("Command", { exact: true }).fill(`sh -c 'printf "%s\\033[2J" "$0"; exit 3' ${quoted}`);
   await dialog.getByLabel("Workers").fill("1");
-  await dialog.getByLabel("Memory each").fill("<b>bold</b>");
-  await page.keyboard.press("Enter");
-  await shows(dialog.getByRole("alert"), "<b>bold</b>");
-  await assertNoMarkup(page);
   await dialog.getByLabel("Memory each").fill("64m");
+  await dialog.getByLabel("Tenant").fill("<b>bold</b>");
+  await shows(dialog, "<b>bold</b>");
+  await assertNoMarkup(page);
+  await dialog.getByLabel("Tenant").fill("");
+  await shows(dialog, "would launch 1 instance");
   await page.keyboard.press("Enter");
 
   const row = clusterRow(page, "noisy");
@@ -49,14 +50,20 @@ test("only http and https become links, and the policy would stop markup all the
   // The server lets no such name or URL through, so its answer is changed on the way.
   const { items } = await server.call("GET", "clusters");
   Object.assign(items[0], { name: MARKUP, tenant: MARKUP, state: "queued", reason: MARKUP });
-  Object.assign(items[0].spark, { ui_url: "javascript:alert(1)//http://", master_url: MARKUP });
+  Object.assign(items[0].spark, { master_url: MARKUP });
+  await page.route("**/v1/clusters/*/ui", (route) =>
+    route.fulfill({ json: { url: "javascript:document.title=1//http://" } }),
+  );
   await page.route("**/v1/clusters", (route) => route.fulfill({ json: { items, next: null } }));
   await signIn(page, server);
   await shows(panel(page, "Clusters"), `${MARKUP} queued`);
-  await shows(panel(page, "Queue"), MARKUP);
+  const opened = page.waitForEvent("popup");
+  const answered = page.waitForResponse("**/ui");
+  await page.getByRole("button", { name: `Spark UI ${MARKUP}` }).click();
+  await answered;
   await page.getByRole("button", { name: `Stop ${MARKUP}` }).click();
   await shows(page.getByRole("dialog"), `Stop ${MARKUP}?`);
-  assert.equal(await page.locator("a").count(), 0);
+  assert.equal(await (await opened).title(), "");
   await assertNoMarkup(page);
 
   // In a tab of its own, since to break the policy is a fault in the other.

@@ -14,7 +14,7 @@ use crate::model::wit::{
     Changes, ClusterSpec, DueInstance, FrameworkSpec, JobSpec, Measurement, Offer, Plan, Refusal, RunSpec, Sample,
     Transaction,
 };
-use crate::model::{refusal, wit};
+use crate::model::{CheckedSpec, refusal, wit};
 use crate::scheduler::Preview;
 
 const MOST_PREVIEWS: usize = 64;
@@ -73,7 +73,14 @@ impl Manager {
     }
 
     pub fn begin_plan(&mut self, now: Millis, spec: ClusterSpec, replace: bool) -> Result<u64, Refusal> {
-        let spec = validation::check_cluster(self.at(now), spec, replace)?;
+        validation::check_cluster(self.at(now), spec, replace).map(|spec| self.begin_preview(spec))
+    }
+
+    pub fn begin_resize_plan(&mut self, now: Millis, cluster: &str, group: &str, count: u32) -> Result<u64, Refusal> {
+        validation::check_resize(self.at(now), cluster, group, count).map(|spec| self.begin_preview(spec))
+    }
+
+    fn begin_preview(&mut self, spec: CheckedSpec) -> u64 {
         self.last_preview += 1;
         // A ticket from before a restart must match nothing.
         let ticket = self.last_preview.wrapping_add(self.state.nonce().value & !u64::from(u32::MAX));
@@ -81,7 +88,7 @@ impl Manager {
         if self.previews.len() > MOST_PREVIEWS {
             self.previews.pop_first();
         }
-        Ok(ticket)
+        ticket
     }
 
     pub fn continue_plan(&mut self, ticket: u64) -> Result<Option<Plan>, Refusal> {

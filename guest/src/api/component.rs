@@ -254,6 +254,16 @@ impl exports::consolidation::Guest for Component {
     }
 }
 
+impl exports::inspection::Guest for Component {
+    fn get_instance(id: String) -> Result<(InstanceStatus, Vec<ContainerStatus>), Refusal> {
+        with(|manager| manager.get_instance(&id))
+    }
+
+    fn begin_resize_plan(now: Millis, cluster: String, group: String, count: u32) -> Result<u64, Refusal> {
+        with(|manager| manager.begin_resize_plan(now, &cluster, &group, count))
+    }
+}
+
 impl exports::sharing::Guest for Component {
     fn list_tenants(now: Millis, name: Option<String>) -> Vec<TenantStatus> {
         with(|manager| manager.list_tenants(now, name.as_deref()))

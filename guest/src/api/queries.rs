@@ -49,6 +49,12 @@ impl Manager {
         fleet::instance_page(&self.state, after, limit as usize)
     }
 
+    pub fn get_instance(&self, id: &str) -> Result<(InstanceStatus, Vec<ContainerStatus>), Refusal> {
+        let (state, id) = (&self.state, self.state.find_instance(id)?);
+        let held = state.ledger().claims_on(id).map(|(container, _)| containers::container_status(state, container));
+        Ok((fleet::instance_status(state, id), held.collect()))
+    }
+
     pub fn explain(&self, name: &str) -> Result<Vec<Explanation>, Refusal> {
         placement::explain(&self.state, name)
     }

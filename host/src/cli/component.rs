@@ -34,6 +34,7 @@ pub fn export(folder: &Path, global: &Global) -> Result<()> {
         "jobs.wit",
         "schedulers.wit",
         "consolidation.wit",
+        "inspection.wit",
         "plugin/world.wit",
         "plugin/types.wit",
         "plugin/provider.wit",

@@ -56,7 +56,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// Every list has the form that the API gives it.
 pub fn json_list(items: Vec<impl Serialize>) -> Result<()> {
-    json(&Page { items, next: None })
+    json(&Page { items, next: None, total: None })
 }
 
 /// For streams: one value a line.

@@ -68,7 +68,7 @@ async fn create(client: &Client, spec: TokenSpec, global: &Global) -> Result<()>
 }
 
 async fn list(client: &Client, global: &Global) -> Result<()> {
-    let page = Page::<Token> { items: client.list("tokens", &[]).await?, next: None };
+    let page = Page::<Token> { items: client.list("tokens", &[]).await?, next: None, total: None };
     if global.output == Format::Json {
         return print::json(&page);
     }

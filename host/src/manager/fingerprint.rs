@@ -31,6 +31,10 @@ impl Fingerprint {
         Self { stored: digest(&request), exact }
     }
 
+    pub fn has_secrets(&self) -> bool {
+        self.stored != self.exact
+    }
+
     pub fn matches(&self, stored: Option<&String>) -> bool {
         stored.is_some_and(|stored| *stored == self.stored || *stored == self.exact)
     }

@@ -12,6 +12,8 @@ pub mod logs;
 mod naming;
 pub mod output;
 pub mod pages;
+pub mod queue;
+pub mod requests;
 pub mod runs;
 pub mod sampler;
 pub mod schedulers;

@@ -9,7 +9,7 @@ use crate::model::names::GROUP_PREFIX;
 use crate::spark::CONNECT;
 use crate::util::sync::lock;
 
-const CODE: &str = "no-executor";
+pub(super) const CODE: &str = "no-executor";
 
 /// Why each waits, by cluster and by its driver's group.
 #[derive(Default)]

@@ -22,7 +22,7 @@ use crate::manager::schedules::Schedules;
 use crate::manager::service::Service;
 use crate::manager::spending::Ledger;
 use crate::manager::uploads::Uploads;
-use crate::manager::{Manager, sampler, vault, webhooks};
+use crate::manager::{Manager, requests, sampler, vault, webhooks};
 use crate::model::contract::Config;
 use crate::spark::Platform;
 use crate::util::random;
@@ -92,7 +92,7 @@ impl Assembly {
         tasks.spawn(sampler::watch_usage(manager.clone()));
         tasks.spawn(vault::keep_sweeping(self.vault, service.handle()));
         tasks.spawn(archive.clone().run(service.handle()));
-        let runs = Runs { manager: manager.clone(), uploads, archive };
+        let runs = Runs { manager: manager.clone(), uploads, archive, uploader: None };
         let schedules = Schedules::load(runs.clone(), self.settings.tenants.clone(), &self.facts)?;
         tasks.spawn(schedules.clone().run());
         tasks.spawn(runs.clone().keep_sweeping());
@@ -101,6 +101,7 @@ impl Assembly {
             (Arc::<Histories>::default(), Arc::new(Ledger::new(runs.clone(), events.clone(), self.clock)));
         tasks.spawn(histories.clone().stop_idle_ones(manager.clone()));
         tasks.spawn(ledger.clone().keep());
+        tasks.spawn(requests::keep_sweeping(manager.clone(), events.clone()));
         for webhook in webhooks {
             tasks.spawn(webhook.run(runs.clone(), events.clone()));
         }

@@ -8,7 +8,7 @@ use crate::rig::{printed, query, up, with_spark};
 
 #[test]
 fn pages_and_connect_open_with_a_tenants_token_until_it_is_revoked_and_with_nobody_elses() {
-    let mut sandbox = with_spark("tenants = { red = {}, blue = {} }");
+    let mut sandbox = with_spark("tenants = { red.allow_process_runtime = true, blue.allow_process_runtime = true }");
     let tokens = ["red --tenant red", "blue --tenant blue", "eye --role read-only"]
         .map(|flags| sandbox.run(&format!("tokens create {flags}").split(' ').collect::<Vec<_>>()).trim().to_owned());
     let [red, blue, eye] = tokens.each_ref();

@@ -32,7 +32,7 @@ pub fn instance_page(state: &State, after: Option<&str>, limit: usize) -> Result
     Ok(page.map(|(id, _)| instance_status(state, id)).collect())
 }
 
-fn instance_status(state: &State, id: InstanceId) -> InstanceStatus {
+pub fn instance_status(state: &State, id: InstanceId) -> InstanceStatus {
     let instance = &state.instances()[&id];
     InstanceStatus {
         labels: instance

@@ -44,7 +44,11 @@ pub async fn one(name: &str, task_state: Option<&str>, global: &Global) -> Resul
     let (job, route): (Job, _) = (client.get(&["jobs", name], &[]).await?, ["jobs", name, "tasks"]);
     let page: Page<Task> = match (task_state, global.output) {
         (None, Format::Text) => client.get(&route, &[("limit", TASKS_SHOWN)]).await?,
-        _ => Page { items: client.list_at(&route, &[("state", task_state.unwrap_or_default())]).await?, next: None },
+        _ => Page {
+            items: client.list_at(&route, &[("state", task_state.unwrap_or_default())]).await?,
+            next: None,
+            total: None,
+        },
     };
     if global.output == Format::Json {
         let mut job = json!(job);

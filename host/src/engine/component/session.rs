@@ -116,6 +116,16 @@ impl<'a> Session<'a> {
             .call(|exports, store| exports.berth_manager_planning().call_begin_plan(store, self.now, spec, replace))
     }
 
+    pub fn get_instance(&mut self, id: &str) -> Refusable<(InstanceStatus, Vec<ContainerStatus>)> {
+        self.guest.call(|exports, store| exports.berth_manager_inspection().call_get_instance(store, id))
+    }
+
+    pub fn begin_resize_plan(&mut self, cluster: &str, group: &str, count: u32) -> Refusable<u64> {
+        self.guest.call(|exports, store| {
+            exports.berth_manager_inspection().call_begin_resize_plan(store, self.now, cluster, group, count)
+        })
+    }
+
     pub fn continue_plan(&mut self, ticket: u64) -> Refusable<Option<Plan>> {
         self.guest.call(|exports, store| exports.berth_manager_planning().call_continue_plan(store, ticket))
     }

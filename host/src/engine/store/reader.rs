@@ -33,6 +33,11 @@ impl EventReader {
         Ok(found)
     }
 
+    pub async fn fact(&self, name: String) -> Result<Option<String>> {
+        let store = self.0.clone().lock_owned().await;
+        tokio::task::spawn_blocking(move || store.fact(&name)).await?
+    }
+
     /// Those whose names start with `prefix`, without it.
     pub async fn facts_under(&self, prefix: String) -> Result<Vec<(String, String)>> {
         let store = self.0.clone().lock_owned().await;

@@ -1,14 +1,14 @@
 //! Changes to a cluster. Whose it is gets checked in the same kernel request, so nothing can come between.
 
 use super::spec::ClusterSpec;
-use super::view::Cluster;
+use super::view::{Cluster, check_scalable};
 use crate::engine::component::{Session, Trap};
 use crate::manager::Manager;
 use crate::manager::access::{AuditEntry, Caller};
-use crate::manager::annotations::{REQUEST, RUN_ALONE};
-use crate::model::contract::{self, ClusterStatus, Property, Refusal, property};
+use crate::manager::annotations::REQUEST;
+use crate::model::contract::{self, ClusterStatus, Property, Refusal};
 use crate::model::error::{Error, invalid};
-use crate::spark::SparkState;
+
 use crate::util::digest::Digest;
 
 enum Change {
@@ -119,16 +119,6 @@ impl Change {
         };
         AuditEntry::in_cluster(command, what, name, tenant)
     }
-}
-
-fn check_scalable(cluster: &ClusterStatus, group: &str, count: u32) -> Result<(), Error> {
-    if property(&cluster.annotations, RUN_ALONE).is_some() {
-        return Err(invalid(format!(
-            "cluster {} holds only its run, which is started once; submit another instead",
-            cluster.name
-        )));
-    }
-    SparkState::of(&cluster.annotations).map_or(Ok(()), |spark| spark.check_count(group, count)).map_err(invalid)
 }
 
 fn digest_of(spec: &ClusterSpec) -> Result<String, Error> {

@@ -42,6 +42,12 @@ impl ClusterSpec {
         }
     }
 
+    /// One with no groups.
+    pub(crate) fn empty(tenant: String, priority: i32) -> Result<contract::ClusterSpec, String> {
+        Self { tenant: Some(tenant), priority: Some(priority), multi_zone: true, ..Self::default() }
+            .into_contract("", Size(0))
+    }
+
     /// Expands the Spark preset, and gives `default_memory` to whatever names none. The component checks the rest.
     #[doc(hidden)]
     pub fn into_contract(self, name: &str, default_memory: Size) -> Result<contract::ClusterSpec, String> {

@@ -3,10 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::contract;
+use crate::manager::annotations::RUN_ALONE;
+use crate::model::contract::{self, property};
+use crate::model::error::{Error, invalid};
+use crate::model::names::GROUP_PREFIX;
 use crate::model::units::timestamp;
 use crate::model::views::{Death, Group, money, split};
-use crate::spark::SparkView;
+use crate::spark::{SparkState, SparkView};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -21,6 +24,9 @@ pub struct Cluster {
     pub reason_code: Option<String>,
     pub created_at: String,
     pub groups: Vec<Group>,
+    /// The groups that can be resized: not a Master, nor a run.
+    #[serde(default)]
+    pub scalable: Vec<String>,
     /// The one that it is held to.
     pub zone: Option<String>,
     /// Its share of its instances' prices.
@@ -41,6 +47,8 @@ impl Cluster {
 
 impl From<contract::ClusterStatus> for Cluster {
     fn from(cluster: contract::ClusterStatus) -> Self {
+        let own = cluster.groups.iter().map(|group| &group.name).filter(|name| !name.starts_with(GROUP_PREFIX));
+        let scalable = own.filter(|name| check_scalable(&cluster, name, 0).is_ok()).cloned().collect();
         let (reason, reason_code) = split(cluster.reason);
         let groups: Vec<Group> = cluster.groups.into_iter().map(Group::from).collect();
         Self {
@@ -53,6 +61,7 @@ impl From<contract::ClusterStatus> for Cluster {
             created_at: timestamp(cluster.created_at),
             spark: SparkView::of(&cluster.annotations, &groups),
             groups,
+            scalable,
             zone: cluster.zone,
             price_per_hour: money(cluster.price),
             last_death: cluster.last_death.map(|death| Death {
@@ -64,4 +73,14 @@ impl From<contract::ClusterStatus> for Cluster {
             }),
         }
     }
+}
+
+pub(super) fn check_scalable(cluster: &contract::ClusterStatus, group: &str, count: u32) -> Result<(), Error> {
+    if property(&cluster.annotations, RUN_ALONE).is_some() {
+        return Err(invalid(format!(
+            "cluster {} holds only its run, which is started once; submit another instead",
+            cluster.name
+        )));
+    }
+    SparkState::of(&cluster.annotations).map_or(Ok(()), |spark| spark.check_count(group, count)).map_err(invalid)
 }

@@ -5,12 +5,14 @@ use super::view::Job;
 use crate::engine::component::{Session, Trap};
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::REQUEST;
-use crate::manager::{Manager, output};
+use crate::manager::clusters::spec::ClusterSpec;
+use crate::manager::{Manager, output, requests};
 use crate::model::contract::{self, DEFAULT_TENANT, JobStatus, Refusal, property};
 use crate::model::error::{Error, invalid};
 use crate::model::file_name::Files;
 use crate::model::names::CLUSTER_PREFIX;
 use crate::model::output::{Leftovers, Output};
+use crate::model::views::Plan;
 
 impl Manager {
     /// Queues a job, or finds the one that the same request has queued before.
@@ -19,6 +21,7 @@ impl Manager {
             spec.name.take().map_or_else(|| spec.fresh_name(), Ok).map_err(|error| invalid(error.to_string()))?;
         let tenant = self.caller.claim(spec.tenant.take())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
         let request = spec.fingerprint();
+        let kept = requests::fact("job", &name, &request, &spec);
         // It counts only for a new job: a repeated request finds its own even if the grants have changed since.
         let prepared = self.prepare_job(&name, &tenant, spec);
 
@@ -33,6 +36,7 @@ impl Manager {
             (Some(_), _) => Ok(Ok(())),
             (None, Err(refusal)) => Ok(Err(refusal.clone())),
             (None, Ok(job)) => Ok(session.submit_job(job)?.inspect(|()| {
+                session.set_fact(kept.0.clone(), kept.1.clone());
                 caller.audit(session, entry("submit", "submitted", &wanted, &tenant));
             })),
         };
@@ -43,6 +47,19 @@ impl Manager {
     pub(crate) fn check_job(&self, name: &str, spec: &JobSpec) -> Result<String, Refusal> {
         let tenant = self.caller.claim(spec.tenant.clone())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
         self.prepare_job(name, &tenant, spec.clone()).map(|_| tenant)
+    }
+
+    /// What submitting it would reuse and launch, if all of its tasks were to run at once.
+    pub(crate) async fn plan_job(&self, spec: JobSpec) -> Result<Plan, Error> {
+        let tenant = self.caller.claim(spec.tenant.clone())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
+        let job = self.prepare_job("planned", &tenant, spec)?;
+        self.plan_work(
+            ClusterSpec::empty(tenant, job.priority).map_err(invalid)?,
+            job.tasks,
+            job.template,
+            job.placement,
+        )
+        .await
     }
 
     /// Ends a job, unless its outcome is already known.

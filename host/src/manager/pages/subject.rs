@@ -130,7 +130,11 @@ impl Subject {
         let (tenant, clusters) = self.reach(manager).await?;
         let mut found = HashMap::new();
         for cluster in clusters {
-            let containers = manager.handle.all_containers(&cluster).await?.into_iter();
+            let containers = match manager.handle.all_containers(&cluster).await {
+                // It has gone, or has never been started.
+                Err(Error::Refused(_)) => continue,
+                containers => containers?.into_iter(),
+            };
             found.extend(containers.filter(|one| one.tenant == tenant && is_up(&one.state)).filter_map(|container| {
                 let (address, port) = container.endpoint.as_ref()?.socket(PORT)?;
                 Some((format!("{address}:{port}"), container.id.clone()))

@@ -7,7 +7,9 @@ use super::spec::RunSpec;
 use super::view::Run;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{APPLICATION, REQUEST, RUN_ALONE, SIZING, WORKLOAD, annotation};
+use crate::manager::clusters::spec::ClusterSpec;
 use crate::manager::output;
+use crate::manager::requests::{self, KeptRun};
 use crate::model::attachments::Attachments;
 use crate::model::contract::{
     self, ClusterStatus, DEFAULT_TENANT, Extension, Home, Property, Refusal, RunStatus, to_properties,
@@ -16,6 +18,7 @@ use crate::model::error::{Error, invalid, refused};
 use crate::model::file_name::Files;
 use crate::model::output::{Leftovers, Output};
 use crate::model::spec::GroupSpec;
+use crate::model::views::Plan;
 use crate::spark::{SparkState, WORKER};
 use crate::util::digest::Digest;
 
@@ -34,8 +37,14 @@ impl Runs {
         let cluster = cluster.filter(|cluster| caller.sees(&cluster.tenant));
         let tenant = self.settle_tenant(&mut spec, cluster.as_ref())?;
         if status.is_none() {
+            let kept = requests::fact(
+                "run",
+                &name,
+                &request,
+                &KeptRun { spec: spec.clone(), uploader: self.uploader.clone() },
+            );
             let prepared = self.prepare(&name, &request.stored, spec, cluster).await?;
-            self.enqueue(prepared, tenant.clone().unwrap_or_default()).await?;
+            self.enqueue(prepared, tenant.clone().unwrap_or_default(), kept).await?;
             status = self.manager.handle.run(&name).await?;
         }
 
@@ -60,6 +69,21 @@ impl Runs {
         Ok((tenant, uploads.into_values().collect()))
     }
 
+    /// What submitting it would reuse and launch.
+    pub async fn plan(&self, mut spec: RunSpec) -> Result<Plan, Error> {
+        let cluster = self.manager.handle.cluster(&spec.cluster).await?;
+        let cluster = cluster.filter(|cluster| self.manager.caller.sees(&cluster.tenant) && !cluster.has_ended());
+        let tenant = self.settle_tenant(&mut spec, cluster.as_ref())?.unwrap_or_default();
+        let priority = cluster.as_ref().map_or(0, |cluster| cluster.priority);
+        let name = spec.fresh_name().map_err(|error| invalid(error.to_string()))?;
+        let run = self.prepare(&name, "", spec, cluster).await?;
+        let home = match run.home {
+            Home::Ephemeral(cluster) => cluster,
+            Home::Shared(_) => ClusterSpec::empty(tenant, priority).map_err(invalid)?,
+        };
+        self.manager.plan_work(home, 1, run.template, run.placement).await
+    }
+
     /// `None` if it is for a cluster that does not exist.
     fn settle_tenant(&self, spec: &mut RunSpec, cluster: Option<&ClusterStatus>) -> Result<Option<String>, Refusal> {
         let Some(new) = &mut spec.ephemeral else { return Ok(cluster.map(|cluster| cluster.tenant.clone())) };
@@ -68,7 +92,12 @@ impl Runs {
     }
 
     /// Does nothing if there is a run of that name by now.
-    async fn enqueue(&self, run: contract::RunSpec, tenant: String) -> Result<(), Error> {
+    async fn enqueue(
+        &self,
+        run: contract::RunSpec,
+        tenant: String,
+        kept: (String, Option<String>),
+    ) -> Result<(), Error> {
         let caller = self.manager.caller.clone();
         let submitted = self.manager.handle.write(move |session| {
             if session.get_run(&run.name)?.is_some() {
@@ -86,6 +115,7 @@ impl Runs {
             }
             let outcome = session.submit_run(&run)?;
             Ok(outcome.inspect(|()| {
+                session.set_fact(kept.0.clone(), kept.1.clone());
                 let what = format!("submitted run {} to cluster {home}", run.name);
                 caller.audit(session, AuditEntry::in_cluster("submit", what, home.clone(), tenant.clone()));
             }))
@@ -165,7 +195,11 @@ impl Runs {
         }
         let stored = files.iter().map(|(name, digest)| {
             let key = self.upload_key(digest);
-            let missing = || invalid(format!("files: {name} has not been uploaded; PUT it to /v1/uploads/{digest}"));
+            let missing = || {
+                invalid(format!(
+                    "files: {name} has not been uploaded, or is no longer kept; PUT it to /v1/uploads/{digest}"
+                ))
+            };
             self.uploads.renew(&key).map(|_| (name.clone(), key)).ok_or_else(missing)
         });
         stored.collect()

@@ -26,18 +26,21 @@ pub(crate) struct Runs {
     pub manager: Manager,
     pub uploads: Arc<Uploads>,
     pub archive: Arc<LogArchive>,
+    /// The tenant whose uploads a request names.
+    pub uploader: Option<String>,
 }
 
 impl Runs {
     pub fn on_behalf_of(&self, caller: Caller) -> Self {
         let mut runs = self.clone();
+        runs.uploader = caller.tenant().map(str::to_owned);
         runs.manager.caller = caller;
         runs
     }
 
     /// What the caller's upload is stored under. To know a file's hash gives no tenant another's file.
     pub fn upload_key(&self, content: &Digest) -> Digest {
-        let own = self.manager.caller.tenant().map(|tenant| Digest::of(format!("{tenant}/{content}").as_bytes()));
+        let own = self.uploader.as_ref().map(|tenant| Digest::of(format!("{tenant}/{content}").as_bytes()));
         own.unwrap_or_else(|| content.clone())
     }
 
@@ -86,7 +89,7 @@ impl Runs {
         run
     }
 
-    async fn cause_of(&self, run: &Run) -> Option<String> {
+    pub async fn cause_of(&self, run: &Run) -> Option<String> {
         if run.reason_code.as_deref() == Some("leader-lost") {
             let cluster = self.manager.handle.cluster(&run.cluster).await.ok()??;
             return SparkState::of(&cluster.annotations).map(|_| failure::MASTER_DIED.to_owned());

@@ -33,7 +33,8 @@ pub struct Run {
     /// What it waits for, or why it has failed.
     pub reason: Option<String>,
     pub reason_code: Option<String>,
-    /// Why it has failed, in more useful words than `reason`: the last exception in its output, say. Lists leave it out.
+    /// Why it has failed, in more useful words than `reason`: the last exception in its output, say. A list has it only
+    /// with `search` or `sort`, for its first 100 failures.
     pub cause: Option<String>,
     /// Of its latest attempt.
     pub container: Option<String>,

@@ -9,7 +9,7 @@ use crate::model::clock::wall_time;
 use crate::model::contract::{Event, done_by};
 use crate::model::error::{Error, invalid, refused};
 use crate::model::names::check_name;
-use crate::model::views::is_final;
+use crate::model::views::{Plan, is_final};
 
 /// A slot's time is added to it, to name the run.
 const LONGEST_NAME: usize = 42;
@@ -92,6 +92,18 @@ impl Schedules {
             ..record
         };
         self.change(records, caller, if is_paused { "paused" } else { "resumed" }, name, record).await
+    }
+
+    /// What [`Self::trigger`] would reuse and launch.
+    pub async fn plan(&self, caller: &Caller, name: &str) -> Result<Plan, Error> {
+        let record = caller.own(name, self.records.lock().await.get(name))?.clone();
+        let runs = self.on_behalf_of(name, &record)?;
+        let mut plan = match record.spec.job {
+            Some(job) => runs.manager.plan_job(job).await?,
+            None => runs.plan(record.spec.run.unwrap_or_default()).await?,
+        };
+        plan.hide_victims(|tenant| caller.sees(tenant));
+        Ok(plan)
     }
 
     /// Submits its work now, even if it is paused.

@@ -96,6 +96,10 @@ impl Handle {
         Ok(self.read(move |session| session.list_instances(after.as_deref(), limit)).await??)
     }
 
+    pub async fn instance(&self, id: String) -> Result<(InstanceStatus, Vec<ContainerStatus>), Error> {
+        Ok(self.read(move |session| session.get_instance(&id)).await??)
+    }
+
     pub async fn tenants(&self, tenant: Option<&str>) -> Result<Vec<TenantStatus>, Unanswered> {
         let tenant = tenant.map(str::to_owned);
         self.read(move |session| session.list_tenants(tenant.as_deref())).await

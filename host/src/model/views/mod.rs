@@ -25,6 +25,9 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// The cursor of the next page. `None` on the last.
     pub next: Option<String>,
+    /// With `search` or `sort`: how many match, on all pages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

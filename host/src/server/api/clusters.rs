@@ -41,7 +41,7 @@ pub async fn get(manager: Manager, Path(name): Path<String>, Query(options): Que
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resize {
-    count: u32,
+    pub count: u32,
 }
 
 pub async fn resize(

@@ -20,15 +20,17 @@ macro_rules! embedded {
 
 const PAGE: &str = include_str!("../../../dashboard/index.html");
 const FILES: &[(&str, &str)] = embedded! {
-    "icon.svg" "theme.css" "controls.css" "layout.css" "panels.css"
-    "main.js" "api.js" "session.js" "watch.js" "stream.js" "dom.js" "format.js" "theme.js" "colours.js"
-    "overview.js" "clusters.js" "queue.js" "tenants.js" "events.js"
-    "fleet.js" "bars.js" "grid.js" "paint.js" "picture.js" "instance.js"
-    "dialog.js" "create.js" "change.js" "words.js"
+    "actions/cluster.js" "actions/create.js" "actions/operator.js" "actions/plan.js" "actions/work.js" "api.js"
+    "bars.js" "chart.js" "clusters.js" "colours.js" "controls.css" "dialog.js" "dom.js" "events.js" "fleet.js"
+    "format.js" "grid.js" "icon.svg" "instance.js" "layout.css" "lines.js" "list.js" "live.js" "main.js" "output.js"
+    "pages.css" "pages/access.js" "pages/clusters.js" "pages/cost.js" "pages/instances.js" "pages/jobs.js"
+    "pages/overview.js" "pages/queue.js" "pages/runs.js" "pages/schedules.js" "paint.js" "panels.css" "parts.js"
+    "picture.js" "remedies.js" "router.js" "sections.js" "session.js" "stream.js" "theme.css" "theme.js"
+    "timeline.js" "words.js"
 };
 
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new().route("/", get(async || serve("text/html; charset=utf-8", PAGE))).route("/ui/{file}", get(file))
+    Router::new().route("/", get(async || serve("text/html; charset=utf-8", PAGE))).route("/ui/{*file}", get(file))
 }
 
 async fn file(Path(name): Path<String>) -> Result<Response, Problem> {
@@ -62,8 +64,9 @@ mod tests {
 
     #[test]
     fn every_file_in_the_folder_is_embedded() {
-        let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/dashboard")).unwrap();
-        let mut names: BTreeSet<_> = folder.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/dashboard/");
+        let files = walkdir::WalkDir::new(folder).into_iter().map(|file| file.unwrap().path().display().to_string());
+        let mut names: BTreeSet<_> = files.map(|path| path.replace(folder, "")).collect();
         names.retain(|name| [".js", ".css", ".svg"].iter().any(|ending| name.ends_with(ending)));
         assert_eq!(names, FILES.iter().map(|(name, _)| name.to_string()).collect());
     }

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::extract::{Path, Query};
-use super::paging::{PageOptions, given, page, page_size};
+use super::paging::{given, page, page_size};
 use super::problem::Problem;
+
 use super::state::Answer;
 use crate::manager::Manager;
 use crate::manager::gather::gather;
@@ -16,6 +17,13 @@ use crate::model::contract::{ClusterStatus, ContainerStatus, GroupStatus, Refusa
 use crate::model::error::Error;
 use crate::model::views::{Endpoint, Page};
 use crate::util::http::bracketed;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PageOptions {
+    cursor: Option<String>,
+    limit: Option<u32>,
+}
 
 /// Those forms have no pages, and a list that was cut short would silently drop targets.
 const MOST_CONTAINERS: u32 = 100_000;

@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extract::{Body, Path, Query};
-use super::paging::PageOptions;
+use super::search::SearchOptions;
+
 use super::problem::Problem;
 use super::state::{Answer, Api, Done, Shared};
 use crate::backends::providers::machines::{Machine, Machines};
@@ -95,7 +96,7 @@ pub async fn resume_paused(manager: Manager, Query(ResumeOptions { name }): Quer
     Ok(Json(Resumed { resumed: manager.resume_paused(name).await? }))
 }
 
-pub async fn machines(State(api): Shared, Query(options): Query<PageOptions>) -> Answer<Page<Machine>> {
+pub async fn machines(State(api): Shared, Query(options): Query<SearchOptions>) -> Answer<Page<Machine>> {
     options.cut(api.machines.as_ref().map(|machines| machines.list()).unwrap_or_default(), |machine| &machine.name)
 }
 

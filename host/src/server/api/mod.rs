@@ -22,6 +22,7 @@ mod routes;
 mod runs;
 mod schedulers;
 mod schedules;
+mod search;
 mod sizing;
 mod spark;
 mod state;

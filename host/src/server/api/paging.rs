@@ -8,29 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::problem::Problem;
-use super::state::Answer;
+
 use crate::model::units::Span;
 use crate::model::views::Page;
 
 pub const LARGEST_PAGE: u32 = 1000;
 const DEFAULT_WAIT: Span = Span::seconds(30);
-
-/// For a list with no filter.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PageOptions {
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-impl PageOptions {
-    /// For a list that is read whole.
-    pub fn cut<T>(self, mut all: Vec<T>, name_of: fn(&T) -> &String) -> Answer<Page<T>> {
-        all.retain(|item| Some(name_of(item)) > self.cursor.as_ref());
-        all.sort_by(|one, other| name_of(one).cmp(name_of(other)));
-        Ok(page(all, page_size(self.limit)?, |item| name_of(item).clone()))
-    }
-}
 
 /// An empty parameter counts as left out.
 pub fn given(parameter: Option<String>) -> Option<String> {
@@ -52,7 +35,7 @@ pub fn numbered<T: FromStr>(cursor: Option<String>, what: &str) -> Result<Option
 pub fn page<T>(found: Vec<impl Into<T>>, limit: u32, cursor_of: impl Fn(&T) -> String) -> Json<Page<T>> {
     let has_more = found.len() > limit as usize;
     let items: Vec<T> = found.into_iter().take(limit as usize).map(Into::into).collect();
-    Json(Page { next: items.last().filter(|_| has_more).map(cursor_of), items })
+    Json(Page { next: items.last().filter(|_| has_more).map(cursor_of), items, total: None })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::clusters::PutOptions;
+use super::clusters::{PutOptions, Resize};
 use super::extract::{Body, Path, Query};
 use super::paging::page_size;
 use super::problem::Problem;
@@ -27,7 +27,7 @@ pub async fn plan(manager: Manager, Query(options): Query<PutOptions>, Body(spec
 }
 
 pub async fn explain(manager: Manager, Path(name): Path<String>) -> Answer<Page<Explanation>> {
-    Ok(Json(Page { items: manager.explain(&name).await?, next: None }))
+    Ok(Json(Page { items: manager.explain(&name).await?, next: None, total: None }))
 }
 
 pub async fn cost(manager: Manager) -> Answer<Bill> {
@@ -53,4 +53,12 @@ pub async fn cost_history(
     let (since, limit) = (options.since.unwrap_or(Span::seconds(7 * 24 * 3600)), page_size(options.limit)?);
     let _permit = caller.lock_planning().await;
     Ok(Json(api.ledger.report(caller.tenant(), since, options.by.unwrap_or_default(), limit as usize).await?))
+}
+
+pub async fn plan_resize(
+    manager: Manager,
+    Path((name, group)): Path<(String, String)>,
+    Body(Resize { count }): Body<Resize>,
+) -> Answer<Plan> {
+    Ok(Json(manager.plan_resize(name, group, count).await?))
 }

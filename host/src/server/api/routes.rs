@@ -16,7 +16,7 @@ use super::guard::{Gate, guard};
 use super::openapi::DescribeHandler;
 use super::problem::Problem;
 use super::route::Route;
-use super::runs::{self, jobs, logs, uploads};
+use super::runs::{self, again, jobs, logs, uploads};
 use super::spark::{connect, pages};
 use super::state::Api;
 use super::{
@@ -58,6 +58,8 @@ pub fn table() -> Vec<Route> {
             DELETE "/v1/clusters/{name}" Use clusters::delete as stop_cluster;
             /// Resize one group. A higher `min_count` is lowered to the count.
             PATCH "/v1/clusters/{name}/groups/{group}" Use clusters::resize as resize_group, 409;
+            /// Show what resizing one group would do. It changes nothing.
+            POST "/v1/clusters/{name}/groups/{group}/plan" Use planning::plan_resize as plan_resize, 409;
             /// Report a metric to the groups that autoscale by it. 404 if none does.
             PUT "/v1/clusters/{name}/metrics/{metric}" Use clusters::report as report_metric, 409;
             /// Read the secret of Spark's authentication. 404 if the cluster has none.
@@ -96,6 +98,10 @@ pub fn table() -> Vec<Route> {
             GET "/v1/runs/{name}" Read runs::show as get_run;
             /// Cancel a run, unless its outcome is known.
             DELETE "/v1/runs/{name}" Use runs::cancel as cancel_run;
+            /// Show what running a run again would do. 404 if its request is not kept.
+            GET "/v1/runs/{name}/again" Use again::plan_run as plan_run_again, 409, 422;
+            /// Queue a new run with a run's request.
+            POST "/v1/runs/{name}/again" Use again::run as run_again, 409;
             /// Read a run's output.
             GET "/v1/runs/{name}/logs" Read logs::of_run as get_run_logs, 501, 502, 504;
             /// Get a link to a run's Spark UI. For one that has ended, this starts a history server.
@@ -114,6 +120,10 @@ pub fn table() -> Vec<Route> {
             GET "/v1/jobs/{name}" Read jobs::show as get_job;
             /// Cancel a job, unless its outcome is known.
             DELETE "/v1/jobs/{name}" Use jobs::cancel as cancel_job;
+            /// Show what running a job again would do. 404 if its request is not kept.
+            GET "/v1/jobs/{name}/again" Use again::plan_job as plan_job_again, 409, 422;
+            /// Queue a new job with a job's request.
+            POST "/v1/jobs/{name}/again" Use again::job as run_job_again, 409;
             /// List a job's tasks.
             GET "/v1/jobs/{name}/tasks" Read jobs::tasks as list_tasks;
             /// Read the output of a task's latest attempt.
@@ -132,6 +142,8 @@ pub fn table() -> Vec<Route> {
             PUT "/v1/schedules/{name}/pause" Use schedules::pause as pause_schedule;
             /// Resume a schedule.
             DELETE "/v1/schedules/{name}/pause" Use schedules::resume as resume_schedule;
+            /// Show what submitting a schedule's work now would do.
+            GET "/v1/schedules/{name}/trigger" Use schedules::plan as plan_trigger, 409, 422;
             /// Submit a schedule's work now. The answer's `last` names it, unless there is an `error`.
             POST "/v1/schedules/{name}/trigger" Use schedules::trigger as trigger_schedule, 409;
         }
@@ -181,6 +193,8 @@ pub fn table() -> Vec<Route> {
         fleet {
             /// List instances. The oldest come first.
             GET "/v1/instances" ReadFleet lists::instances as list_instances;
+            /// Read an instance, with its containers.
+            GET "/v1/instances/{id}" ReadFleet lists::instance as get_instance;
             /// Release an instance or an orphan.
             DELETE "/v1/instances/{id}" Admin fleet::release as release_instance, 409;
             /// Drain an instance. It is kept.
@@ -217,6 +231,8 @@ pub fn table() -> Vec<Route> {
             GET "/v1/cost" Read planning::cost as get_cost;
             /// Read what was spent over a stretch of time, and on what.
             GET "/v1/cost/history" Read planning::cost_history as get_cost_history;
+            /// List the clusters, runs and jobs that wait for capacity. They come by priority, and then by age.
+            GET "/v1/queue" Read lists::queue as list_queue;
             /// List tenants, with their settings and shares. They come by name.
             GET "/v1/tenants" Read lists::tenants as list_tenants;
         }

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::extract::{Body, Path, Query};
-use super::paging::{PageOptions, given, page, page_size};
+use super::paging::{given, page, page_size};
 use super::problem::Problem;
+use super::search::SearchOptions;
 use super::state::{Answer, Done};
 use crate::manager::Manager;
 use crate::manager::schedulers::{Framework, FrameworkSpec, Offer, Receipt, Snapshot, TransactionSpec};
@@ -48,7 +49,7 @@ pub async fn commit(manager: Manager, Body(spec): Body<TransactionSpec>) -> Answ
     }
 }
 
-pub async fn frameworks(manager: Manager, Query(options): Query<PageOptions>) -> Answer<Page<Framework>> {
+pub async fn frameworks(manager: Manager, Query(options): Query<SearchOptions>) -> Answer<Page<Framework>> {
     options.cut(manager.frameworks().await?, |framework| &framework.name)
 }
 

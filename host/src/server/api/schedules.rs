@@ -4,19 +4,19 @@ use axum::Json;
 use axum::extract::State;
 
 use super::extract::{Body, Path, Query};
-use super::paging::{PageOptions, given, page, page_size};
+use super::search::SearchOptions;
+
 use super::problem::Problem;
 use super::state::{Answer, Done, Shared};
 use crate::manager::access::Caller;
 use crate::manager::runs::Runs;
 use crate::manager::schedules::{Schedule, ScheduleSpec};
 use crate::model::error::Error;
-use crate::model::views::Page;
+use crate::model::views::{Page, Plan};
 
-pub async fn list(State(api): Shared, caller: Caller, Query(options): Query<PageOptions>) -> Answer<Page<Schedule>> {
-    let limit = page_size(options.limit)?;
-    let found = api.schedules.list(&caller, given(options.cursor), limit as usize + 1).await?;
-    Ok(page(found, limit, |schedule: &Schedule| schedule.name.clone()))
+pub async fn list(State(api): Shared, caller: Caller, Query(options): Query<SearchOptions>) -> Answer<Page<Schedule>> {
+    let read = |after, size| api.schedules.list(&caller, after, size as usize);
+    options.select(&caller, read, |schedule| schedule.name.clone()).await
 }
 
 pub async fn show(State(api): Shared, caller: Caller, Path(name): Path<String>) -> Answer<Schedule> {
@@ -38,6 +38,10 @@ pub async fn pause(State(api): Shared, caller: Caller, Path(name): Path<String>)
 
 pub async fn resume(State(api): Shared, caller: Caller, Path(name): Path<String>) -> Answer<Schedule> {
     to_the_end(async move { api.schedules.set_paused(&caller, &name, false).await }).await
+}
+
+pub async fn plan(State(api): Shared, caller: Caller, Path(name): Path<String>) -> Answer<Plan> {
+    Ok(Json(api.schedules.plan(&caller, &name).await?))
 }
 
 pub async fn trigger(State(api): Shared, caller: Caller, Path(name): Path<String>) -> Answer<Schedule> {

@@ -4,14 +4,15 @@ use axum::Json;
 use axum::extract::State;
 
 use super::extract::{Body, Path, Query};
-use super::paging::PageOptions;
+use super::search::SearchOptions;
+
 use super::problem::Problem;
 use super::state::{Answer, Done, Shared};
 use crate::manager::Manager;
 use crate::model::views::Page;
 use crate::server::tokens::{NewToken, Token, TokenSpec};
 
-pub async fn list(State(api): Shared, Query(options): Query<PageOptions>) -> Answer<Page<Token>> {
+pub async fn list(State(api): Shared, Query(options): Query<SearchOptions>) -> Answer<Page<Token>> {
     options.cut(api.tokens.list(), |token| &token.name)
 }
 

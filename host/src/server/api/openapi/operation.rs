@@ -125,6 +125,8 @@ impl<T: JsonSchema> Describe for Path<T> {
     }
 }
 
+const SEARCH: &str = "Words that must all hold: `FIELD:VALUE,VALUE`, `FIELD>VALUE`, or a part of any text field.";
+
 impl<T: JsonSchema> Describe for Query<T> {
     const READS_QUERY: bool = true;
 
@@ -133,6 +135,10 @@ impl<T: JsonSchema> Describe for Query<T> {
         for (name, mut schema) in whole["properties"].as_object().cloned().unwrap_or_default() {
             match name.as_str() {
                 "cursor" if schema["description"].is_null() => schema["description"] = "The last page's `next`.".into(),
+                "search" => schema["description"] = SEARCH.into(),
+                "sort" => {
+                    schema["description"] = "A field of the items, with `-` before it for the greatest first.".into()
+                }
                 "limit" => {
                     schema = json!({
                         "description": "The most items in the answer.",

@@ -9,7 +9,8 @@ use crate::manager::Manager;
 use crate::manager::jobs::{Job, JobSpec, Task};
 use crate::model::views::Page;
 use crate::server::api::extract::{Body, Path, Query};
-use crate::server::api::paging::{WaitOptions, given, numbered, one_of, page, page_size};
+use crate::server::api::paging::{WaitOptions, given, numbered, one_of};
+use crate::server::api::search::SearchOptions;
 use crate::server::api::state::Answer;
 
 pub async fn submit(manager: Manager, Body(spec): Body<JobSpec>) -> Answer<Job> {
@@ -32,14 +33,16 @@ pub async fn cancel(manager: Manager, Path(name): Path<String>) -> Answer<Job> {
 pub struct ListOptions {
     /// With `false`, only those that are under way. With `true`, only the others.
     ended: Option<bool>,
+    search: Option<String>,
+    sort: Option<String>,
     cursor: Option<String>,
     limit: Option<u32>,
 }
 
 pub async fn list(manager: Manager, Query(options): Query<ListOptions>) -> Answer<Page<Job>> {
-    let limit = page_size(options.limit)?;
-    let found = manager.jobs(options.ended, given(options.cursor), limit + 1).await?;
-    Ok(page(found, limit, |job: &Job| job.name.clone()))
+    let ListOptions { ended, search, sort, cursor, limit } = options;
+    let read = |after, size| manager.jobs(ended, after, size);
+    SearchOptions { search, sort, cursor, limit }.select(&manager.caller, read, |job| job.name.clone()).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,6 +50,8 @@ pub async fn list(manager: Manager, Query(options): Query<ListOptions>) -> Answe
 pub struct TaskOptions {
     /// Only those in this state.
     state: Option<String>,
+    search: Option<String>,
+    sort: Option<String>,
     /// The index of the first task to consider.
     cursor: Option<String>,
     limit: Option<u32>,
@@ -57,9 +62,13 @@ pub async fn tasks(
     Path(name): Path<String>,
     Query(options): Query<TaskOptions>,
 ) -> Answer<Page<Task>> {
-    let (limit, state) = (page_size(options.limit)?, given(options.state));
-    let state = state.map(|state| one_of("state", &state, &Task::STATES)).transpose()?;
-    let first = numbered(options.cursor, "the index of a task")?.unwrap_or(0);
-    let found = manager.tasks(&name, state, first, limit + 1).await?;
-    Ok(page(found, limit, |task: &Task| (task.index + 1).to_string()))
+    let TaskOptions { state, search, sort, cursor, limit } = options;
+    let state = given(state).map(|state| one_of("state", &state, &Task::STATES)).transpose()?;
+    numbered::<u32>(cursor.clone(), "the index of a task")?;
+    let read = |first: Option<String>, size| {
+        manager.tasks(&name, state, first.and_then(|index| index.parse().ok()).unwrap_or(0), size)
+    };
+    SearchOptions { search, sort, cursor, limit }
+        .select(&manager.caller, read, |task| (task.index + 1).to_string())
+        .await
 }
