@@ -5,12 +5,12 @@ import { money, sum } from "./format.js";
 
 /** @typedef {{name: string, colour: string, by_period: number[]}} Layer */
 
-const MOST_LABELS = 7;
+const MOST_LABELS = 8;
 
-/** The least of 1, 2, 4, 6 or 10 times a power of ten that is enough. @param {number} most */
+/** A round number that is enough. @param {number} most */
 function ceiling(most) {
   const unit = 10 ** Math.floor(Math.log10(most));
-  return unit * ([1, 2, 4, 6].find((step) => step * unit >= most) ?? 10);
+  return unit * ([1, 2, 3, 4, 6, 8].find((step) => step * unit >= most) ?? 10);
 }
 
 /** @param {string[]} labels Of the periods. @param {Layer[]} layers From the bottom. */

@@ -3,7 +3,7 @@
 import { clusterButtons } from "./actions/cluster.js";
 import { swatch } from "./colours.js";
 import { byId, find, h, render } from "./dom.js";
-import { counted, hasEnded, joined, money, number, sum } from "./format.js";
+import { hasEnded, joined, money, number, sum } from "./format.js";
 import { lastDeath } from "./pages/clusters.js";
 import { progressOf } from "./pages/jobs.js";
 import { badge, nameLink, reason } from "./parts.js";
@@ -110,7 +110,7 @@ function ofCluster(context, cluster) {
     sum(cluster.groups, (group) => group.running),
     sum(cluster.groups, (group) => group.count),
   ];
-  const size = !hasEnded(cluster) && `${number(running)} of ${counted(wanted, "container")} up`;
+  const size = !hasEnded(cluster) && `${number(running)} of ${number(wanted)} up`;
   return [
     h("div", { class: "line" }, facts(cluster, size), ...clusterButtons(context, cluster, cluster.name)),
     reason(cluster),

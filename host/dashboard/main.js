@@ -112,6 +112,7 @@ function startPage(api, live, first) {
     const parts = await read(context, section, name);
     if (live.stopped.aborted) return;
     render(byId("page"), ...parts);
+    byId("page").ariaBusy = null;
     // So that a screen reader says where it is, and Tab goes on from there.
     if (isNewPage) byId("page").querySelector("h2")?.focus({ preventScroll: true });
     isNewPage = false;
@@ -181,7 +182,10 @@ function askForToken(problem) {
 startTheme(() => overview.fleet.picture.recolour());
 byId("sign-out").onclick = () => signOut();
 document.addEventListener("visibilitychange", watch);
-onParams(watch);
+onParams(() => {
+  byId("page").ariaBusy = "true";
+  watch();
+});
 addEventListener("hashchange", ({ oldURL }) => {
   isNewPage = true;
   if (!location.hash.startsWith("#ticket=")) return navigate();

@@ -68,9 +68,12 @@ const firstLine = (work) => (work.cause ?? work.reason)?.split("\n", 1)[0];
 /** @param {Reasoned} work */
 const hasFailed = (work) => work.state === "failed" || work.state === "timed-out";
 
+/** A reason that has its own advice gives that after a semicolon. @param {Reasoned} work */
+const remedyOf = (work) => !hasFailed(work) && !work.reason?.includes("; ") && remedyFor(work.reason_code);
+
 /** For a row: why it waits and what would let it start, or why it has failed. @param {Reasoned} work */
 export function reason(work) {
-  const [text, remedy] = [firstLine(work), !hasFailed(work) && remedyFor(work.reason_code)];
+  const [text, remedy] = [firstLine(work), remedyOf(work)];
   if (!text || work.state === "cancelled") return null;
   const advice = remedy && h("span", { class: "facts" }, " ", ...withCode(remedy));
   return h("p", { class: hasFailed(work) ? "reason failure" : "reason", "data-key": "reason" }, sentence(text), advice);
@@ -78,7 +81,7 @@ export function reason(work) {
 
 /** The same for the top of a page, with more about it. @param {Reasoned} work @param {Child[]} more */
 export function notice(work, ...more) {
-  const [text, remedy] = [firstLine(work), !hasFailed(work) && remedyFor(work.reason_code)];
+  const [text, remedy] = [firstLine(work), remedyOf(work)];
   return (
     text &&
     work.state !== "cancelled" &&

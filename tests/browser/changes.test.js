@@ -32,7 +32,7 @@ test("a Spark cluster is created, scaled and stopped by keyboard alone", async (
   await type(page, { Name: "etl", Workers: "4", "Memory each": "30g", Tenant: "analytics" });
   await shows(dialog, "Berth would launch 2 instances, for 1.00 an hour.");
   await page.keyboard.press("Enter");
-  await shows(row, /etl running .* analytics · 5 of 5 containers up/);
+  await shows(row, /etl running .* analytics · 5 of 5 up/);
   const { price_per_hour } = await server.call("GET", "clusters/etl");
   await shows(row, `${price_per_hour.toFixed(2)} an hour`);
 
@@ -41,7 +41,7 @@ test("a Spark cluster is created, scaled and stopped by keyboard alone", async (
   await page.keyboard.type("7");
   await shows(dialog, "Berth would launch 2 instances, for 1.00 an hour.");
   await page.keyboard.press("Enter");
-  await shows(row, "8 of 8 containers up");
+  await shows(row, "8 of 8 up");
   assert(await hasFocus(page.getByRole("button", { name: "Scale etl" })), "updates leave the focus where it was");
 
   await press(page, "Stop etl");
@@ -85,7 +85,7 @@ test("a refusal is shown beside what was typed, and changes nothing", async (t) 
   const sent = page.waitForRequest((request) => request.method() === "PUT");
   await page.keyboard.press("Enter");
   assert.deepEqual((await sent).postDataJSON().groups[0].command, ["echo", "one two"]);
-  await shows(clusterRow(page, "web"), "2 of 2 containers up");
+  await shows(clusterRow(page, "web"), "2 of 2 up");
 });
 
 test("a command is split as a shell would split it", () => {

@@ -28,6 +28,10 @@ export async function stageScene(server) {
   const task = { resources: { memory: "12g", cpus: 2 }, command: ["./reindex"] };
   await server.call("POST", "jobs", { name: "reindex", tenant: "platform", tasks: 34, ...task });
   await server.call("GET", "jobs/reindex?wait=running");
+  const report = { cluster: "etl-nightly", command: ["./report"], resources: { memory: "2g" } };
+  await server.call("POST", "runs", { name: "revenue-daily", ...report });
+  await server.call("POST", "runs", { name: "sessions-hourly", timeout: "1s", ...report });
+  await server.call("GET", "runs/sessions-hourly?wait=ended");
   await server.kill();
   await server.start(config("9m"));
   await server.up("backfill", { tenant: "analytics", spark: spark(12, "56g", 7) }, "starting");

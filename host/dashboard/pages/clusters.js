@@ -26,7 +26,7 @@ export function lastDeath({ last_death: death }) {
 export const containerColumns = ({ status }) => [
   { title: "Container", sort: "id", look: "main", cell: (container) => container.id },
   { title: "State", sort: "state", cell: (container) => badge(container.state) },
-  { title: "Cluster", cell: (container) => ownerLink(container.cluster) },
+  { title: "Cluster", look: "wide", cell: (container) => ownerLink(container.cluster) },
   {
     title: "Instance",
     sort: "instance",
@@ -78,7 +78,7 @@ const GROUP_COLUMNS = [
   {
     title: "Scales",
     look: "wide",
-    cell: ({ autoscale }) => autoscale && `from ${number(autoscale.min)} to ${number(autoscale.max)}`,
+    cell: ({ autoscale }) => (autoscale ? `from ${number(autoscale.min)} to ${number(autoscale.max)}` : "by hand"),
   },
   { title: "Each", cell: (group) => describe(group.resources) },
 ];
