@@ -13,6 +13,7 @@ import { sentence } from "./format.js";
  * @property {string} title
  * @property {string} verb On the button.
  * @property {boolean} [isDanger] Then Enter alone backs out.
+ * @property {boolean} [isOnce] Then a second try would do it twice.
  * @property {Child[]} [fields]
  * @property {(values: Values) => string | Promise<string>} preview Says what will happen.
  * @property {(values: Values) => Promise<string | undefined>} submit Gives what to announce.
@@ -77,7 +78,7 @@ export function reveal(title, note, text) {
 }
 
 /** @param {Question} question @returns {HTMLFormElement} */
-export function ask({ title, verb, isDanger, fields = [], preview, submit }) {
+export function ask({ title, verb, isDanger, isOnce, fields = [], preview, submit }) {
   const [note, problem] = [
     h("p", { class: "note", role: "status" }),
     h("p", { class: "notice problem", role: "alert" }),
@@ -145,7 +146,8 @@ export function ask({ title, verb, isDanger, fields = [], preview, submit }) {
       announce(await submit(values));
       if (form.isConnected) close();
     } catch (error) {
-      const unsure = `${sentence(explain(error))} It may not have heard; it is safe to try again.`;
+      const advice = isOnce ? "look at the list before you try again" : "it is safe to try again";
+      const unsure = `${sentence(explain(error))} It may not have heard; ${advice}.`;
       const isSure = error instanceof Mistake || error instanceof Refusal;
       if (!form.isConnected) announce(isSure ? sentence(error.message) : unsure);
       else if (isSure) complain(error, true);

@@ -1,7 +1,8 @@
 // A list that the server filters, sorts and pages. What the reader has chosen is in the page's address.
 
+import { isRefusal } from "./api.js";
 import { h, typed } from "./dom.js";
-import { counted, number } from "./format.js";
+import { counted, number, sentence } from "./format.js";
 import { empty } from "./parts.js";
 import { setParams } from "./router.js";
 
@@ -41,8 +42,11 @@ export async function list({ get, params }, { route, noun, columns, key, none, s
   const skipped = PAGE_ROWS * Math.max((Number.parseInt(params.get("page") ?? "", 10) || 1) - 1, 0);
   const terms = [only, state && `state:${state}`, search].filter(Boolean).join(" ");
   const query = new URLSearchParams({ search: terms, sort, cursor: String(skipped), limit: String(PAGE_ROWS) });
-  /** @type {{items: T[], total: number}} */
-  const { items, total } = await get(`${route}${route.includes("?") ? "&" : "?"}${query}`);
+  /** @type {{items: T[], total: number, refusal?: string}} */
+  const { items, total, refusal } = await get(`${route}${route.includes("?") ? "&" : "?"}${query}`).catch((error) => {
+    if (!isRefusal(error, 400)) throw error;
+    return { items: [], total: 0, refusal: sentence(error.message) };
+  });
 
   /** @param {Event} event */
   const oninput = (event) => {
@@ -71,7 +75,9 @@ export async function list({ get, params }, { route, noun, columns, key, none, s
       }),
       options && choice("State", "state", state, [["", "Any state"], ...options]),
     ),
-    items.length > 0 ? table(columns, items, key, sort) : empty(...(isFiltered ? ["Nothing matches."] : none)),
+    items.length > 0
+      ? table(columns, items, key, sort)
+      : empty(...(isFiltered || refusal ? [refusal ?? "Nothing matches."] : none)),
     (total > PAGE_ROWS || skipped > 0) && pager(skipped, total),
   );
 }

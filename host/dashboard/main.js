@@ -17,8 +17,8 @@ import { startTheme } from "./theme.js";
 /** @import { Context, Status } from "./types.js" */
 
 const PAGE_EVERY_MS = 1500;
-/** To search a list, the server goes through all of it. So an open page takes at most a twentieth of its time. */
-const REST_FACTOR = 20;
+/** To search a list, the server goes through all of it. So an open page takes at most a fifth of its time. */
+const REST_FACTOR = 4;
 
 /** @type {Api | null} */
 let api = null;

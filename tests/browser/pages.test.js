@@ -68,6 +68,8 @@ test("a list is filtered, sorted and paged by the server, and its address keeps 
 
   await page.locator("#page input").fill("app-5");
   await lists(page, ["app-5", ...names.slice(49, 59)]);
+  await page.locator("#page input").fill("sate:running");
+  await shows(page.locator("#page"), '"sate" is not one of');
   await page.locator("#page input").fill("");
   await page.getByLabel("State").selectOption("stopped");
   await lists(page, ["app-7"]);
@@ -133,4 +135,21 @@ test("an operator's actions say what they will do, and then do it", async (t) =>
   await act(page, "Revoke rita", "end at once");
   await shows(body, "0 tokens");
   await assert.rejects(server.berth(["status"], token), /revoked/);
+});
+
+test("a schedule's price keeps to its job's limit, and one that would be refused can be resumed", async (t) => {
+  const { server, page } = await setUp(t);
+  const cron = "0 0 29 2 *";
+  await server.up("etl", workers(0, "1g"));
+  await server.call("PUT", "schedules/load", { cron, run: { cluster: "etl", ...SIZED } });
+  await server.call("PUT", "schedules/load/pause");
+  await server.berth(["down", "etl"]);
+  const job = { tasks: 5, max_instances: 2, command: ["work"], resources: { memory: "60g" } };
+  await server.call("PUT", "schedules/sweep", { cron, job });
+  await signIn(page, server);
+  await visit(page, "schedules");
+  await act(page, "Resume load", "would be refused, since there is no cluster named");
+  await act(page, "Run now sweep", "would launch 2 instances, for 1.00 an hour. 3 containers would wait");
+  await page.getByRole("link", { name: "sweep", exact: true }).click();
+  await shows(page.locator("#page"), /1 job .*sweep-20/);
 });

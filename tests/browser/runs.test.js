@@ -34,7 +34,7 @@ test("a failed run shows why, keeps its output as text, and can be run again", a
   server.write("gate", "");
   await act(page, "Run again", "1 container would use capacity that the fleet has.");
   await shows(body, /load-\w{8} running/);
-  await act(page, "Cancel", "This ends the run, and stops its cluster own.");
+  await act(page, "Cancel", "This ends the run, and stops its cluster load-");
   await shows(body, /load-\w{8} cancelled/);
 
   await server.call("POST", "runs", {
@@ -46,7 +46,7 @@ test("a failed run shows why, keeps its output as text, and can be run again", a
   });
   await visit(page, "runs/private");
   await page.getByRole("button", { name: "Run again" }).click();
-  await shows(page.getByRole("dialog"), "is not kept, since it held secrets");
+  await shows(page.getByRole("dialog"), "is not kept, since it seemed to hold secrets");
 });
 
 test("a job shows its tasks, and first the output of one that has failed", async (t) => {
@@ -129,9 +129,20 @@ raise KeyError("no such column")`;
     assert(await tab.evaluate(() => window.opener === null && sessionStorage.length === 0));
     await tab.getByRole("link", { name: "Executors" }).click();
     await shows(tab.locator("#active-executors-table"), "driver");
+    const stored = await tab.evaluate(() => JSON.stringify({ ...localStorage }));
+    assert(
+      !stored.includes(new URL(tab.url()).pathname.split("/")[2] ?? ""),
+      "other pages could read the visit's path",
+    );
     await tab.close();
   };
   await checkUi(() => page.getByRole("button", { name: "Spark UI" }).click());
+  const master = (await server.call("GET", "containers?cluster=etl")).items[0];
+  await visit(page, `instances/${master.instance}`);
+  await page.getByRole("button", { name: "Drain" }).click();
+  await shows(page.getByRole("dialog"), "With the Spark Master, it ends 1 run: night.");
+  await page.keyboard.press("Escape");
+  await visit(page, "runs/night");
   server.write("gate", "");
   await shows(body, /night failed .*KeyError: 'no such column'/);
   await checkUi(() => act(page, "Spark UI", "This starts a history server"));

@@ -16,7 +16,6 @@ import java.sql.Connection;
 import java.sql.Driver;
 import java.sql.DriverManager;
 import java.sql.DriverPropertyInfo;
-import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.util.Properties;
@@ -36,9 +35,13 @@ public final class SharedDerby implements Driver {
     /** One statement of SQL makes many connections in a row, and to open the database takes longer than this. */
     private static final long LINGER_MILLIS = 500;
 
+    /** After this, a turn ends at the first chance if another application waits. */
+    private static final long TURN_NANOS = 3_000_000_000L;
+
     private static final Timer TIMER = new Timer("berth-metastore", true);
 
     private static FileChannel turn;
+    private static long turnBegan;
     private static int connections;
     private static TimerTask release;
 
@@ -64,6 +67,9 @@ public final class SharedDerby implements Driver {
             release.cancel();
         }
         try {
+            if (turn != null && connections == 0 && System.nanoTime() - turnBegan > TURN_NANOS && isAwaited(database)) {
+                endTurn(database);
+            }
             if (turn == null) {
                 takeTurn(database);
             }
@@ -75,11 +81,21 @@ public final class SharedDerby implements Driver {
         }
     }
 
+    private static boolean isAwaited(Path database) throws IOException {
+        try (FileChannel queue = FileChannel.open(database.resolveSibling("queue"), CREATE, WRITE)) {
+            return queue.tryLock() == null;
+        }
+    }
+
     private static void takeTurn(Path database) throws IOException, SQLException, ReflectiveOperationException {
         Path folder = Files.createDirectories(database.getParent());
         System.getProperties().putIfAbsent("derby.stream.error.file", folder.resolve("derby.log").toString());
-        // An interrupt closes the channel, and then it is no turn.
-        turn = FileChannel.open(folder.resolve("lock"), CREATE, WRITE).lock().channel();
+        // Whoever is next holds the queue, so the one whose turn has just ended cannot take the next too.
+        try (FileChannel queue = FileChannel.open(folder.resolve("queue"), CREATE, WRITE)) {
+            queue.lock();
+            // An interrupt closes the channel, and then it is no turn.
+            turn = FileChannel.open(folder.resolve("lock"), CREATE, WRITE).lock().channel();
+        }
         if (!Files.exists(database)) {
             // Derby can neither open nor create one that a killed driver has left half made.
             Path draft = Files.createTempDirectory(folder, "draft").resolve("database");
@@ -88,17 +104,13 @@ public final class SharedDerby implements Driver {
             Files.move(draft, database);
             Files.delete(draft.getParent());
         }
-        // Hive would put every new table into the warehouse of the first application that it ever saw.
-        String update = "UPDATE DBS SET DB_LOCATION_URI = ? WHERE NAME = 'default'";
         Object context = Spark.context();
         try (Connection connection = DriverManager.getConnection("jdbc:derby:" + database)) {
             if (context != null && connection.getMetaData().getTables(null, null, "DBS", null).next()) {
-                try (PreparedStatement statement = connection.prepareStatement(update)) {
-                    statement.setString(1, (String) call(call(context, "getConf"), "get", "spark.sql.warehouse.dir"));
-                    statement.executeUpdate();
-                }
+                Warehouse.enter(connection, (String) call(call(context, "getConf"), "get", "spark.sql.warehouse.dir"));
             }
         }
+        turnBegan = System.nanoTime();
     }
 
     private static Connection counted(Connection connection, Path database) {

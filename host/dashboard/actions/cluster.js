@@ -21,6 +21,10 @@ export function clusterButtons(context, cluster, subject) {
   ];
 }
 
+/** @param {Context["api"]} api @param {string} cluster @returns {Promise<Run[]>} */
+export const liveRuns = async (api, cluster) =>
+  (await api.call("GET", path`runs?cluster=${cluster}&ended=false`)).items;
+
 /** @param {Context} context @param {string} route */
 export async function openSparkUi({ api }, route) {
   // A browser opens a tab only during the click itself.
@@ -79,7 +83,15 @@ function scale({ api, refresh }, { name, groups, scalable }) {
         wanted < group.placed
           ? `This ends ${counted(group.placed - wanted, "container")}.`
           : wanted > group.placed && inWords(plan);
-      return [`It is set to ${counted(group.count, "container")} of ${describe(group.resources)}.`, range, effect]
+      const runs = now.spark && wanted < group.placed ? (await liveRuns(api, name)).filter((run) => run.spark) : [];
+      const fate = wanted === 0 ? "will wait, with no executor" : "will have fewer executors";
+      const slowed = runs.length > 0 && `${counted(runs.length, "run")} ${fate}: ${some(runs.map((run) => run.name))}.`;
+      return [
+        `It is set to ${counted(group.count, "container")} of ${describe(group.resources)}.`,
+        range,
+        effect,
+        slowed,
+      ]
         .filter(Boolean)
         .join(" ");
     },
@@ -99,11 +111,8 @@ function stop({ api, refresh }, name) {
     verb: "Stop cluster",
     isDanger: true,
     preview: async () => {
-      /** @type {[Cluster, {items: Run[]}]} */
-      const [{ groups }, { items }] = await Promise.all([
-        api.call("GET", path`clusters/${name}`),
-        api.call("GET", path`runs?cluster=${name}&ended=false`),
-      ]);
+      /** @type {[Cluster, Run[]]} */
+      const [{ groups }, items] = await Promise.all([api.call("GET", path`clusters/${name}`), liveRuns(api, name)]);
       const placed = sum(groups, (group) => (group.name.startsWith("run.") ? 0 : group.placed));
       const effects = [
         items.length > 0 && `cancels ${counted(items.length, "run")}, ${some(items.map((run) => run.name))}`,

@@ -6,11 +6,12 @@ import { h } from "../dom.js";
 import { counted, money, some } from "../format.js";
 import { button } from "../parts.js";
 import { href } from "../router.js";
+import { liveRuns } from "./cluster.js";
 
 /** @import { Container, Context, Instance } from "../types.js" */
 
 /** @param {Context} context @param {Instance} instance */
-export function instanceButtons({ api, status, refresh }, { id, state, price_per_hour }) {
+export function instanceButtons({ api, status, refresh }, { id, state, reason_code, price_per_hour }) {
   const [route, price] = [path`instances/${id}`, price_per_hour ? `${money(price_per_hour)} an hour` : null];
   const emptying = async () => {
     /** @type {{containers: Container[]}} */
@@ -19,9 +20,15 @@ export function instanceButtons({ api, status, refresh }, { id, state, price_per
     const moving = containers.filter((container) => !finishing.includes(container));
     const owners = some([...new Set(moving.map((container) => container.cluster))]);
     const launch = `If the fleet has no room, Berth launches an instance${price ? `, such as this one at ${price}` : ""}.`;
+    const masters = moving.filter(({ group }) => group === "master");
+    const doomed = (await Promise.all(masters.map(({ cluster }) => liveRuns(api, cluster))))
+      .flat()
+      .filter((run) => run.spark && run.started_at);
     const effects = [
       moving.length > 0 &&
         `This ends ${counted(moving.length, "container")} of ${owners}, and starts replacements elsewhere. ${launch}`,
+      doomed.length > 0 &&
+        `With the Spark Master, it ends ${counted(doomed.length, "run")}: ${some(doomed.map((run) => run.name))}.`,
       finishing.length > 0 && `It waits for ${counted(finishing.length, "container")} of runs and jobs to finish.`,
     ];
     return effects.filter(Boolean).join(" ") || "It has no containers.";
@@ -44,19 +51,20 @@ export function instanceButtons({ api, status, refresh }, { id, state, price_per
     );
   if (status.role !== "admin" || state === "terminating") return [];
   return [
-    state === "draining"
-      ? action(
-          "Reopen",
-          "DELETE",
-          "/drain",
-          () => "It takes containers again, and is no longer given up once it is empty.",
-        )
-      : action(
-          "Drain",
-          "PUT",
-          "/drain",
-          async () => `${await emptying()} The instance is kept${price ? `, at ${price}` : ""}, and takes no more.`,
-        ),
+    ["drained", "unhealthy", "consolidating"].includes(reason_code ?? "") &&
+      action(
+        "Reopen",
+        "DELETE",
+        "/drain",
+        () => "It takes containers again, and is released like any other once it has been idle.",
+      ),
+    state !== "draining" &&
+      action(
+        "Drain",
+        "PUT",
+        "/drain",
+        async () => `${await emptying()} The instance is kept${price ? `, at ${price}` : ""}, and takes no more.`,
+      ),
     action(
       "Release",
       "DELETE",
@@ -72,7 +80,7 @@ export function resumeLaunches({ api, refresh }) {
     title: "Resume launches?",
     verb: "Resume launches",
     preview: () =>
-      "Berth again launches the types that it has halted for failing to boot, if work waits for them. An instance is paid for even if it fails again.",
+      "Berth again launches the types that it has halted for failing to boot, if work waits for them. An instance is paid for even if it fails again, at the price of its type.",
     submit: async () => {
       /** @type {{resumed: string[]}} */
       const { resumed } = await api.call("POST", "launches/resume");
@@ -87,6 +95,7 @@ export function createToken({ api, refresh }) {
   const roles = ["tenant", "read-only", "admin"].map((role) => h("option", {}, role));
   ask({
     title: "New token",
+    isOnce: true,
     verb: "Create",
     fields: [
       field("Name", h("input", { name: "name", maxlength: "63" })),

@@ -1,8 +1,8 @@
 // Cancelling and repeating runs and jobs, and what can be done with a schedule.
 
-import { path } from "../api.js";
+import { path, Refusal } from "../api.js";
 import { ask } from "../dialog.js";
-import { counted, hasEnded } from "../format.js";
+import { counted, hasEnded, sentence } from "../format.js";
 import { button } from "../parts.js";
 import { href } from "../router.js";
 import { openSparkUi } from "./cluster.js";
@@ -17,8 +17,13 @@ export function runButtons(context, run) {
     ask({
       title: `Open the Spark UI of ${run.name}?`,
       verb: "Open",
-      preview: () =>
-        "This starts a history server of up to 2 GiB, which stops when it is idle. If the fleet has no room, Berth launches an instance for it.",
+      preview: async () => {
+        const server = { name: "history", count: 1, command: ["history"], resources: { memory: "2g" } };
+        const plan = await context.api
+          .call("POST", "plan", { tenant: run.tenant, groups: [server] })
+          .then(inWords, () => "");
+        return `This starts a history server of up to 2 GiB, unless it has one, and stops that when it is idle. ${plan}`;
+      },
       submit: async () => void (await openSparkUi(context, route)),
     });
   if (context.status.role === "read-only") return [];
@@ -72,13 +77,19 @@ function workButton({ api, refresh }, kind, work, effect) {
 /** @param {Context} context @param {Schedule} schedule */
 export function scheduleButtons({ api, status, refresh }, { name, kind, paused }) {
   const route = path`schedules/${name}`;
+  // A schedule can be resumed before its cluster or its files are back.
+  const outlook = () =>
+    api.call("GET", `${route}/trigger`).then(inWords, (error) => {
+      if (!(error instanceof Refusal)) throw error;
+      return sentence(`it would be refused, since ${error.message}`);
+    });
   const toggle = () =>
     ask({
       title: `${paused ? "Resume" : "Pause"} ${name}?`,
       verb: paused ? "Resume" : "Pause",
       preview: async () =>
         paused
-          ? `It submits its ${kind} at each slot from now on. As the fleet is now: ${inWords(await api.call("GET", `${route}/trigger`))}`
+          ? `It submits its ${kind} at each slot from now on. As the fleet is now: ${await outlook()}`
           : `The slots that pass until it is resumed never run. A ${kind} that is under way goes on.`,
       submit: async () => {
         await api.call(paused ? "DELETE" : "PUT", `${route}/pause`);
@@ -90,6 +101,7 @@ export function scheduleButtons({ api, status, refresh }, { name, kind, paused }
     ask({
       title: `Run ${name} now?`,
       verb: "Run now",
+      isOnce: true,
       preview: async () => inWords(await api.call("GET", `${route}/trigger`)),
       submit: async () => {
         /** @type {Schedule} */

@@ -12,7 +12,7 @@ import { href } from "../router.js";
 /** @param {Schedule} schedule */
 function about({ name, kind, application, cron, time_zone, error }) {
   return [
-    h("a", { class: "name", href: href(`${kind}s`, "", { search: `${name}-` }), title: `Its ${kind}s` }, name),
+    h("a", { class: "name", href: href(`${kind}s`, "", { search: `name:${name}-20*` }), title: `Its ${kind}s` }, name),
     h("p", { class: "facts" }, `${application} at `, h("code", {}, cron), `, ${time_zone}`),
     error && h("p", { class: "reason failure" }, sentence(error)),
   ];

@@ -1,6 +1,8 @@
 //! Makes the calls that the component asks for. It hands a run its files, and saves what a container has written
 //! before it goes.
 
+use crate::spark::agent;
+use crate::spark::class_archive::ClassArchives;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +26,7 @@ pub struct Dispatcher {
     pub backends: Backends,
     pub uploads: Arc<Uploads>,
     pub archive: Arc<LogArchive>,
+    pub class_archives: ClassArchives,
     pub reporter: Reporter,
 }
 
@@ -63,7 +66,10 @@ impl Dispatcher {
     async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
         let Attachments { secrets, uploads, mut output } =
             Attachments::take(&mut container.extensions).map_err(CallError::fatal)?;
-        crate::spark::agent::deliver(&mut container.env);
+        let is_driver = agent::deliver(&mut container.env);
+        if self.backends.runtime.checks().uses_local_programs() {
+            self.class_archives.deliver(&mut container.env, is_driver);
+        }
         let is_run = container.group.starts_with(GROUP_PREFIX);
         if let (Some(Output::InSubfolder { name, .. }), false) = (&mut output, is_run) {
             name.extend(property(&container.env, "BERTH_TASK_INDEX"));

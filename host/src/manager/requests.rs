@@ -1,5 +1,7 @@
 //! The requests of runs and jobs, kept for as long as those are, so that they can be run again.
 
+use crate::spark::looks_secret;
+use serde_json::Value;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +11,7 @@ use super::fingerprint::Fingerprint;
 use super::jobs::JobSpec;
 use super::runs::RunSpec;
 use crate::engine::store::EventReader;
-use crate::model::error::{Error, Unanswered, refused};
+use crate::model::error::{Error, Unanswered, invalid, refused};
 
 const PREFIX: &str = "request/";
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
@@ -23,8 +25,26 @@ pub(crate) struct KeptRun {
 }
 
 /// The fact to store with a new run or job. Secrets must not outlast their containers, so a request with any is not kept.
-pub(super) fn fact(kind: &str, name: &str, request: &Fingerprint, kept: &impl Serialize) -> (String, Option<String>) {
-    (format!("{PREFIX}{kind}/{name}"), serde_json::to_string(kept).ok().filter(|_| !request.has_secrets()))
+pub(super) fn fact(kind: &str, name: &str, request: &impl Serialize) -> (String, Option<String>) {
+    let kept = serde_json::to_value(request).ok();
+    let kept = kept.filter(|request| !names_secret(request) && !Fingerprint::of(request.clone()).has_secrets());
+    (format!("{PREFIX}{kind}/{name}"), kept.map(|request| request.to_string()))
+}
+
+/// Errs towards yes, which only costs the chance to run it again.
+fn names_secret(value: &Value) -> bool {
+    let is_set = |value: &Value| !value.is_null() && value.as_object().is_none_or(|fields| !fields.is_empty());
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, field)| name != "files" && (looks_secret(name) && is_set(field) || names_secret(field))),
+        Value::Array(items) => items.iter().any(names_secret),
+        Value::String(text) => text.split_whitespace().any(|word| {
+            let names = word.rsplit_once('=').map_or(word.strip_prefix('-').unwrap_or_default(), |(names, _)| names);
+            names.split('=').any(|name| looks_secret(name) || name.ends_with("sig") || name.ends_with("Signature"))
+        }),
+        _ => false,
+    }
 }
 
 async fn find<T: for<'a> Deserialize<'a>>(store: &EventReader, kind: &str, name: &str) -> Result<T, Error> {
@@ -33,15 +53,29 @@ async fn find<T: for<'a> Deserialize<'a>>(store: &EventReader, kind: &str, name:
         .await
         .map_err(|error| Unanswered::Unavailable(format!("{error:#}")))?;
     text.and_then(|text| serde_json::from_str(&text).ok()).ok_or_else(|| {
-        let causes = "it held secrets, or came from an outside scheduler or an older Berth";
+        let causes = "it seemed to hold secrets, or came from an outside scheduler or an older Berth";
         refused("not-found", format!("the request of {kind} {name} is not kept, since {causes}; submit it anew"))
     })
 }
 
 impl Manager {
-    pub(crate) async fn request_of_run(&self, store: &EventReader, name: &str) -> Result<KeptRun, Error> {
-        self.caller.own(name, self.handle.run(name).await?)?;
-        find(store, "run", name).await
+    /// As it is to be submitted under `new_name`.
+    pub(crate) async fn request_of_run(
+        &self,
+        store: &EventReader,
+        name: &str,
+        new_name: Option<String>,
+    ) -> Result<KeptRun, Error> {
+        let tenant = self.caller.own(name, self.handle.run(name).await?)?.tenant;
+        let KeptRun { mut spec, uploader } = find(store, "run", name).await?;
+        let new_name = new_name.map_or_else(|| spec.fresh_name(), Ok).map_err(|error| invalid(error.to_string()))?;
+        if spec.ephemeral.is_some() {
+            // The old name may be in use, or wanted by a schedule's next slot.
+            spec.cluster.clone_from(&new_name);
+        } else if self.handle.cluster(&spec.cluster).await?.is_some_and(|cluster| cluster.tenant != tenant) {
+            return Err(invalid(format!("cluster {} is now another tenant's", spec.cluster)));
+        }
+        Ok(KeptRun { spec: RunSpec { name: Some(new_name), ..spec }, uploader })
     }
 
     pub(crate) async fn request_of_job(&self, store: &EventReader, name: &str) -> Result<JobSpec, Error> {
@@ -73,5 +107,29 @@ pub(crate) async fn keep_sweeping(manager: Manager, store: EventReader) {
             let _ = swept.await;
         }
         tokio::time::sleep(SWEEP_EVERY).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_is_kept_unless_it_may_hold_a_secret() {
+        let is_kept = |request: &Value| fact("run", "a", request).1.is_some();
+        for secret in [
+            json!({"secret_env": {"A": "b"}}),
+            json!({"env": {"PGPASSWORD": "b"}}),
+            json!({"inherited": {"settings": {"spark.jars": "https://ann:sesame@maven.example/a.jar"}}}),
+            json!({"options": ["--conf", "spark.executorEnv.PGPASSWORD=sesame"]}),
+            json!({"arguments": ["jdbc:postgresql://db/sales?user=ann&password=sesame"]}),
+            json!({"arguments": ["--api-token", "sesame"]}),
+            json!({"command": ["sh", "-c", "curl https://lake.example/a?sv=1&sig=sesame"]}),
+        ] {
+            assert!(!is_kept(&secret), "{secret}");
+        }
+        assert!(is_kept(&json!({"secret_env": {}, "command": ["tokenize.py", "a=b"], "files": {"tokenize.py": "1"}})));
     }
 }

@@ -89,6 +89,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         stopping: SetOnce::new(),
     };
     let served = answer_requests(listeners, tls, Arc::new(api), &running, &data_dir).await;
+    running.ledger.close().await;
     running.stop().await;
     served
 }

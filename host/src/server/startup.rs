@@ -1,5 +1,6 @@
 //! Restores a manager and starts it, with its background tasks.
 
+use crate::spark::class_archive::ClassArchives;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -72,8 +73,14 @@ impl Assembly {
         let archive = LogArchive::new(&files, runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
         let archive = Arc::new(archive);
         let (backends, reporter) = (self.backends, self.inbox.reporter());
-        let dispatcher =
-            Arc::new(Dispatcher { backends, uploads: uploads.clone(), archive: archive.clone(), reporter });
+        let class_archives = ClassArchives::new(&self.settings.cache_dir());
+        let dispatcher = Arc::new(Dispatcher {
+            backends,
+            uploads: uploads.clone(),
+            archive: archive.clone(),
+            class_archives,
+            reporter,
+        });
         let service =
             Service::start(kernel, self.clock, move |effect| dispatcher.clone().dispatch(effect), self.inbox)?;
         let spark = Platform::new(&self.settings, &config.offerings, runtime.checks().uses_local_programs()).into();

@@ -111,13 +111,19 @@ impl Tokens {
     }
 
     /// What stands for a token within `scope` alone, until the token is revoked. Nothing of it is stored.
-    pub fn pass(token: &str, scope: &str) -> String {
-        format!("{}.{}", id_of(token), signature(&Digest::of(token.as_bytes()), scope))
+    pub fn pass(&self, token: &str, scope: &str) -> String {
+        format!("{}.{}", id_of(token), self.signature(&Digest::of(token.as_bytes()), scope))
     }
 
     pub fn identify_pass(&self, pass: &str, scope: &str) -> Result<Caller, TokenError> {
         let (id, given) = pass.rsplit_once('.').ok_or(TokenError::Unknown)?;
-        self.holder(id, |known| signature(known, scope).as_bytes().ct_eq(given.as_bytes()).into())
+        self.holder(id, |known| self.signature(known, scope).as_bytes().ct_eq(given.as_bytes()).into())
+    }
+
+    /// The admin's token is in no database or backup, so the hashes there are not enough to make one.
+    fn signature(&self, token_sha256: &Digest, scope: &str) -> String {
+        let key = [self.admin_sha256.as_bytes(), token_sha256.as_bytes()].concat();
+        hex::encode(&hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), scope.as_bytes()).as_ref()[..16])
     }
 
     fn holder(&self, id: &str, matches: impl Fn(&Digest) -> bool) -> Result<Caller, TokenError> {
@@ -234,11 +240,6 @@ impl Tokens {
 fn id_of(token: &str) -> &str {
     let id = token.strip_prefix(PREFIX).and_then(|rest| rest.split_once('_')).map(|(id, _)| id);
     id.filter(|id| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).unwrap_or(ADMIN)
-}
-
-fn signature(token_sha256: &Digest, scope: &str) -> String {
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, token_sha256.as_bytes()), scope.as_bytes());
-    hex::encode(&tag.as_ref()[..16])
 }
 
 /// Stores or deletes a token's fact, together with the event that says who did.

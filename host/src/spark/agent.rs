@@ -28,11 +28,10 @@ pub(super) fn prepare_in(driver: &mut GroupSpec, folder: &str) {
     driver.ports.push(PORT.to_owned());
 }
 
-/// For any container that is about to start.
-pub fn deliver(env: &mut [Property]) {
-    if let Some(variable) = env.iter_mut().find(|variable| variable.name == VARIABLE) {
-        variable.value = BASE64_STANDARD.encode(JAR);
-    }
+/// For any container that is about to start. Returns whether it is a driver.
+pub fn deliver(env: &mut [Property]) -> bool {
+    let variable = env.iter_mut().find(|variable| variable.name == VARIABLE);
+    variable.map(|variable| variable.value = BASE64_STANDARD.encode(JAR)).is_some()
 }
 
 /// It lapses after a minute, unless it is sent again.

@@ -101,11 +101,12 @@ impl SparkState {
         let variables: BTreeMap<_, _> = self.env.clone().into_iter().chain(env.clone()).collect();
         let libraries = Libraries::new(&self.requirements, &all, &variables, place.folder);
         given = given.with(&libraries.settings);
-        if place.keeps_events {
+        // Settings that Berth cannot read may name a place for events, or a catalogue.
+        let knows_all = file.is_none() && !variables.contains_key("SPARK_CONF_DIR");
+        if place.keeps_events && knows_all {
             given = given.with(&event_log::settings(&all, place.folder));
         }
-        // A folder of the user's own settings may name a catalogue too.
-        if let Some(metastore) = self.metastore.as_ref().filter(|_| !variables.contains_key("SPARK_CONF_DIR")) {
+        if let Some(metastore) = self.metastore.as_ref().filter(|_| knows_all) {
             given = given.with(&tables::local(metastore, &all, place.users_folder));
         }
         if !all.has(pages::FILTERS) {

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod application;
 pub mod backlog;
+pub mod class_archive;
 mod conf;
 mod daemons;
 pub mod driver;
@@ -38,6 +39,7 @@ pub use driver::CONNECT;
 pub(crate) use driver::driver_size;
 pub(crate) use locate::find_java;
 pub use platform::Platform;
+pub(crate) use private::looks_secret;
 pub use profile::Profile;
 pub(crate) use properties::read_properties;
 pub use spec::{BACKLOG, MASTER, SparkSpec, WORKER};

@@ -89,7 +89,7 @@ impl Platform {
             has_steady_types,
             is_local,
             can_guard_pages: self.is_own_runtime && is_spark_4 && (!is_local || spark.has_jar("jjwt-impl-")),
-            conf: self.conf.clone(),
+            conf: tables::for_tenant(&self.conf, tenant),
             metastore: has_hive.then(|| tables::local_metastore(&self.tables.join(tenant), is_spark_4)),
             ..Site::default()
         };

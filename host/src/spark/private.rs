@@ -79,7 +79,7 @@ const WRITE_FILE: &str = "file=$(mktemp) && exec 8>\"$file\" 9<\"$file\" && rm \
     unset BERTH_SPARK_SETTINGS && shift && exec \"$@\" 8>&-";
 const FILE: &str = "/dev/fd/9";
 
-fn looks_secret(key: &str) -> bool {
+pub(crate) fn looks_secret(key: &str) -> bool {
     let key = format!("{}.", key.to_lowercase());
     SECRET_WORDS.iter().any(|word| key.contains(word))
 }

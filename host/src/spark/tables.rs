@@ -1,5 +1,6 @@
 //! Where tables and their catalogue are kept, so that they outlast an application.
 
+use crate::model::contract::DEFAULT_TENANT;
 use std::path::{Path, PathBuf};
 
 use super::conf::Conf;
@@ -25,6 +26,15 @@ pub(super) fn configured(SparkConfig { warehouse, metastore, .. }: &SparkConfig)
         ]),
     };
     warehouse.iter().for_each(|warehouse| conf.set(WAREHOUSE, warehouse));
+    conf
+}
+
+/// Tenants' tables of one name must not be in one folder.
+pub(super) fn for_tenant(configured: &Conf, tenant: &str) -> Conf {
+    let mut conf = configured.clone();
+    if let Some(warehouse) = conf.0.get_mut(WAREHOUSE).filter(|_| tenant != DEFAULT_TENANT) {
+        *warehouse = format!("{}/{tenant}.tenant", warehouse.trim_end_matches('/'));
+    }
     conf
 }
 
@@ -72,6 +82,12 @@ mod tests {
         }
         std::fs::create_dir(folder.path().join("metastore_db")).unwrap();
         assert_eq!(given(&[], Some(folder.path())), Conf::default());
+    }
+
+    #[test]
+    fn each_tenant_has_its_own_part_of_the_warehouse() {
+        let place = |tenant| for_tenant(&Conf::of([(WAREHOUSE, "s3a://lake/")]), tenant).0[WAREHOUSE].clone();
+        assert_eq!(["default", "red"].map(place), ["s3a://lake/", "s3a://lake/red.tenant"]);
     }
 
     #[test]

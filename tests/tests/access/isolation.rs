@@ -73,3 +73,15 @@ fn a_spark_secret_is_of_no_use_once_another_tenant_has_the_name() {
     });
     assert_ne!(secrets[0], secrets[1]);
 }
+
+#[test]
+fn a_run_is_not_repeated_on_another_tenants_cluster() {
+    let sandbox = serve(SIM);
+    let (red, blue) = (User::of(&sandbox, "rita", "red"), User::of(&sandbox, "bob", "blue"));
+    red.ok("PUT", "/v1/clusters/etl", workers(0));
+    red.ok("POST", "/v1/runs", json!({"name": "daily", "cluster": "etl", "command": ["true"]}));
+    red.run(&["down", "etl"]);
+    blue.ok("PUT", "/v1/clusters/etl", workers(0));
+    assert_refused(sandbox.http("POST", "/v1/runs/daily/again", "{}"), 422, "is now another tenant's");
+    assert!(blue.list("/v1/runs", "name").is_empty());
+}

@@ -129,4 +129,22 @@ fn tables_outlast_their_run_and_cluster_and_two_runs_at_once_see_each_others() {
     assert_contains(&sandbox.run(&words(&line("two", "tables.py cde ab"))), both);
     assert_contains(&sandbox.run(&words("wait --logs first")), both);
     assert!(!sandbox.path("metastore_db").exists() && !sandbox.path("derby.log").exists());
+
+    std::fs::create_dir(sandbox.path("elsewhere")).unwrap();
+    let mut elsewhere = sandbox.berth(&words(&line("three", "../tables.py ab").replace("small", "../small")));
+    elsewhere.current_dir(sandbox.path("elsewhere")).env("BERTH_CONFIG", sandbox.path("berth.toml"));
+    assert_contains(&Finished::from(elsewhere.output().unwrap()).expect(0).stdout, both);
+    for folder in ["elsewhere/spark-warehouse", "spark-warehouse"] {
+        assert!(sandbox.path(folder).join("ab/_SUCCESS").exists(), "{folder} has lost its table");
+    }
+}
+
+#[test]
+fn after_a_first_run_every_jvm_starts_from_a_class_archive() {
+    let sandbox = with_spark();
+    sandbox.write("classes.py", include_str!("classes.py"));
+    sandbox.run(&words("up etl --workers 1 --memory 1536m --properties-file small.conf"));
+    within(2 * PATIENCE, "an archive", || {
+        sandbox.run(&words("submit etl classes.py")).contains("ARCHIVED True True").then_some(())
+    });
 }

@@ -19,7 +19,11 @@ impl ClusterSpec {
             spark.profiles.values_mut().for_each(|profile| (profile.workers, profile.min_workers) = (None, None));
         }
         let site = spark.as_ref().map(|spark| (spark.site.has_steady_types, &spark.site.secret));
-        let mut request = json!([groups, spark, site, default_memory.0]);
+        let mut request = vec![json!(groups), json!(spark), json!(site), json!(default_memory.0)];
+        request.extend(
+            spark.iter().map(|spark| &spark.site.conf.0).filter(|conf| !conf.is_empty()).map(|conf| json!(conf)),
+        );
+        let mut request = Value::Array(request);
         drop_nulls(&mut request);
         request.sort_all_objects();
         format!("{:.32}", Digest::of(request.to_string().as_bytes()).to_string())

@@ -21,7 +21,7 @@ impl Manager {
             spec.name.take().map_or_else(|| spec.fresh_name(), Ok).map_err(|error| invalid(error.to_string()))?;
         let tenant = self.caller.claim(spec.tenant.take())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
         let request = spec.fingerprint();
-        let kept = requests::fact("job", &name, &request, &spec);
+        let kept = requests::fact("job", &name, &spec);
         // It counts only for a new job: a repeated request finds its own even if the grants have changed since.
         let prepared = self.prepare_job(&name, &tenant, spec);
 
@@ -49,17 +49,14 @@ impl Manager {
         self.prepare_job(name, &tenant, spec.clone()).map(|_| tenant)
     }
 
-    /// What submitting it would reuse and launch, if all of its tasks were to run at once.
+    /// What submitting it would reuse and launch, if as many of its tasks as it allows were to run at once.
     pub(crate) async fn plan_job(&self, spec: JobSpec) -> Result<Plan, Error> {
         let tenant = self.caller.claim(spec.tenant.clone())?.unwrap_or_else(|| DEFAULT_TENANT.to_owned());
         let job = self.prepare_job("planned", &tenant, spec)?;
-        self.plan_work(
-            ClusterSpec::empty(tenant, job.priority).map_err(invalid)?,
-            job.tasks,
-            job.template,
-            job.placement,
-        )
-        .await
+        let home = ClusterSpec::empty(tenant, job.priority).map_err(invalid)?;
+        let mut plan = self.plan_work(home, job.tasks, job.template, job.placement).await?;
+        job.max_instances.into_iter().for_each(|most| plan.limit_launches(most));
+        Ok(plan)
     }
 
     /// Ends a job, unless its outcome is already known.

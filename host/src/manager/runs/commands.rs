@@ -37,12 +37,7 @@ impl Runs {
         let cluster = cluster.filter(|cluster| caller.sees(&cluster.tenant));
         let tenant = self.settle_tenant(&mut spec, cluster.as_ref())?;
         if status.is_none() {
-            let kept = requests::fact(
-                "run",
-                &name,
-                &request,
-                &KeptRun { spec: spec.clone(), uploader: self.uploader.clone() },
-            );
+            let kept = requests::fact("run", &name, &KeptRun { spec: spec.clone(), uploader: self.uploader.clone() });
             let prepared = self.prepare(&name, &request.stored, spec, cluster).await?;
             self.enqueue(prepared, tenant.clone().unwrap_or_default(), kept).await?;
             status = self.manager.handle.run(&name).await?;

@@ -26,6 +26,7 @@ const DAY: Millis = 24 * HOUR;
 const SERIES: [(Millis, Millis); 2] = [(HOUR, 2 * DAY), (DAY, 92 * DAY)];
 
 const READING: &str = "spending/reading";
+const CLOSING_TIME: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Ledger {
@@ -54,16 +55,21 @@ impl Ledger {
     pub async fn keep(self: Arc<Self>) {
         loop {
             let closed =
-                self.close_hour().await.inspect_err(|error| tracing::debug!("cannot record the spending: {error}"));
+                self.record(HOUR).await.inspect_err(|error| tracing::debug!("cannot record the spending: {error}"));
             tokio::time::sleep(closed.map_or(RETRY_AFTER, |at| self.clock.until(at - at % HOUR + HOUR))).await;
         }
     }
 
-    /// Returns the time of the latest reading.
-    async fn close_hour(&self) -> Result<Millis, Error> {
+    /// Before a stop, so that what has been spent is not spread over the time that the server is down.
+    pub async fn close(&self) {
+        let _ = tokio::time::timeout(CLOSING_TIME, self.record(1)).await;
+    }
+
+    /// Takes a reading, unless the present period of this length has one. Returns the time of the latest.
+    async fn record(&self, every: Millis) -> Result<Millis, Error> {
         let _permit = self.turn.lock().await;
         let before = self.last_reading().await?;
-        if let Some(before) = before.as_ref().filter(|before| before.at / HOUR >= self.clock.now() / HOUR) {
+        if let Some(before) = before.as_ref().filter(|before| before.at / every >= self.clock.now() / every) {
             return Ok(before.at);
         }
         let now = self.read(Some(before.as_ref().map_or(Millis::MAX, |before| before.at))).await?;

@@ -60,6 +60,26 @@ pub struct Victim {
 }
 
 impl Plan {
+    /// For a job with `max_instances`. The tasks of the other instances wait.
+    pub(crate) fn limit_launches(&mut self, most: u32) {
+        if self.new_instances <= most {
+            return;
+        }
+        let mut left = most;
+        for launch in &mut self.launches {
+            let kept = launch.count.min(left);
+            self.waiting_containers += (launch.count - kept) * launch.containers.values().sum::<u32>();
+            (launch.count, left) = (kept, left - kept);
+        }
+        self.launches.retain(|launch| launch.count > 0);
+        self.new_instances = most;
+        self.price_per_hour =
+            self.launches.iter().map(|launch| Some(launch.price_per_hour? * f64::from(launch.count))).sum();
+        (self.lower_bound, self.optimal, self.gap) = (0.0, false, None);
+        self.reason = Some(format!("the job has max_instances = {most}"));
+        self.reason_code = Some("job-max-instances".to_owned());
+    }
+
     pub(crate) fn hide_victims(&mut self, sees: impl Fn(&str) -> bool) {
         let hidden = self.victims.extract_if(.., |victim| !victim.tenant.as_deref().is_some_and(&sees));
         let containers = hidden.map(|victim| victim.containers).sum();

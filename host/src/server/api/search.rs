@@ -29,7 +29,7 @@ enum Term {
     /// In lower case.
     Word(String),
     OneOf(String, Vec<String>),
-    Above(String, Value),
+    Above(String, String),
 }
 
 /// Keeps only what can still reach the page.
@@ -91,27 +91,29 @@ impl SearchOptions {
 impl<T: Serialize + JsonSchema> Search<T> {
     fn new(SearchOptions { search, sort, cursor, limit }: SearchOptions) -> Result<Self, Problem> {
         let fields = schemars::schema_for!(T).get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-        let term = |word: &str| {
-            let split = |sign| word.split_once(sign).filter(|(field, _)| fields.contains_key(*field));
-            match (split(':'), split('>')) {
-                (Some((field, values)), _) => {
-                    Term::OneOf(field.to_owned(), values.split(',').map(str::to_owned).collect())
-                }
-                (_, Some((field, value))) => {
-                    Term::Above(field.to_owned(), value.parse::<f64>().map_or(value.into(), Value::from))
-                }
-                _ => Term::Word(word.to_lowercase()),
-            }
+        let known = |field: &str, part: &str| {
+            let all = || fields.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let unknown = || Problem::malformed(format!("{part}: {field:?} is not one of {}", all()));
+            fields.contains_key(field).then(|| field.to_owned()).ok_or_else(unknown)
         };
-        let terms: Vec<_> = search.unwrap_or_default().split_whitespace().map(term).collect();
+        let term = |word: &str| {
+            let rest = word.trim_start_matches(|letter: char| letter.is_ascii_lowercase() || letter == '_');
+            let field = &word[..word.len() - rest.len()];
+            Ok(match rest.split_at_checked(1).filter(|(_, value)| !field.is_empty() && !value.starts_with('/')) {
+                Some((":", values)) => {
+                    Term::OneOf(known(field, "search")?, values.split(',').map(str::to_owned).collect())
+                }
+                Some((">", value)) => Term::Above(known(field, "search")?, value.to_owned()),
+                _ => Term::Word(word.to_lowercase()),
+            })
+        };
+        let terms = search.unwrap_or_default().split_whitespace().map(term).collect::<Result<Vec<_>, Problem>>()?;
         if terms.len() > MOST_TERMS {
             return Err(Problem::malformed(format!("search can have at most {MOST_TERMS} words")));
         }
-        let order = given(sort).map(|sort| (sort.trim_start_matches('-').to_owned(), sort.starts_with('-')));
-        if let Some((field, _)) = order.as_ref().filter(|(field, _)| !fields.contains_key(field)) {
-            let known: Vec<_> = fields.keys().map(String::as_str).collect();
-            return Err(Problem::malformed(format!("sort: {field:?} is not one of {}", known.join(", "))));
-        }
+        let order = given(sort)
+            .map(|sort| known(sort.trim_start_matches('-'), "sort").map(|field| (field, sort.starts_with('-'))));
+        let order = order.transpose()?;
         let skipped = numbered::<u32>(cursor, "a count of items")?.unwrap_or(0) as usize;
         Ok(Self { terms, order, skipped, limit: page_size(limit)? as usize, found: Vec::new(), total: 0 })
     }
@@ -158,9 +160,14 @@ impl Term {
                 texts.any(|text| text.to_lowercase().contains(word))
             }
             Self::OneOf(field, values) => {
-                values.contains(&item[field].as_str().map_or_else(|| item[field].to_string(), str::to_owned))
+                let own = item[field].as_str().map_or_else(|| item[field].to_string(), str::to_owned);
+                values.iter().any(|value| value.strip_suffix('*').map_or(*value == own, |start| own.starts_with(start)))
             }
-            Self::Above(field, value) => compare(&item[field], value).is_gt(),
+            // Times sort as their text does.
+            Self::Above(field, value) => match &item[field] {
+                Value::String(own) => own > value,
+                own => own.as_f64().zip(value.parse().ok()).is_some_and(|(own, value)| own > value),
+            },
         }
     }
 }
@@ -184,6 +191,7 @@ mod tests {
         id: String,
         cluster: &'static str,
         cost: Option<u32>,
+        at: String,
     }
 
     fn find(query: &str) -> Result<String, String> {
@@ -195,7 +203,12 @@ mod tests {
         let mut search = Search::new(options).map_err(|problem| problem.into_parts().1)?;
         for id in 1..=12 {
             let cluster = ["etl", "etl-2", "ML"][id as usize % 3];
-            search.take(vec![Item { id: format!("n-{id}"), cluster, cost: (id > 1).then_some(id % 5) }]);
+            search.take(vec![Item {
+                id: format!("n-{id}"),
+                cluster,
+                cost: (id > 1).then_some(id % 5),
+                at: format!("2027-01-{id:02}T02:00:00Z"),
+            }]);
         }
         let Json(Page { items, next, total }) = search.finish();
         let ids: Vec<_> = items.iter().map(|item| &item.id[2..]).collect();
@@ -209,6 +222,10 @@ mod tests {
         assert_eq!(find("search=ml+cost:0,3").unwrap(), "5 8 of 2, next ");
         assert_eq!(find("search=cost%3E3").unwrap(), "4 9 of 2, next ");
         assert_eq!(find("search=cost:null").unwrap(), "1 of 1, next ");
+        assert_eq!(find("search=id:n-1*").unwrap(), "1 10 11 12 of 4, next ");
+        assert_eq!(find("search=at%3E2027-01-11").unwrap(), "11 12 of 2, next ");
+        assert_eq!(find("search=at%3E2026").unwrap(), find("search=").unwrap());
+        assert!(find("search=clutser:etl").unwrap_err().contains("is not one of at, cluster"));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use activity::{Activity, Exchange, WatchedBody, WatchedStream};
 use axum::Router;
-use axum::http::Request;
+use axum::http::{HeaderMap, Request, StatusCode, Version, header};
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
 
@@ -134,15 +134,27 @@ impl Site {
         let answer = service_fn(move |request: Request<Incoming>| {
             let has_room = activity.all_working() < most;
             let exchange = Exchange::begin(activity.clone());
-            let handled =
-                has_room.then(|| router.call(request.map(|body| WatchedBody::of_request(body, activity.clone()))));
+            // Its flow control hides a client that has stopped reading, so only gRPC, which takes a token, gets a body.
+            let is_http_2 = request.version() == Version::HTTP_2;
+            let is_grpc = |headers: &HeaderMap| {
+                headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+            };
+            let is_welcome = !is_http_2 || is_grpc(request.headers());
+            let handled = (has_room && is_welcome)
+                .then(|| router.call(request.map(|body| WatchedBody::of_request(body, activity.clone()))));
             async move {
                 let response = match handled {
                     Some(handled) => handled.await?,
+                    None if !is_welcome => StatusCode::HTTP_VERSION_NOT_SUPPORTED.into_response(),
                     None => {
                         let cause = format!("the server is overloaded: {most} requests are under way, counting waits");
                         Problem::from(Unanswered::Unavailable(cause)).into_response()
                     }
+                };
+                let response = if is_http_2 && !is_grpc(response.headers()) {
+                    response.status().into_response()
+                } else {
+                    response
                 };
                 Ok::<_, Infallible>(response.map(|body| WatchedBody::of_answer(body, exchange)))
             }

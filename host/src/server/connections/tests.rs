@@ -93,3 +93,18 @@ async fn room_is_not_made_at_the_cost_of_a_connection_that_is_too_young() {
     connections.make_room(TIME_TO_SPEAK).await;
     assert!(connections.open.is_empty());
 }
+
+#[tokio::test]
+async fn over_http_2_only_grpc_gets_a_body() {
+    let (address, _keeper) = start(patient()).await;
+    let stream = hyper_util::rt::TokioIo::new(TcpStream::connect(address).await.unwrap());
+    let (mut sender, connection) =
+        hyper::client::conn::http2::handshake(hyper_util::rt::TokioExecutor::new(), stream).await.unwrap();
+    tokio::spawn(connection);
+    for (kind, status) in [("text/plain", 505), ("application/grpc", 200)] {
+        let request = axum::http::Request::get("http://berth/endless").header("content-type", kind);
+        let answer = sender.send_request(request.body(Body::empty()).unwrap()).await.unwrap();
+        assert_eq!(answer.status(), status);
+        assert!(axum::body::to_bytes(Body::new(answer.into_body()), 0).await.is_ok());
+    }
+}

@@ -22,7 +22,7 @@ use crate::server::api::forward::connect_to;
 use crate::server::api::guard::{Gate, bearer, host_of, refuse_token};
 use crate::server::api::problem::Problem;
 use crate::server::api::state::{Answer, Shared};
-use crate::server::tokens::Tokens;
+
 use crate::spark::{CONNECT, SparkState};
 
 pub const PATH: &str = "/spark.connect.SparkConnectService/{method}";
@@ -35,8 +35,9 @@ pub struct ConnectLink {
     pub url: String,
 }
 
-fn scope(cluster: &str) -> String {
-    format!("connect {cluster}")
+/// With the tenant, since another may take the name later.
+fn scope(cluster: &str, tenant: &str) -> String {
+    format!("connect {cluster} {tenant}")
 }
 
 pub async fn link(
@@ -45,12 +46,14 @@ pub async fn link(
     Path(name): Path<String>,
     headers: HeaderMap,
 ) -> Answer<ConnectLink> {
-    find(&manager, &name).await?;
+    let tenant = find(&manager, &name).await?.0.tenant;
     let (host, has_tls) = (host_of(&headers)?, api.scheme == "https");
     // With no port, the client has come through a proxy that takes TLS.
     let tls = if has_tls || host.port().is_none() { "use_ssl=true;" } else { "" };
-    let (port, pass) = (host.port_u16().unwrap_or(443), Tokens::pass(bearer(&headers)?, &scope(&name)));
-    Ok(Json(ConnectLink { url: format!("sc://{}:{port}/;{tls}cluster={name};pass={pass}", host.host()) }))
+    let (port, pass) = (host.port_u16().unwrap_or(443), api.tokens.pass(bearer(&headers)?, &scope(&name, &tenant)));
+    Ok(Json(ConnectLink {
+        url: format!("sc://{}:{port}/;{tls}cluster={name};tenant={tenant};pass={pass}", host.host()),
+    }))
 }
 
 async fn find(manager: &Manager, name: &str) -> Result<(ClusterStatus, SparkState), Problem> {
@@ -81,11 +84,11 @@ pub async fn relay(gate: Arc<Gate>, request: Request) -> Response {
 
 async fn call(gate: &Gate, mut request: Request) -> Result<Response, Problem> {
     let mut take = |name| Some(request.headers_mut().remove(name)?.to_str().ok()?.to_owned());
-    let (name, pass) = (take("cluster"), take("pass"));
+    let (name, tenant, pass) = (take("cluster"), take("tenant"), take("pass"));
     let name =
         name.ok_or_else(|| Problem::malformed("the URL names no cluster; `berth status CLUSTER` prints a whole one"))?;
     let caller = match pass {
-        Some(pass) => gate.tokens.identify_pass(&pass, &scope(&name)),
+        Some(pass) => gate.tokens.identify_pass(&pass, &scope(&name, tenant.as_deref().unwrap_or_default())),
         None => gate.tokens.identify(bearer(request.headers())?),
     };
     let caller = caller.map_err(refuse_token)?;
@@ -94,6 +97,9 @@ async fn call(gate: &Gate, mut request: Request) -> Result<Response, Problem> {
     }
     let place = caller.admit_tunnel()?;
     let (cluster, state) = find(&gate.runs.on_behalf_of(caller.clone()).manager, &name).await?;
+    if tenant.is_some_and(|tenant| tenant != cluster.tenant) {
+        return Err(Problem::not_found(format!("cluster {name} is now another tenant's")));
+    }
     let unavailable = |cause: &dyn std::fmt::Display| {
         Problem::new(StatusCode::BAD_GATEWAY, "unreachable", format!("the Spark Connect server of {name} {cause}"))
     };

@@ -20,7 +20,7 @@ use crate::server::api::extract::Path;
 use crate::server::api::guard::{bearer, host_of};
 use crate::server::api::problem::Problem;
 use crate::server::api::state::{Answer, Api, Shared};
-use crate::server::tokens::Tokens;
+
 use crate::util::random;
 
 const COOKIE: &str = "berth-pass";
@@ -39,6 +39,10 @@ const HEADERS: [(&str, &str); 4] = [
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
 ];
+
+/// Spark's tables save their state under the page's path, where another tenant's page would find it.
+const KEEP_VISIT_PRIVATE: &[u8] = b"<script>{const set=Storage.prototype.setItem,visit=location.pathname.split('/')[2];\
+    Storage.prototype.setItem=function(key,value){if(!`${key}${value}`.includes(visit))set.call(this,key,value)}}</script>";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct UiLink {
@@ -77,8 +81,10 @@ async fn link(api: &Api, runs: &Runs, subject: Subject, headers: HeaderMap) -> A
     let visit =
         format!("{}-{}", api.clock.now() / 1000 + VISIT_SECONDS, random::hex::<16>().map_err(Problem::internal)?);
     let base = format!("/{subject}/{visit}/");
-    let pass = format!("{base} {}", Tokens::pass(bearer(&headers)?, &base));
-    let ticket = api.ui_tickets.issue(runs.manager.caller.name(), &pass, Instant::now()).map_err(Problem::internal)?;
+    let pass = format!("{base} {}", api.tokens.pass(bearer(&headers)?, &base));
+    // A client that asks again and again while it waits must not crowd out the token's other links.
+    let holder = format!("{} {}", runs.manager.caller.name(), waiting.is_some());
+    let ticket = api.ui_tickets.issue(&holder, &pass, Instant::now()).map_err(Problem::internal)?;
     Ok(Json(UiLink { url: format!("{origin}/{subject}?ticket={ticket}"), waiting }))
 }
 
@@ -133,9 +139,8 @@ async fn answer(api: &Api, runs: &Runs, method: Method, uri: Uri, headers: Heade
     let (mut head, body) = fetch(&source, method, &target, [context].into_iter().collect()).await?.into_parts();
 
     let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if !["text/html", "application/json"].iter().any(|start| media_type.starts_with(start))
-        && !head.status.is_redirection()
-    {
+    let is_html = media_type.starts_with("text/html");
+    if !is_html && !media_type.starts_with("application/json") && !head.status.is_redirection() {
         return Ok(Response::from_parts(head, body));
     }
     let neighbours = subject.neighbours(&runs.manager).await?;
@@ -147,7 +152,11 @@ async fn answer(api: &Api, runs: &Runs, method: Method, uri: Uri, headers: Heade
         *location = HeaderValue::from_bytes(&path).map_err(unreachable)?;
     }
     let page = axum::body::to_bytes(body, LARGEST_PAGE).await.map_err(unreachable)?;
-    Ok(Response::from_parts(head, Body::from(relink(&page, &base, &neighbours))))
+    let mut page = relink(&page, &base, &neighbours);
+    if let Some(at) = page.windows(7).position(|tag| is_html && tag == b"<script") {
+        page.splice(at..at, KEEP_VISIT_PRIVATE.iter().copied());
+    }
+    Ok(Response::from_parts(head, Body::from(page)))
 }
 
 fn begin_visit(api: &Api, uri: &Uri) -> Option<Response> {
