@@ -89,7 +89,7 @@ test("all that waits is in the queue and the counts once, with what would let it
     assert.deepEqual(await page.locator("#queue .name").allInnerTexts(), ["sweep", "alone", "guest"]),
   );
   const queue = await visit(page, "queue");
-  await shows(queue, /3 requests.* sweep .* 3 tasks .* alone .*max_instances = 1.* It starts when other work ends/);
+  await shows(queue, /3 requests.* sweep .* They start as .* 3 tasks .* alone .*max_instances = 1; stop another/);
 
   await visit(page, "clusters/own");
   assert.equal(await page.getByRole("button", { name: "Scale" }).count(), 0, "it holds only its run");
