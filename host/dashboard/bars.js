@@ -95,7 +95,7 @@ export function matching(bars, query) {
 /** @param {Bar} bar */
 function wordsOf(bar) {
   const { id, instance: it, containers } = bar;
-  bar.words ??= [id, it?.type, it?.state, it?.zone, it?.market, it?.provider_id, it?.address]
+  bar.words ??= [id, it?.pool, it?.type, it?.state, it?.zone, it?.market, it?.provider_id, it?.address]
     .concat(containers.flatMap((container) => [container.id, container.cluster, container.tenant]))
     .join(" ")
     .toLowerCase();

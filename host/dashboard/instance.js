@@ -50,7 +50,12 @@ export function showInstance(bar) {
       "div",
       {},
       h("div", { class: "line" }, h("h3", {}, it ? nameLink("instances", id) : id), it && badge(it.state)),
-      it && h("p", { class: "facts" }, joined(it.type, it.zone, it.market, it.provider_id, it.address, price)),
+      it &&
+        h(
+          "p",
+          { class: "facts" },
+          joined(it.pool !== "default" && it.pool, it.type, it.zone, it.market, it.provider_id, it.address, price),
+        ),
       it && h("p", { class: "facts" }, joined(...namesOf(it.capacity).map((name) => useOf(it, name)))),
       it?.reason && h("p", { class: "reason" }, it.reason),
     ),

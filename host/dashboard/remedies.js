@@ -14,7 +14,7 @@ const REMEDIES = {
   "no-machines": "It starts when other work ends, or when an operator adds a machine.",
   "no-match": "It starts when an instance type suits it, or with a looser placement.",
   "too-large": "It starts with a smaller size, or when an operator adds a larger instance type.",
-  unavailable: "Berth keeps trying. A further instance type, zone or market would get round it.",
+  unavailable: "Berth keeps trying. A further instance type, zone, market or pool would get round it.",
   "back-off": "Berth tries again by itself. The last output says why it failed.",
   halted: "An operator must mend the cause, and then choose Resume launches on the page Instances.",
   restored: "An operator must check it against the fleet, and then run `berth resume`.",

@@ -38,6 +38,17 @@ export interface Status {
   price_per_hour: number;
   orphans: string[];
   warnings: string[];
+  pools: Pool[];
+}
+
+export interface Pool {
+  name: string;
+  priority: number;
+  provider: string;
+  instances: number;
+  max_instances: number | null;
+  price_per_hour: number;
+  error: string | null;
 }
 
 export interface Reasoned {
@@ -129,6 +140,7 @@ export interface CostHistory {
 export interface Cluster extends Work {
   groups: Group[];
   scalable: string[];
+  pool: string | null;
   zone: string | null;
   price_per_hour: number;
   last_death: { container: string; cause: string; log_tail: string } | null;
@@ -185,6 +197,7 @@ export interface Tenant extends Spend {
 
 export interface Instance extends Reasoned {
   id: string;
+  pool: string;
   type: string;
   zone: string | null;
   market: string | null;

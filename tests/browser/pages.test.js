@@ -153,3 +153,16 @@ test("a schedule's price keeps to its job's limit, and one that would be refused
   await page.getByRole("link", { name: "sweep", exact: true }).click();
   await shows(page.locator("#page"), /1 job .*sweep-20/);
 });
+
+test("pools are listed with their limits, and lead to their instances", async (t) => {
+  const rack = 'pools.rack = { priority = 1, max_instances = 1, provider.kind = "sim" }';
+  const { server, page } = await setUp(t, `${SIM}${rack}`);
+  await server.up("first", workers(1, "50g"));
+  await server.up("second", workers(1, "50g"));
+  await signIn(page, server);
+  await shows(await visit(page, "clusters/first"), "Pool rack");
+  await shows(await visit(page, "instances"), "rack sim 1 1 of 1");
+  await page.getByRole("link", { name: "default", exact: true }).click();
+  await eventually(async () => assert.equal(await page.getByRole("link", { name: /^node-/ }).count(), 1));
+  await assertAccessible(page);
+});

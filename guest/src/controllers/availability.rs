@@ -35,7 +35,30 @@ pub fn back_off(state: &mut State, key: &OfferingKey, cause: String) {
 /// Its back-off is over.
 pub fn reconcile(state: &mut State, offering: usize) {
     state.availability_mut(offering).is_backing_off = false;
+    state.set_refusing(offering, false);
     state.gains_mut().any = true;
+}
+
+/// The runtime has found no room for a container there. It would find none on the offering's other instances either.
+pub fn note_refusal(state: &mut State, id: InstanceId, cause: String) {
+    let (instance, now) = (&state.instances()[&id], state.now());
+    let (Some(offering), key) = (instance.offering, instance.key.clone()) else { return };
+    let availability = state.availability_mut(offering);
+    if now > std::mem::replace(&mut availability.last_refusal, now) + 2 * LAUNCH.longest {
+        availability.failures = 0;
+    }
+    back_off(state, &key, cause);
+    state.set_refusing(offering, true);
+}
+
+/// Its provider is in trouble, so until then it is launched into only if no other pool will do.
+pub fn avoid_pool(state: &mut State, pool: usize, until: Millis) {
+    for offering in 0..state.config().offerings.len() {
+        if state.config().has_pools() && state.config().offerings[offering].pool == pool {
+            let availability = state.availability_mut(offering);
+            availability.avoided_until = availability.avoided_until.max(until);
+        }
+    }
 }
 
 pub fn note_loss(state: &mut State, id: InstanceId, cause: &str) {

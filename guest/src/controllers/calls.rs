@@ -6,7 +6,7 @@ use super::stopping::{evictions, pods};
 use crate::base::{Budget, LONGEST_MESSAGE, describe_duration};
 use crate::model::wit::{CallError, ErrorKind};
 use crate::model::{Answer, Outbox, Output, Request};
-use crate::state::{InstanceChange, Operation, State, Work};
+use crate::state::{ContainerChange, InstanceChange, Operation, State, Work};
 
 /// Makes the calls that are due.
 pub fn issue(state: &mut State, budget: &mut Budget, outbox: Outbox) {
@@ -37,7 +37,9 @@ fn request_for(state: &mut State, operation: &Operation) -> Option<Request> {
             Request::AwaitInstance(state.instances()[id].provider_id.as_deref()?.to_owned())
         }
         Operation::Terminate(id) => Request::Terminate(state.instances()[id].provider_id.as_deref()?.to_owned()),
-        Operation::ListInstances => Request::ListInstances { owner: owner() },
+        Operation::ListInstances(pool) => {
+            Request::ListInstances { owner: state.config().pools[*pool].qualify(&owner()) }
+        }
         Operation::Inspect(id) => Request::Inspect { instance: state.instance_ref(*id)?, owner: owner() },
         Operation::RemoveStray(id, name) => Request::Unplace(state.instance_ref(*id)?, name.to_string()),
         Operation::Place(id) => requests::place_request(state, *id)?,
@@ -64,10 +66,14 @@ pub fn succeed(state: &mut State, call: u64, answer: Answer) {
             lifecycle::booted(state, *id, address, &measured)
         }
         (Operation::Terminate(id), Answer::Done) => lifecycle::terminated(state, *id),
-        (Operation::ListInstances, Answer::Listed(instances)) => {
-            if !listing::listed(state, &attempt, instances) {
+        (Operation::ListInstances(pool), Answer::Listed(instances)) => {
+            if !listing::listed(state, *pool, &attempt, instances) {
                 return;
             }
+        }
+        (Operation::Place(id), Answer::Booted(address, _)) => {
+            state.change_container(*id, ContainerChange::GotAddress(address.into()));
+            start::placed(state, *id)
         }
         (Operation::Place(id), Answer::Done) => start::placed(state, *id),
         (Operation::AwaitReady(id), Answer::Done) => start::became_ready(state, *id),
@@ -112,13 +118,14 @@ pub fn fail(state: &mut State, call: u64, mut error: CallError) {
     let now = state.now();
     state.operations_mut().retry(&attempt, &error, now);
 
-    let CallError { kind, message, .. } = error;
+    let CallError { kind, message, retry_after } = error;
     if let (Operation::Place(id) | Operation::Unplace(id), ErrorKind::Unknown) = (&attempt.operation, kind) {
         inspection::change_unanswered(state, *id);
     }
     match (attempt.operation.clone(), kind) {
-        (Operation::Launch(id), _) => launches::failed(state, id, kind, message),
-        (Operation::ListInstances, _) => listing::failed(state, message),
+        (Operation::Launch(id), _) => launches::failed(state, id, kind, message, retry_after),
+        (Operation::ListInstances(pool), _) => listing::failed(state, pool, kind, message),
+        (Operation::Place(id), ErrorKind::NoCapacity) => start::found_no_room(state, id, message),
         (Operation::Terminate(id), ErrorKind::NotFound) => lifecycle::terminated(state, id),
         (
             Operation::AwaitInstance(id) | Operation::Inspect(id) | Operation::RemoveStray(id, _),
@@ -136,6 +143,7 @@ pub fn fail(state: &mut State, call: u64, mut error: CallError) {
         ) => {
             lifecycle::lose(state, state.containers()[&id].instance, &message);
         }
+        (Operation::AwaitInstance(id), ErrorKind::NoCapacity) => lifecycle::withdrawn(state, id, message),
         (Operation::AwaitInstance(id), ErrorKind::Fatal) => lifecycle::boot_refused(state, id, &message),
         (Operation::Place(id) | Operation::AwaitReady(id), ErrorKind::Fatal) => {
             exits::start_refused(state, id, &message)

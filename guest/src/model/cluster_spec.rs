@@ -19,6 +19,9 @@ pub struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
     pub multi_zone: bool,
+    /// It may then be in any zones too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub multi_pool: bool,
     pub stop_after_idle: Option<Millis>,
     pub annotations: Properties,
     /// Stands for the request that the spec was made from, counts aside.
@@ -47,9 +50,9 @@ impl CheckedSpec {
         Self { name, kind: WorkloadKind::Cluster, groups, settings, outdated: BTreeSet::new() }
     }
 
-    /// For a job or an outside scheduler's placement, which may use any zone.
+    /// For a job or an outside scheduler's placement, which may use any zone and pool.
     pub fn lone_group(name: Name, kind: WorkloadKind, tenant: Tenant, priority: i32, group: (Name, Group)) -> Self {
-        let settings = Settings { tenant, priority, multi_zone: true, ..Settings::default() };
+        let settings = Settings { tenant, priority, multi_zone: true, multi_pool: true, ..Settings::default() };
         Self { kind, ..Self::cluster(name, Groups::from([group]), settings) }
     }
 }

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use super::cluster_spec::Settings;
 use super::consolidation::ConsolidationSettings;
 use super::offering::{Offering, OfferingKey};
 use super::policies::Policies;
+use super::pool::{DEFAULT_POOL, Pool};
 use super::resources::Resources;
 use super::wit::Refusal;
+use super::zone::Zone;
 use super::{extensions, refusal, wit};
 use crate::base::{LONGEST_DURATION, Millis, Name};
 
@@ -32,8 +35,12 @@ pub struct Config {
     pub owner: String,
     pub offerings: Vec<Offering>,
     by_key: BTreeMap<OfferingKey, usize>,
-    /// In the order of the offerings.
-    pub zones: Vec<Name>,
+    /// At least one.
+    pub pools: Vec<Pool>,
+    /// In the order of the offerings. With several pools, one that has no zones counts as one.
+    pub zones: Vec<Zone>,
+    /// Each pool as a whole, if there are several.
+    whole_pools: Vec<Zone>,
     pub max_instances: Option<u32>,
     pub objective: Objective,
     pub search_steps: u64,
@@ -64,8 +71,32 @@ impl Config {
         self.by_key.get(key).copied()
     }
 
+    pub fn has_pools(&self) -> bool {
+        self.pools.len() > 1
+    }
+
+    /// A start makes sure that the pool of every record is there.
+    pub fn pool_of(&self, key: &OfferingKey) -> usize {
+        self.pools.iter().position(|pool| *pool.name == *key.pool_name()).unwrap_or(0)
+    }
+
+    /// What a cluster is held to one of. Empty if it is free.
+    pub fn zones_for(&self, settings: &Settings) -> &[Zone] {
+        match settings {
+            Settings { multi_pool: true, .. } => &[],
+            Settings { multi_zone: true, .. } => &self.whole_pools,
+            _ => &self.zones,
+        }
+    }
+
+    /// `None` if instances of that kind hold no cluster to anything.
+    pub fn zone_of(&self, key: &OfferingKey) -> Option<Zone> {
+        let pool = self.has_pools().then(|| self.pools[self.pool_of(key)].name.clone());
+        (pool.is_some() || key.zone.is_some()).then(|| Zone { pool, name: key.zone.clone() })
+    }
+
     pub fn has_type(&self, name: &Name) -> bool {
-        let first = OfferingKey { instance_type: name.clone(), zone: None, market: None };
+        let first = OfferingKey { instance_type: name.clone(), ..OfferingKey::default() };
         self.by_key.range(first..).next().is_some_and(|(key, _)| key.instance_type == *name)
     }
 
@@ -83,6 +114,7 @@ impl TryFrom<wit::Config> for Config {
         let keeps_bill = !extensions::take_flag(&mut config.extensions, "no-bill");
         let memory = extensions::take_count(&mut config.extensions, "memory").unwrap_or(DEFAULT_MEMORY);
         let consolidation = ConsolidationSettings::take(&mut config.extensions)?;
+        let pools = Pool::take_all(&mut config.extensions)?;
         extensions::check_required(&mut config.extensions)?;
         extensions::refuse_any(&config.extensions)?;
         if config.owner.is_empty() {
@@ -96,6 +128,7 @@ impl TryFrom<wit::Config> for Config {
             wit::Objective::Cost => Objective::Cost,
         };
         let mut offerings = config.offerings.into_iter().map(Offering::try_from).collect::<Result<Vec<_>, _>>()?;
+        let pools = assign_to_pools(&mut offerings, pools)?;
         set_weights(&mut offerings, objective)?;
         check_warm_pool(config.warm_instances, config.warm_type.as_deref(), config.max_instances, &offerings)?;
 
@@ -110,11 +143,11 @@ impl TryFrom<wit::Config> for Config {
             }
             largest.cover(allocatable);
         }
-        let mut seen = BTreeSet::new();
-        let zones = offerings.iter().filter_map(|offering| offering.key.zone.clone());
         Ok(Self {
             owner: config.owner,
-            zones: zones.filter(|zone| seen.insert(zone.clone())).collect(),
+            pools,
+            zones: Vec::new(),
+            whole_pools: Vec::new(),
             tenants: Policies::new(config.tenants, &offerings)?,
             hold_after: config.hold_after.map(|limit| duration("hold_after", limit)).transpose()?,
             offerings,
@@ -135,8 +168,38 @@ impl TryFrom<wit::Config> for Config {
             memory,
             largest,
             restore_id: config.restore_id,
-        })
+        }
+        .with_zones())
     }
+}
+
+impl Config {
+    fn with_zones(mut self) -> Self {
+        let mut seen = BTreeSet::new();
+        let all = self.offerings.iter().filter_map(|offering| self.zone_of(&offering.key));
+        let mut zones: Vec<_> = all.filter(|zone| seen.insert(zone.clone())).collect();
+        zones.retain(|zone| zone.name.is_some() || seen.iter().all(|other| other == zone || !zone.includes(other)));
+        let pools = self.pools.iter().filter(|_| self.has_pools());
+        self.whole_pools = pools.map(|pool| Zone { pool: Some(pool.name.clone()), name: None }).collect();
+        Self { zones, ..self }
+    }
+}
+
+/// Without pools, `pool` is a label like any other.
+fn assign_to_pools(offerings: &mut [Offering], pools: Vec<Pool>) -> Result<Vec<Pool>, Refusal> {
+    let is_label = !pools.is_empty();
+    let pools = if is_label { pools } else { vec![Pool { name: DEFAULT_POOL.into(), rank: 0, limit: None }] };
+    for Offering { key, pool, pool_rank, labels, .. } in offerings {
+        let name = key.pool_name();
+        let missing = || refusal::invalid(format!("instance type \"{key}\": there is no pool named {name}"));
+        *pool = pools.iter().position(|pool| *pool.name == *name).ok_or_else(missing)?;
+        *pool_rank = pools[*pool].rank;
+        if is_label && labels.insert(extensions::POOL.to_owned(), name.to_owned()).is_some() {
+            let advice = "the label pool comes from a setting of its own; take it out of `labels`";
+            return Err(refusal::invalid(format!("instance type \"{key}\": {advice}")));
+        }
+    }
+    Ok(pools)
 }
 
 /// Prices can be compared only if every offering has one. Otherwise smaller stands for cheaper.

@@ -12,10 +12,11 @@ use super::refusal::invalid;
 use super::resources::Resources;
 use super::tenant::Partition;
 use super::wit::Refusal;
+use super::zone::Zone;
 use super::{extensions, wit};
 use crate::base::{Millis, Name, bytes_of_texts};
 
-const MOST_SELECTORS: usize = 100;
+pub const MOST_SELECTORS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Selector {
@@ -127,7 +128,9 @@ pub type Tallies = BTreeMap<Name, u32>;
 /// The part of the fleet that a cluster is confined to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
-    pub zone: Option<Name>,
+    pub zone: Option<Zone>,
+    /// The only pools that its tenant may use, if it may not use all.
+    pub pools: Option<Rc<BTreeSet<Name>>>,
     /// `None` for a tenant that has no offerings of its own, so that the pods of all such are alike.
     pub partition: Option<Rc<Partition>>,
     /// The names of the offerings that are reserved for another cluster.

@@ -13,8 +13,12 @@ pub const RETRIES: &str = "retries";
 pub const MOVABLE: &str = "movable";
 pub const MOVABLE_UNLESS_PINNED: &str = "movable-unless-pinned";
 
+pub const POOL: &str = "pool";
+pub const POOLS: &str = "pools";
+
 /// Those that a host can require.
-const KNOWN: [&str; 8] = [NEEDS_GROUP, RETRIES, SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
+const KNOWN: [&str; 9] =
+    [POOLS, NEEDS_GROUP, RETRIES, SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 
 /// Ignoring an extension would silently drop something that the caller asked for.
 pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {
@@ -23,12 +27,7 @@ pub fn refuse_any(extensions: &[Extension]) -> Result<(), Refusal> {
 
 /// Refuses a host that will send what this component does not know.
 pub fn check_required(extensions: &mut Vec<Extension>) -> Result<(), Refusal> {
-    let required =
-        take(
-            extensions,
-            "required",
-            |value| if let ExtensionValue::Texts(names) = value { Some(names.clone()) } else { None },
-        );
+    let required = take_texts(extensions, "required");
     required.iter().flatten().find(|name| !KNOWN.contains(&name.as_str())).map_or(Ok(()), |name| Err(unknown(name)))
 }
 
@@ -52,6 +51,15 @@ pub fn take_count(extensions: &mut Vec<Extension>, name: &str) -> Option<u64> {
 
 pub fn take_text(extensions: &mut Vec<Extension>, name: &str) -> Option<String> {
     take(extensions, name, |value| if let ExtensionValue::Text(text) = value { Some(text.clone()) } else { None })
+}
+
+pub fn take_texts(extensions: &mut Vec<Extension>, name: &str) -> Option<Vec<String>> {
+    take(extensions, name, |value| if let ExtensionValue::Texts(texts) = value { Some(texts.clone()) } else { None })
+}
+
+/// Empty for the pool `default`.
+pub fn of_pool(pool: Option<&str>) -> Vec<Extension> {
+    Vec::from_iter(pool.map(|pool| Extension { name: POOL.to_owned(), value: ExtensionValue::Text(pool.to_owned()) }))
 }
 
 pub fn take_properties(extensions: &mut Vec<Extension>, name: &str) -> Properties {

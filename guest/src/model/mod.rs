@@ -17,6 +17,7 @@ mod obstacle;
 mod offering;
 mod outcome;
 mod policies;
+mod pool;
 mod prices;
 mod properties;
 mod ranking;
@@ -28,6 +29,7 @@ mod tenant;
 pub mod variables;
 pub mod wit;
 mod workload;
+mod zone;
 
 pub use autoscale::Autoscale;
 pub use calls::{Answer, Outbox, Output, Request};
@@ -36,13 +38,14 @@ pub use classes::{MEASURED, class_of};
 pub use cluster_spec::{CheckedSpec, Settings};
 pub use config::{Config, Objective};
 pub use consolidation::Mobility;
-pub use constraints::{Ask, Constraints, Placement, Scope, Selector, Tallies, tag};
+pub use constraints::{Ask, Constraints, MOST_SELECTORS, Placement, Scope, Selector, Tallies, tag};
 pub use devices::{DeviceGrant, DeviceLoads, DeviceNeed, most_pods};
 pub use group::{Group, Groups, align_sidecars, align_with_runs, bytes_of_groups, has_followers};
 pub use names::{WORKLOAD, check_name, check_scheduler_name, check_workload};
 pub use obstacle::Obstacle;
 pub use offering::{Offering, OfferingKey};
 pub use outcome::{Outcome, Verdict, announcement};
+pub use pool::DEFAULT_POOL;
 pub use prices::{UnitPrices, describe_price};
 pub use properties::{Properties, from_properties, to_properties};
 pub use ranking::Ranking;
@@ -55,3 +58,4 @@ pub use tenant::{Policy, Tenant};
 pub use workload::{
     Role, TASK_GROUP, WorkloadKind, cluster_of_job, cluster_of_placement, group_of_run, refuse_reserved_cluster_name,
 };
+pub use zone::Zone;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::pool::DEFAULT_POOL;
 use super::properties::{Properties, from_properties};
 use super::resources::Resources;
 use super::tenant::Tenant;
@@ -22,17 +23,25 @@ pub struct OfferingKey {
     pub zone: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub market: Option<Name>,
+    /// `None` for the pool `default`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Name>,
+}
+
+impl OfferingKey {
+    pub fn pool_name(&self) -> &str {
+        self.pool.as_deref().unwrap_or(DEFAULT_POOL)
+    }
 }
 
 /// `m5.large`, or `m5.large (us-east-1a, spot)`.
 impl fmt::Display for OfferingKey {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.instance_type)?;
-        match (&self.zone, &self.market) {
-            (Some(zone), Some(market)) => write!(out, " ({zone}, {market})"),
-            (Some(only), None) | (None, Some(only)) => write!(out, " ({only})"),
-            (None, None) => Ok(()),
-        }
+        let pool = self.pool.as_ref().map(|pool| format!("pool {pool}"));
+        let details: Vec<_> =
+            [pool.as_deref(), self.zone.as_deref(), self.market.as_deref()].into_iter().flatten().collect();
+        if details.is_empty() { Ok(()) } else { write!(out, " ({})", details.join(", ")) }
     }
 }
 
@@ -41,6 +50,9 @@ pub struct Offering {
     pub key: OfferingKey,
     /// What its records are filed under.
     pub name: Name,
+    /// Its place among the pools, and that one's rank.
+    pub pool: usize,
+    pub pool_rank: usize,
     /// As it is configured.
     pub capacity: Resources,
     pub reserve: Resources,
@@ -80,8 +92,10 @@ impl Offering {
 impl TryFrom<wit::Offering> for Offering {
     type Error = Refusal;
 
-    fn try_from(given: wit::Offering) -> Result<Self, Refusal> {
+    fn try_from(mut given: wit::Offering) -> Result<Self, Refusal> {
+        let pool = extensions::take_text(&mut given.extensions, extensions::POOL);
         let key = OfferingKey {
+            pool: pool.filter(|pool| pool != DEFAULT_POOL).map(Name::from),
             instance_type: given.instance_type.as_str().into(),
             zone: given.zone.as_deref().map(Name::from),
             market: given.market.as_deref().map(Name::from),
@@ -111,6 +125,8 @@ fn check(key: OfferingKey, mut given: wit::Offering) -> Result<Offering, Refusal
     }
     Ok(Offering {
         name: key.to_string().into(),
+        pool: 0,
+        pool_rank: 0,
         key,
         allocatable: capacity.clone().minus(&reserve),
         capacity,

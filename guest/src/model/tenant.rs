@@ -1,6 +1,6 @@
 //! Tenants, and the limits that each has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::Hash;
 use std::rc::Rc;
@@ -130,17 +130,28 @@ pub struct Policy {
     pub quota: Caps,
     pub guarantee: Caps,
     pub partition: Option<Rc<Partition>>,
+    /// The only ones that it may use, if it may not use all.
+    pub pools: Option<Rc<BTreeSet<Name>>>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { weight: DEFAULT_WEIGHT, quota: Caps::default(), guarantee: Caps::default(), partition: None }
+        Self {
+            weight: DEFAULT_WEIGHT,
+            quota: Caps::default(),
+            guarantee: Caps::default(),
+            partition: None,
+            pools: None,
+        }
     }
 }
 
 impl Policy {
     pub fn new(given: &wit::Tenant, has_offerings: bool) -> Result<Self, Refusal> {
-        extensions::refuse_any(&given.extensions)?;
+        let mut rest = given.extensions.clone();
+        let pools = extensions::take_texts(&mut rest, extensions::POOLS);
+        let pools = pools.map(|names| Rc::new(names.into_iter().map(Name::from).collect()));
+        extensions::refuse_any(&rest)?;
         if given.weight == 0 {
             return Err(invalid("weight must be above 0"));
         }
@@ -152,7 +163,7 @@ impl Policy {
             return Err(invalid("its guarantee must name memory too, or it would promise any amount of that"));
         }
         let partition = Partition { tenant: given.name.as_str().into(), uses_shared: given.use_shared_types };
-        Ok(Self { weight: given.weight, quota, guarantee, partition: has_offerings.then(|| partition.into()) })
+        Ok(Self { weight: given.weight, quota, guarantee, pools, partition: has_offerings.then(|| partition.into()) })
     }
 }
 

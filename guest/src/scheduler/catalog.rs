@@ -12,6 +12,7 @@ pub struct Catalog<'a> {
     /// How many instances may be added.
     pub headroom: usize,
     pub now: Millis,
+    pub has_pools: bool,
 }
 
 impl Catalog<'_> {
@@ -33,6 +34,11 @@ impl Catalog<'_> {
 pub trait Stock {
     /// How many of an offering may be launched.
     fn available(&self, offering: usize) -> u32;
+
+    /// How many of all of a pool's offerings together.
+    fn available_in(&self, _pool: usize) -> u32 {
+        u32::MAX
+    }
 }
 
 /// The same number of every offering.
@@ -46,12 +52,22 @@ impl Stock for State {
     fn available(&self, offering: usize) -> u32 {
         if self.is_troubled(offering) { 0 } else { self.left_under_limit(offering) }
     }
+
+    fn available_in(&self, pool: usize) -> u32 {
+        self.left_in_pool(pool)
+    }
 }
 
 /// What is on offer to whoever does not have to wait for a plan.
 pub fn catalog(state: &State) -> Catalog<'_> {
     let (config, now) = (state.config(), state.now());
-    Catalog { offerings: &config.offerings, stock: state, headroom: config.headroom(state.instances().len()), now }
+    Catalog {
+        offerings: &config.offerings,
+        stock: state,
+        headroom: config.headroom(state.instances().len()),
+        now,
+        has_pools: config.has_pools(),
+    }
 }
 
 /// Whether an offering that would do has only just run out.

@@ -10,7 +10,7 @@ use super::simulation::Simulation;
 use super::{catalog, filter, needs, survey};
 use crate::base::{Name, counted};
 use crate::model::wit::{Reason, Refusal};
-use crate::model::{Ask, Groups, Resources, Scope, Settings, describe_amount, refusal};
+use crate::model::{Ask, Groups, Resources, Scope, Settings, Zone, describe_amount, refusal};
 use crate::state::State;
 
 /// A search that decides whether a request is refused may take this many steps.
@@ -23,21 +23,21 @@ pub fn check_can_ever_fit(
     cluster: &Name,
     groups: &Groups,
     settings: &Settings,
-    held_to: Option<Name>,
+    held_to: Option<Zone>,
 ) -> Result<(), Refusal> {
-    let held_to = held_to.filter(|_| !settings.multi_zone);
     if let Some(reason) = unsuitable_group(state, cluster, groups, &state.scope(settings, held_to)) {
         return Err(refusal::never_fits(reason.message));
     }
-    let zones = &state.config().zones;
-    if !settings.multi_zone
-        && zones.len() > 1
+    let zones = state.config().zones_for(settings);
+    if zones.len() > 1
         && zones
             .iter()
             .all(|zone| unsuitable_group(state, cluster, groups, &state.scope(settings, Some(zone.clone()))).is_some())
     {
-        let message = "no one zone has instance types for all of the groups; set multi_zone, or add a type";
-        return Err(refusal::never_fits(message.to_owned()));
+        let kind = if state.config().has_pools() { "pool" } else { "zone" };
+        let message =
+            format!("no one {kind} has instance types for all of the groups; set multi_{kind}, or add a type");
+        return Err(refusal::never_fits(message));
     }
     let quota = &state.config().tenants.of(&settings.tenant).quota;
     if quota.is_empty() && state.config().max_instances.is_none() {
@@ -154,8 +154,13 @@ pub fn unsuitable(state: &State, group: &str, ask: &Ask) -> Option<Reason> {
             None => format!(", after a reserve of {}", offering.reserve),
         };
     }
-    let zone =
-        ask.constraints.scope.zone.as_ref().map(|zone| format!(" in the cluster's zone, {zone}")).unwrap_or_default();
+    let zone = ask
+        .constraints
+        .scope
+        .zone
+        .as_ref()
+        .map(|zone| format!(" in the cluster's {}, {zone}", zone.kind()))
+        .unwrap_or_default();
     let message =
         format!("a container of group {group} needs {cause}{zone}; ask for less, or configure a larger instance type");
     Some(Reason::new("too-large", message))

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::base::InstanceId;
-use crate::model::{Ask, Constraints, Offering, Resources, Scope, Selector, Tallies, most_pods};
+use crate::model::{Ask, Constraints, Offering, Resources, Scope, Selector, Tallies, Zone, most_pods};
 use crate::state::{Eligibility, State};
 
 /// An instance, a class of equal instances, or an offering to launch.
@@ -55,7 +55,7 @@ pub enum Exclusion<'a> {
     SetAside,
     Selector(&'a Selector),
     Taint(&'a str),
-    Zone(&'a str),
+    Zone(&'a Zone),
 }
 
 /// Completes a sentence that begins with an instance.
@@ -65,7 +65,7 @@ impl fmt::Display for Exclusion<'_> {
             Self::SetAside => out.write_str("not open to this tenant"),
             Self::Selector(selector) => write!(out, "ruled out by the need for {selector}"),
             Self::Taint(taint) => write!(out, "ruled out by the taint {taint}"),
-            Self::Zone(zone) => write!(out, "outside the cluster's zone, {zone}"),
+            Self::Zone(zone) => write!(out, "outside the cluster's {}, {zone}", zone.kind()),
         }
     }
 }
@@ -104,11 +104,11 @@ pub fn outside_scope<'a>(scope: &'a Scope, offering: &Offering) -> Option<Exclus
         (Some(owner), partition) => partition.as_ref().is_some_and(|partition| partition.tenant == *owner),
         (None, partition) => partition.as_ref().is_none_or(|partition| partition.uses_shared),
     };
-    if !is_ours || scope.reserved.as_ref().is_some_and(|reserved| reserved.contains(&offering.name)) {
+    let is_open = scope.pools.as_ref().is_none_or(|pools| pools.contains(offering.key.pool_name()));
+    if !is_ours || !is_open || scope.reserved.as_ref().is_some_and(|reserved| reserved.contains(&offering.name)) {
         return Some(Exclusion::SetAside);
     }
-    let zone = scope.zone.as_ref().filter(|ours| offering.key.zone.as_ref().is_some_and(|zone| zone != *ours));
-    zone.map(|zone| Exclusion::Zone(zone))
+    scope.zone.as_ref().filter(|zone| !zone.has(offering)).map(Exclusion::Zone)
 }
 
 /// The other half of [`check`]: how many fit in `free`, beside `peers` of their own group.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::catalog;
 use crate::base::Name;
-use crate::model::{Ask, Group, Groups, Resources, Scope};
+use crate::model::{Ask, Group, Groups, Resources, Scope, Zone};
 use crate::state::State;
 
 /// What one group lacks.
@@ -29,7 +29,7 @@ pub fn minimum_size(needs: &[Need]) -> Resources {
 }
 
 /// What a stored cluster lacks, were it held to this zone.
-pub fn needs_in(state: &State, name: &Name, zone: Option<Name>) -> Vec<Need> {
+pub fn needs_in(state: &State, name: &Name, zone: Option<Zone>) -> Vec<Need> {
     let cluster = &state.clusters()[name];
     let placed = |group: &Name| state.index(name).members(group).count();
     needs_of(name, &cluster.groups, &state.scope(&cluster.settings, zone), placed)

@@ -12,7 +12,7 @@ use super::simulation::{new_instances, plan_of};
 use super::{scale_down, trickle, zones};
 use crate::base::{Budget, ContainerId, InstanceId, Name};
 use crate::model::wit::Reason;
-use crate::model::{CheckedSpec, Groups, Obstacle};
+use crate::model::{CheckedSpec, Groups, Obstacle, Zone};
 use crate::state::{Cluster, QueuePosition, State};
 
 /// What one call may take.
@@ -42,7 +42,7 @@ impl Preview {
         let CheckedSpec { name, groups, settings, .. } = &spec;
         let (kept, leaving) = kept_and_leaving(state, &spec);
         let stored = state.clusters().get(name);
-        let zone = state.zone_of(name).filter(|_| !settings.multi_zone && kept.values().any(|count| *count > 0));
+        let zone = state.zone_under(name, settings).filter(|_| kept.values().any(|count| *count > 0));
         let present = stored.filter(|cluster| cluster.is_live()).map(|_| state.position_of(name));
         let (arrival, since) = present.map_or((u64::MAX, state.now()), |present| (present.arrival, present.since));
         let pending = Pending {
@@ -51,7 +51,7 @@ impl Preview {
             kind: spec.kind.clone(),
             position: QueuePosition { tenant: settings.tenant.clone(), priority: settings.priority, arrival, since },
             is_queued: !stored.is_some_and(Cluster::is_active),
-            zones: zones::zones_to_choose_from(state, name, groups, settings, zone.is_some()),
+            zones: zones::zones_to_choose_from(state, name, groups, settings, zone.as_ref()),
             needs: lacking(state, &spec, &kept, zone),
         };
         // The request would take the place of the cluster's own plan.
@@ -125,7 +125,7 @@ impl Preview {
     }
 }
 
-fn lacking(state: &State, spec: &CheckedSpec, kept: &BTreeMap<Name, u32>, zone: Option<Name>) -> Vec<Need> {
+fn lacking(state: &State, spec: &CheckedSpec, kept: &BTreeMap<Name, u32>, zone: Option<Zone>) -> Vec<Need> {
     needs_of(&spec.name, &spec.groups, &state.scope(&spec.settings, zone), |group| {
         kept.get(group).copied().unwrap_or(0)
     })

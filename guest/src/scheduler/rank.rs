@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::catalog::Catalog;
 use crate::base::InstanceId;
-use crate::model::{Ask, Constraints, Offering, Placement, Resources};
+use crate::model::{Ask, Constraints, MOST_SELECTORS, Offering, Placement, Resources};
 use crate::state::{Free, Outlook, SERVICE_HEAD_START, State};
 
 /// Of each offering, at least this many of the tightest classes are ranked. As in Borg, more would add little.
@@ -68,21 +68,29 @@ impl Rank {
     }
 }
 
-/// How many of the pod's preferences the offering meets.
+/// Higher is better: by the priority of the offering's pool, and then by how many of the pod's preferences it meets.
 pub fn preference(constraints: &Constraints, offering: &Offering) -> usize {
     preference_of(&constraints.placement, offering)
 }
 
 pub fn preference_of(placement: &Placement, offering: &Offering) -> usize {
-    placement.prefer.iter().filter(|selector| selector.matches(offering)).count()
+    preference_for_pool(offering) + placement.prefer.iter().filter(|selector| selector.matches(offering)).count()
+}
+
+pub fn preference_for_pool(offering: &Offering) -> usize {
+    offering.pool_rank * (MOST_SELECTORS + 1)
 }
 
 /// The best that a launch can do for the pod's preferences.
 pub fn best_preference(catalog: &Catalog, ask: &Ask) -> usize {
-    if ask.constraints.placement.prefer.is_empty() {
+    best_preference_among(catalog, ask, |offering| catalog.stock.available(offering) > 0)
+}
+
+pub fn best_preference_among(catalog: &Catalog, ask: &Ask, is_available: impl Fn(usize) -> bool) -> usize {
+    if ask.constraints.placement.prefer.is_empty() && !catalog.has_pools {
         return 0;
     }
-    let available = catalog.holding(ask).filter(|(offering, _)| catalog.stock.available(*offering) > 0);
+    let available = catalog.holding(ask).filter(|(offering, _)| is_available(*offering));
     available.map(|(offering, _)| preference(&ask.constraints, &catalog.offerings[offering])).max().unwrap_or(0)
 }
 

@@ -25,7 +25,7 @@ impl Finding<'_> {
                     Exclusion::SetAside => "set-aside",
                     Exclusion::Selector(_) => "selector",
                     Exclusion::Taint(_) => "taint",
-                    Exclusion::Zone(_) => "zone",
+                    Exclusion::Zone(zone) => zone.kind(),
                 };
                 (code, exclusion.to_string())
             }

@@ -31,5 +31,5 @@ pub use records::{
 };
 pub use store::State;
 pub use transient::{
-    FailedCheck, FailureTracker, Health, PartialListing, Peak, Review, STRIKES, Samples, Subject, Trial,
+    FailedCheck, FailureTracker, Health, PartialListing, Peak, PoolListings, Review, STRIKES, Samples, Subject, Trial,
 };

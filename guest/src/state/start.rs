@@ -10,21 +10,34 @@ use super::queues::{Operation, Operations, SchedulingQueue, Work, WorkQueue};
 use super::records::{Records, check_references, restore_kinds, task_key};
 use super::store::State;
 use super::transient::{Availability, Listings, Releases};
-use crate::base::{ContainerId, Millis, Nonce};
-use crate::model::Config;
+use crate::base::{ContainerId, Millis, Nonce, counted};
 use crate::model::wit::Refusal;
+use crate::model::{Config, refusal};
 
 impl State {
     pub fn start(mut records: Records, config: Config, now: Millis, nonce: u64) -> Result<Self, Refusal> {
         restore_kinds(&mut records);
         check_references(&records)?;
+        let keys = || records.instances.iter().map(|(_, instance)| &instance.key);
+        if let Some(key) = keys().find(|key| config.pools.iter().all(|pool| *pool.name != *key.pool_name())) {
+            let (name, count) = (key.pool_name(), keys().filter(|other| other.pool == key.pool).count());
+            return Err(refusal::in_use(format!(
+                "the pool {name} is no longer configured, but still has {}; put it back with max_instances = 0, \
+                 and release them first",
+                counted(count, "instance")
+            )));
+        }
         let nonce = Nonce::new(nonce);
         let mut state = Self {
             now,
             awake_since: now,
             ledger: Ledger::default(),
             indexes: FxHashMap::default(),
-            fleet: FleetIndex { counts: vec![0; config.offerings.len()], ..FleetIndex::default() },
+            fleet: FleetIndex {
+                counts: vec![0; config.offerings.len()],
+                pool_counts: vec![0; config.pools.len()],
+                ..FleetIndex::default()
+            },
             counts: Counts::default(),
             tenants: TenantIndex::default(),
             ports: Ports::new(config.ports.clone(), config.are_ports_shared, nonce.value),
@@ -38,7 +51,10 @@ impl State {
             unannounced: BTreeSet::new(),
             events: Vec::new(),
             availability: config.offerings.iter().map(|_| Availability::default()).collect(),
-            listings: Listings::default(),
+            listings: Listings {
+                pools: config.pools.iter().map(|_| Default::default()).collect(),
+                ..Listings::default()
+            },
             releases: Releases::default(),
             records,
             nonce,
@@ -80,7 +96,7 @@ impl State {
             self.index_containers(instance, ids);
         }
         for (_, container) in self.records.containers.iter().filter(|(_, container)| !container.ports.is_empty()) {
-            if let Some(address) = self.address_of(container) {
+            if let Some(address) = self.instance_address_of(container) {
                 self.ports.mark_used(&address, container.instance, &container.ports);
             }
         }

@@ -103,6 +103,7 @@ export async function clusterPage(context, name) {
     facts({
       Tenant: cluster.tenant,
       Priority: cluster.priority !== 0 && String(cluster.priority),
+      Pool: cluster.pool,
       Zone: cluster.zone,
       Created: time(cluster.created_at),
       "An hour": money(cluster.price_per_hour),

@@ -2,14 +2,35 @@
 
 import { instanceButtons, resumeLaunches } from "../actions/operator.js";
 import { path } from "../api.js";
-import { h } from "../dom.js";
+import { h, link } from "../dom.js";
 import { amount, joined, money, namesOf, number } from "../format.js";
 import { useOf } from "../instance.js";
 import { list, table } from "../list.js";
 import { badge, button, empty, facts, heading, meter, nameLink, notice, panel, reason } from "../parts.js";
+import { href } from "../router.js";
 import { containerColumns } from "./clusters.js";
 
-/** @import { Container, Context, Instance } from "../types.js" */
+/** @import { Container, Context, Instance, Pool } from "../types.js" */
+
+/** @type {import("../list.js").Column<Pool>[]} */
+const POOL_COLUMNS = [
+  {
+    title: "Pool",
+    look: "main",
+    cell: ({ name, error }) => [
+      link(href("instances", "", { search: `pool:${name}` }), name),
+      reason({ reason: error && `Its instances cannot be listed: ${error}`, reason_code: null }),
+    ],
+  },
+  { title: "Provider", look: "wide", cell: (pool) => pool.provider },
+  { title: "Priority", look: "number wide", cell: (pool) => number(pool.priority) },
+  {
+    title: "Instances",
+    look: "number",
+    cell: ({ instances, max_instances: most }) => `${number(instances)}${most === null ? "" : ` of ${number(most)}`}`,
+  },
+  { title: "An hour", look: "number", cell: (pool) => money(pool.price_per_hour) },
+];
 
 /** @param {Instance} instance @param {string} name */
 const usage = (instance, name) => [
@@ -19,12 +40,19 @@ const usage = (instance, name) => [
 
 /** @param {Context} context */
 export async function instancesPage(context) {
+  const { pools } = context.status;
   return [
     heading(
       "Instances",
       null,
       context.status.role === "admin" && button("Resume launches", () => resumeLaunches(context)),
     ),
+    pools.length > 1 &&
+      panel(
+        "Pools",
+        [],
+        table(POOL_COLUMNS, pools, (pool) => pool.name),
+      ),
     await list(context, {
       route: "instances",
       noun: "instance",
@@ -39,7 +67,11 @@ export async function instancesPage(context) {
           cell: (instance) => [nameLink("instances", instance.id), reason(instance)],
         },
         { title: "State", sort: "state", cell: (instance) => badge(instance.state) },
-        { title: "Type", sort: "type", cell: ({ type, zone, market }) => joined(type, zone, market) },
+        {
+          title: "Type",
+          sort: "type",
+          cell: ({ pool, type, zone, market }) => joined(pools.length > 1 && pool, type, zone, market),
+        },
         { title: "Memory", look: "wide", cell: (instance) => usage(instance, "memory") },
         {
           title: "Containers",
@@ -69,6 +101,7 @@ export async function instancePage(context, id) {
     notice(instance),
     facts({
       Type: instance.type,
+      Pool: context.status.pools.length > 1 && instance.pool,
       Zone: instance.zone,
       Market: instance.market,
       Address: instance.address,

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio::time::Instant;
 
 use crate::config::Settings;
-use crate::config::backends::provider_kind;
 use crate::config::file::{ProviderConfig, RuntimeConfig};
+use crate::config::pools::Pool;
 use crate::engine::kernel::{Input, Kernel, Request};
 use crate::model::calls::persist;
+use crate::model::pools::qualify;
 use crate::server::Assembly;
 
 pub const BETWEEN_LISTINGS: Duration = Duration::from_millis(500);
@@ -21,15 +22,15 @@ pub fn check_without_state(settings: &Settings) -> Result<()> {
         settings.owner.is_some(),
         "{missing}; name the server's --config or --data-dir, or give its --config and the --owner that its instances carry"
     );
-    let can_be_found = match settings.provider {
+    let can_be_found = |pool: &Pool| match pool.provider {
         ProviderConfig::Local(_) | ProviderConfig::Sim(_) => false,
-        ProviderConfig::Static(_) => matches!(settings.runtime, Some(RuntimeConfig::Docker(_))),
+        ProviderConfig::Static(_) => matches!(pool.runtime, Some(RuntimeConfig::Docker(_))),
         _ => true,
     };
     ensure!(
-        can_be_found,
+        settings.pools.iter().any(can_be_found),
         "{missing}, and without one the {} provider can find nothing; name the server's --config or --data-dir",
-        provider_kind(settings)
+        settings.kinds().0
     );
     Ok(())
 }
@@ -54,16 +55,26 @@ pub fn stop_all_work(kernel: &mut Kernel, now: u64) -> Result<()> {
     ticket.try_recv()?.context("cannot record that the clusters and jobs are stopped")
 }
 
+/// Of all pools, and why some could not be listed.
+pub async fn list(assembly: &Assembly, give_up_at: Instant) -> (BTreeSet<String>, Result<()>) {
+    let (mut ids, mut outcome) = (BTreeSet::new(), Ok(()));
+    for Pool { name, .. } in &assembly.settings.pools {
+        let listed = list_pool(assembly, &qualify(name, &assembly.owner), give_up_at).await;
+        outcome = outcome.and(assembly.settings.within(name, listed).map(|listed| ids.extend(listed)));
+    }
+    (ids, outcome)
+}
+
 /// Everything listed gets terminated, so a provider that ignores the owner must not be believed.
-pub async fn list(assembly: &Assembly, give_up_at: Instant) -> Result<BTreeSet<String>> {
+async fn list_pool(assembly: &Assembly, owner: &str, give_up_at: Instant) -> Result<BTreeSet<String>> {
     let call_timeout = assembly.settings.fleet.call_timeout.0;
     let ids_of = async |owner: &str| {
-        let listing = persist(call_timeout, give_up_at, || assembly.backends.provider.list_instances(owner)).await;
+        let listing = persist(call_timeout, give_up_at, || assembly.backends.list(owner)).await;
         let listing = listing.map_err(|error| anyhow!("cannot list instances: {}", error.message))?;
         anyhow::Ok(listing.into_iter().map(|instance| instance.id).collect::<BTreeSet<_>>())
     };
-    let ours = ids_of(&assembly.owner).await?;
-    let is_unfiltered = !ours.is_empty() && !ours.is_disjoint(&ids_of(&format!("{}-other", assembly.owner)).await?);
+    let ours = ids_of(owner).await?;
+    let is_unfiltered = !ours.is_empty() && !ours.is_disjoint(&ids_of(&format!("{owner}-other")).await?);
     ensure!(!is_unfiltered, "the provider lists the same instances for any owner, so it cannot say which are ours");
     Ok(ours)
 }

@@ -66,6 +66,11 @@ pub trait InstanceHooks: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Of a container that has started, if it does not share its instance's.
+    async fn address_of(&self, _container_id: &str) -> CallResult<Option<String>> {
+        Ok(None)
+    }
+
     /// One quick try at reaching the instance, which need not have been launched.
     async fn ping(&self, _instance: &InstanceRef) -> CallResult<()> {
         Ok(())
@@ -94,6 +99,11 @@ pub trait Checks: Send + Sync {
     /// Whether containers run this machine's programs, so that a path here means the same to them.
     fn uses_local_programs(&self) -> bool {
         false
+    }
+
+    /// Whether containers on one instance are on one machine.
+    fn runs_sidecars(&self) -> bool {
+        true
     }
 
     /// What `berth status` should point out.

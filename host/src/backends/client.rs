@@ -1,11 +1,11 @@
-//! The rest of the host reaches a runtime only through this. It makes up for the capabilities that the runtime lacks,
+//! The rest of the host reaches a runtime only through this. It finds the pool's, makes up for the capabilities that it lacks,
 //! hands a container its secrets, and hides them in all that comes back.
 
 use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::capabilities::{Checks, InstanceHooks};
+use super::capabilities::{Capabilities, InstanceHooks};
 use super::files::{FileSearch, Part, PlaceOptions};
 use super::logs::{LogChunk, LogStart, LogUpdate};
 use super::runtime::{Runtime, Usage};
@@ -15,40 +15,72 @@ use crate::model::contract::{
 };
 use crate::model::exec::{ExecSpec, Stream};
 use crate::model::mask::Mask;
+use crate::model::pools::ByPool;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct RuntimeClient {
-    runtime: Arc<dyn Runtime>,
+    runtimes: Arc<ByPool<Arc<dyn Runtime>>>,
     vault: Arc<Vault>,
     /// Variables that are hidden even when they are given as plain ones.
     always_secret: &'static [&'static str],
 }
 
 impl RuntimeClient {
-    pub fn new(runtime: Arc<dyn Runtime>, vault: Arc<Vault>, always_secret: &'static [&'static str]) -> Self {
-        Self { runtime, vault, always_secret }
+    pub fn new(runtimes: ByPool<Arc<dyn Runtime>>, vault: Arc<Vault>, always_secret: &'static [&'static str]) -> Self {
+        Self { runtimes: runtimes.into(), vault, always_secret }
     }
 
-    pub fn instances(&self) -> &dyn InstanceHooks {
-        self.runtime.capabilities().instances
+    /// With the instance as that runtime knows it.
+    fn route(&self, instance: &InstanceRef) -> CallResult<(&dyn Runtime, InstanceRef)> {
+        let (runtime, id) = self.runtimes.route(&instance.id)?;
+        Ok((&**runtime, InstanceRef { id: id.to_owned(), address: instance.address.clone() }))
     }
 
-    pub fn checks(&self) -> &dyn Checks {
-        self.runtime.capabilities().checks
+    pub fn pools(&self) -> impl Iterator<Item = (&str, Capabilities<'_>)> {
+        self.runtimes.0.iter().map(|(pool, runtime)| (pool.as_str(), runtime.capabilities()))
     }
 
-    /// Whether it delivers files, sees to those that a container writes, and can halt one.
+    pub fn capabilities_at(&self, instance_id: &str) -> Capabilities<'_> {
+        self.runtimes.route(instance_id).map_or(Capabilities::NONE, |(runtime, _)| runtime.capabilities())
+    }
+
+    /// They take the provider's own ids.
+    pub fn hooks(&self, instance_id: &str) -> CallResult<&dyn InstanceHooks> {
+        Ok(self.runtimes.route(instance_id)?.0.capabilities().instances)
+    }
+
+    /// Whether the preferred pool runs this machine's programs. Spark and a run's folder are then this machine's.
+    pub fn is_local(&self) -> bool {
+        self.pools().next().is_some_and(|(_, own)| own.checks.uses_local_programs())
+    }
+
+    pub fn has_local_pool(&self) -> bool {
+        self.pools().any(|(_, own)| own.checks.uses_local_programs())
+    }
+
+    /// Whether any pool delivers files, sees to those that a container writes, and can halt one.
     pub fn takes_files(&self) -> bool {
-        self.runtime.capabilities().files.is_some()
-    }
-
-    pub fn can_exec(&self) -> bool {
-        self.runtime.capabilities().exec.is_some()
+        self.pools().any(|(_, own)| own.files.is_some())
     }
 
     pub fn can_report_usage(&self) -> bool {
-        self.runtime.can_report_usage()
+        self.runtimes.values().any(|runtime| runtime.can_report_usage())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let of = |(pool, own): (&str, Capabilities)| {
+            own.checks.warnings().iter().map(|warning| self.runtimes.about(pool) + warning).collect::<Vec<_>>()
+        };
+        self.pools().flat_map(of).collect()
+    }
+
+    /// The pools that `check` refuses. It fails if that is all of them.
+    pub fn unfit_pools(&self, check: impl Fn(&Capabilities) -> Result<(), String>) -> Result<Vec<String>, String> {
+        let (pools, causes): (Vec<_>, Vec<_>) = (self.pools())
+            .filter_map(|(pool, own)| Some((pool.to_owned(), self.runtimes.about(pool) + &check(&own).err()?)))
+            .unzip();
+        if pools.len() < self.runtimes.0.len() { Ok(pools) } else { Err(causes.join("; ")) }
     }
 
     /// A secret wins over a plain variable of its name.
@@ -59,6 +91,7 @@ impl RuntimeClient {
         secrets: Vec<Property>,
         with: PlaceOptions,
     ) -> CallResult<()> {
+        let (runtime, own) = self.route(instance)?;
         let well_known = container.env.iter().filter(|variable| self.always_secret.contains(&&*variable.name));
         let mask = Mask::new(secrets.iter().chain(well_known).map(|variable| variable.value.as_str()));
         if !mask.is_empty() {
@@ -70,9 +103,9 @@ impl RuntimeClient {
         container.env.retain(|plain| secrets.iter().all(|secret| secret.name != plain.name));
         container.env.extend(secrets);
 
-        let placed = match self.runtime.capabilities().files {
-            Some(files) => files.place_with(instance, container, with).await,
-            None if with.files.is_empty() => self.runtime.place(instance, container).await,
+        let placed = match runtime.capabilities().files {
+            Some(files) => files.place_with(&own, container, with).await,
+            None if with.files.is_empty() => runtime.place(&own, container).await,
             None => Err(CallError::fatal("this runtime cannot put files into a container")),
         };
         placed.map_err(|error| in_error(&mask, error))
@@ -80,16 +113,19 @@ impl RuntimeClient {
 
     /// Does nothing unless the runtime takes files.
     pub async fn halt(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
-        let Some(files) = self.runtime.capabilities().files else { return Ok(()) };
-        files.halt(instance, container_id).await
+        let (runtime, own) = self.route(instance)?;
+        let Some(files) = runtime.capabilities().files else { return Ok(()) };
+        files.halt(&own, container_id).await
     }
 
     pub async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {
-        self.runtime.unplace(instance, container_id).await
+        let (runtime, own) = self.route(instance)?;
+        runtime.unplace(&own, container_id).await
     }
 
     pub async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>> {
-        let mut containers = self.runtime.list_containers(instance, owner).await?;
+        let (runtime, own) = self.route(instance)?;
+        let mut containers = runtime.list_containers(&own, owner).await?;
         for container in &mut containers {
             if let Some(exit) = &mut container.exit {
                 exit.log_tail = self.vault.mask(&container.id).hide(take(&mut exit.log_tail));
@@ -98,33 +134,45 @@ impl RuntimeClient {
         Ok(containers)
     }
 
-    pub async fn await_ready(&self, probe: &Probe) -> CallResult<()> {
-        self.runtime.await_ready(probe).await
+    pub async fn await_ready(&self, instance: &InstanceRef, probe: &Probe) -> CallResult<()> {
+        self.route(instance)?.0.await_ready(probe).await
     }
 
-    pub async fn check_liveness(&self, probe: &Probe, timeout: Duration) -> CallResult<CheckResult> {
-        self.runtime.check_liveness(probe, timeout).await
+    pub async fn check_liveness(
+        &self,
+        instance: &InstanceRef,
+        probe: &Probe,
+        timeout: Duration,
+    ) -> CallResult<CheckResult> {
+        self.route(instance)?.0.check_liveness(probe, timeout).await
     }
 
     pub async fn signal(&self, instance: &InstanceRef, container_id: &str, signal: &str) -> CallResult<()> {
-        self.runtime.signal(instance, container_id, signal).await
+        let (runtime, own) = self.route(instance)?;
+        runtime.signal(&own, container_id, signal).await
     }
 
     pub async fn usage(&self, instance: &InstanceRef, container_id: &str) -> CallResult<Usage> {
-        self.runtime.usage(instance, container_id).await
+        let (runtime, own) = self.route(instance)?;
+        if !runtime.can_report_usage() {
+            return Err(CallError::fatal("this runtime does not measure what containers use"));
+        }
+        runtime.usage(&own, container_id).await
     }
 
     pub async fn logs(&self, instance: &InstanceRef, container_id: &str, start: LogStart) -> CallResult<LogChunk> {
+        let (runtime, own) = self.route(instance)?;
         let mask = self.vault.mask(container_id);
-        Ok(in_chunk(&mask, self.runtime.logs(instance, container_id, start).await?))
+        Ok(in_chunk(&mask, runtime.logs(&own, container_id, start).await?))
     }
 
     pub async fn log_end(&self, instance: &InstanceRef, container_id: &str, bytes: u64) -> CallResult<LogChunk> {
-        let Some(stream) = self.runtime.capabilities().log_stream else {
+        let (runtime, own) = self.route(instance)?;
+        let Some(stream) = runtime.capabilities().log_stream else {
             return self.logs(instance, container_id, LogStart::TailBytes(bytes)).await;
         };
         let mask = self.vault.mask(container_id);
-        Ok(in_chunk(&mask, stream.log_end(instance, container_id, bytes).await?))
+        Ok(in_chunk(&mask, stream.log_end(&own, container_id, bytes).await?))
     }
 
     pub async fn follow_log(
@@ -133,16 +181,18 @@ impl RuntimeClient {
         container_id: &str,
         bookmark: &str,
     ) -> CallResult<LogUpdate> {
+        let (runtime, own) = self.route(instance)?;
         let mask = self.vault.mask(container_id);
-        let update = match self.runtime.capabilities().log_stream {
-            Some(stream) => stream.follow_log(instance, container_id, bookmark).await?,
+        let update = match runtime.capabilities().log_stream {
+            Some(stream) => stream.follow_log(&own, container_id, bookmark).await?,
             None => self.follow_by_offset(instance, container_id, bookmark.parse().unwrap_or(0)).await?,
         };
         Ok(LogUpdate { text: mask.hide(update.text), ..update })
     }
 
     async fn follow_by_offset(&self, instance: &InstanceRef, container_id: &str, offset: u64) -> CallResult<LogUpdate> {
-        let LogChunk { text, next } = self.runtime.logs(instance, container_id, LogStart::Offset(offset)).await?;
+        let (runtime, own) = self.route(instance)?;
+        let LogChunk { text, next } = runtime.logs(&own, container_id, LogStart::Offset(offset)).await?;
         // A plugin that ignores the offset would otherwise be read for ever.
         let text = if next > offset { text } else { String::new() };
         Ok(LogUpdate { follows_gap: next.saturating_sub(offset) > text.len() as u64, text, bookmark: next.to_string() })
@@ -150,9 +200,10 @@ impl RuntimeClient {
 
     /// Finds nothing unless the runtime takes files.
     pub async fn search(&self, instance: &InstanceRef, container_id: &str, search: &mut FileSearch) -> CallResult<()> {
-        let Some(files) = self.runtime.capabilities().files else { return Ok(()) };
+        let (runtime, own) = self.route(instance)?;
+        let Some(files) = runtime.capabilities().files else { return Ok(()) };
         let search = MaskedOnDrop(search, self.vault.mask(container_id));
-        files.search(instance, container_id, search.0).await
+        files.search(&own, container_id, search.0).await
     }
 
     /// Its output is not masked: it may be any bytes, and whoever chooses the command can read the secrets anyway.
@@ -162,11 +213,12 @@ impl RuntimeClient {
         container_id: &str,
         spec: &ExecSpec,
     ) -> CallResult<Box<dyn Stream>> {
-        let Some(exec) = self.runtime.capabilities().exec else {
+        let (runtime, own) = self.route(instance)?;
+        let Some(exec) = runtime.capabilities().exec else {
             return Err(CallError::fatal("this runtime cannot run a command in a container"));
         };
         let mask = self.vault.mask(container_id);
-        exec.exec(instance, container_id, spec).await.map_err(|error| in_error(&mask, error))
+        exec.exec(&own, container_id, spec).await.map_err(|error| in_error(&mask, error))
     }
 }
 

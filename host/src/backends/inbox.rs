@@ -9,6 +9,7 @@ use super::vault::Vault;
 use crate::engine::kernel::{Input, Report, Request, Ticket};
 use crate::model::contract::Exit;
 use crate::model::error::Unanswered;
+use crate::model::pools::{DEFAULT_POOL, qualify};
 
 pub const QUEUE_DEPTH: usize = 16_384;
 
@@ -29,7 +30,11 @@ impl Default for Inbox {
 impl Inbox {
     pub(crate) fn new(vault: Arc<Vault>) -> Self {
         let ((request, requests), (report, reports)) = (mpsc::channel(QUEUE_DEPTH), mpsc::channel(QUEUE_DEPTH));
-        Self { requests, reports, reporter: Reporter { requests: request, reports: report, vault } }
+        Self {
+            requests,
+            reports,
+            reporter: Reporter { requests: request, reports: report, vault, pool: DEFAULT_POOL.into() },
+        }
     }
 
     pub fn reporter(&self) -> Reporter {
@@ -43,9 +48,15 @@ pub struct Reporter {
     pub(crate) requests: mpsc::Sender<Vec<Input>>,
     pub(crate) reports: mpsc::Sender<Report>,
     vault: Arc<Vault>,
+    pool: Arc<str>,
 }
 
 impl Reporter {
+    /// For that pool's provider.
+    pub(crate) fn of_pool(&self, pool: &str) -> Self {
+        Self { pool: pool.into(), ..self.clone() }
+    }
+
     pub async fn container_exited(&self, container_id: String, exit: Exit) {
         let exit = Exit { log_tail: self.vault.mask(&container_id).hide(exit.log_tail), ..exit };
         self.send(Report::Exit { container_id, exit }).await;
@@ -53,7 +64,7 @@ impl Reporter {
 
     /// The cloud will take the instance back within `notice`. Answers whether it is one of ours, once that is durable.
     pub async fn interrupted(&self, id: String, notice: Duration) -> Result<bool, Unanswered> {
-        let notice = notice.as_millis().try_into().unwrap_or(u64::MAX);
+        let (id, notice) = (qualify(&self.pool, &id), notice.as_millis().try_into().unwrap_or(u64::MAX));
         let (request, ticket) = Request::write(move |session| session.interrupt(&id, notice));
         // If the queue has closed, the ticket says so.
         let _ = self.requests.send(vec![Input::Request(request.ending(true))]).await;

@@ -7,8 +7,11 @@ use super::client::RuntimeClient;
 use super::logs::{LOG_TIMEOUT, LogStart, TAIL_BYTES, last_lines};
 use super::provider::Provider;
 use super::runtime::Runtime;
-use crate::model::contract::{Amount, CallResult, ErrorKind, InstanceRef, ListedContainer};
+use crate::model::contract::{
+    Amount, CallResult, ErrorKind, InstanceRef, LaunchRequest, ListedContainer, ListedInstance,
+};
 use crate::model::effect::Booted;
+use crate::model::pools::{ByPool, POOL, pool_of};
 use crate::model::units::Resources;
 
 /// As the configuration names them, or as a program that embeds Berth supplies them.
@@ -18,10 +21,10 @@ pub struct Implementations {
     pub runtime: Arc<dyn Runtime>,
 }
 
-/// The two things that effects go to.
+/// What effects go to. Ids and owners name their pool.
 #[derive(Clone)]
 pub struct Backends {
-    pub provider: Arc<dyn Provider>,
+    pub providers: ByPool<Arc<dyn Provider>>,
     pub runtime: RuntimeClient,
 }
 
@@ -33,19 +36,42 @@ impl std::fmt::Debug for Implementations {
 }
 
 impl Backends {
+    pub async fn launch(&self, mut request: LaunchRequest) -> CallResult<Vec<String>> {
+        let pool = pool_of(&request.extensions).to_owned();
+        request.extensions.retain(|extension| extension.name != POOL);
+        let ids = self.providers.get(&pool)?.launch(request).await?;
+        ids.iter().map(|id| self.providers.qualify(&pool, id)).collect()
+    }
+
+    /// Also those that the cloud still shows as ended.
+    pub async fn list_all(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
+        let (pool, owner) = self.providers.split(owner);
+        let listing = self.providers.get(pool)?.list_instances(owner).await?.into_iter();
+        listing.map(|listed| Ok(ListedInstance { id: self.providers.qualify(pool, &listed.id)?, ..listed })).collect()
+    }
+
+    pub async fn list(&self, owner: &str) -> CallResult<Vec<ListedInstance>> {
+        Ok(self.list_all(owner).await?.into_iter().filter(|listed| !listed.has_ended()).collect())
+    }
+
     /// Answers once both the provider and the runtime say that the instance is ready.
     pub async fn boot(&self, id: &str) -> CallResult<Booted> {
-        let Booted { address, measured } = self.provider.await_measured(id).await?;
-        let instance = InstanceRef { id: id.to_owned(), address };
-        self.runtime.instances().await_usable(&instance).await?;
-        let measured = least_of(measured.into_iter().chain(self.runtime.instances().measure(&instance).await?));
+        let ((provider, own), hooks) = (self.providers.route(id)?, self.runtime.hooks(id)?);
+        let Booted { address, measured } = provider.await_measured(own).await?;
+        let instance = InstanceRef { id: own.to_owned(), address };
+        if let Err(mut error) = hooks.await_usable(&instance).await {
+            error.message.extend(provider.console(own).await.map(|lines| format!("; its console ends with: {lines}")));
+            return Err(error);
+        }
+        let measured = least_of(measured.into_iter().chain(hooks.measure(&instance).await?));
         Ok(Booted { address: instance.address, measured })
     }
 
     pub async fn terminate(&self, id: &str) -> CallResult<()> {
-        match self.provider.terminate(id).await {
+        let (provider, own) = self.providers.route(id)?;
+        match provider.terminate(own).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
-            _ => self.runtime.instances().instance_terminated(id).await,
+            _ => self.runtime.hooks(id)?.instance_terminated(own).await,
         }
     }
 

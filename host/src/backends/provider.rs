@@ -51,6 +51,29 @@ pub trait Provider: Send + Sync {
     #[doc(hidden)]
     fn watch(&self, _reporter: Reporter) {}
 
+    /// The last lines on the console of an instance that is slow to become usable.
+    #[doc(hidden)]
+    async fn console(&self, _id: &str) -> Option<String> {
+        None
+    }
+
+    /// Fails if a launch of these types would be refused, as far as can be told without one. Returns warnings.
+    #[doc(hidden)]
+    async fn foresee(
+        &self,
+        _owner: &str,
+        _types: &[InstanceType],
+        _max_instances: Option<u32>,
+    ) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Removes what `berth init` has created, and says what that was.
+    #[doc(hidden)]
+    async fn remove_setup(&self, _owner: &str, _give_up_at: tokio::time::Instant) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Where the instance's container engine listens, if the provider knows better than the runtime's own setting.
     #[doc(hidden)]
     fn engine_endpoint(&self, _id: &str) -> Option<String> {

@@ -11,8 +11,8 @@ use super::global::{Format, Global};
 use super::{print, serve, wording};
 use crate::admin::dry_run::DryRun;
 use crate::config::Settings;
-use crate::config::backends::kinds;
-use crate::config::file::{ProviderConfig, parse_listen_address};
+use crate::config::file::parse_listen_address;
+use crate::config::pools::Pool;
 use crate::model::fleet::{InstanceType, Objective};
 
 /// JSON has all of them.
@@ -38,10 +38,16 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
     let given = settings(global).with_context(in_file)?;
     let dry_run = DryRun::offline(settings(global)?).await.with_context(in_file)?;
     let tried = &dry_run.assembly.settings;
-    let types = if matches!(given.provider, ProviderConfig::Static(_)) { tried } else { &given };
-    let (types, container_memory) = (&types.instance_types, tried.container_memory()?);
+    let types = dry_run.assembly.machines.as_ref().map(|machines| given.machine_types().with(machines));
+    let (types, container_memory) = (types.as_ref().unwrap_or(&given.instance_types), tried.container_memory()?);
+    let describe = |pool: &Pool| {
+        let limit = pool.max_instances.map(|limit| format!(", at most {limit}")).unwrap_or_default();
+        format!("provider {}, runtime {}, priority {}{limit}", pool.provider_kind(), pool.runtime_kind(), pool.priority)
+    };
+    let pools =
+        given.pools.iter().filter(|_| given.names_pools).map(|pool| [format!("pools.{}", pool.name), describe(pool)]);
 
-    let ((provider, runtime), fleet) = (kinds(&given), &given.fleet);
+    let ((provider, runtime), fleet) = (given.kinds(), &given.fleet);
     let url = format!("{}://{}", if given.tls.is_some() { "https" } else { "http" }, given.listen);
     let release_idle_after = given.type_defaults().release_idle_after(types);
     let only_priced =
@@ -70,24 +76,24 @@ pub async fn check(file: Option<PathBuf>, global: &Global) -> Result<()> {
         ("fleet.objective", if fleet.objective == Objective::Cost { "cost" } else { "count" }.to_owned()),
         ("tenants", if tenants.is_empty() { "none".to_owned() } else { tenants.join(", ") }),
     ];
-    print::table(["SETTING", "IN FORCE"], rows.into_iter().map(|(name, value)| [name.to_owned(), value]))?;
+    print::table(["SETTING", "IN FORCE"], rows.into_iter().map(|(name, value)| [name.to_owned(), value]).chain(pools))?;
     type_table(types)?;
     tried.warnings().iter().for_each(|warning| print::note(&format!("warning: {warning}")));
     Ok(())
 }
 
-fn type_as_json(InstanceType { name, zone, market, resources, price, .. }: &InstanceType) -> Value {
-    json!({"name": name, "zone": zone, "market": market, "resources": resources, "price_per_hour": price})
+fn type_as_json(given @ InstanceType { name, zone, market, resources, price, .. }: &InstanceType) -> Value {
+    json!({"name": name, "pool": given.pool(), "zone": zone, "market": market, "resources": resources, "price_per_hour": price})
 }
 
 fn type_table(types: &[InstanceType]) -> Result<()> {
     if types.is_empty() {
         return print::line("\nThere are no machines yet. Add one with `berth instances add`.");
     }
-    let row = |InstanceType { name, zone, market, resources, price, .. }: &InstanceType| {
+    let row = |given @ InstanceType { name, zone, market, resources, price, .. }: &InstanceType| {
         let size =
             if resources.0.is_empty() { "as the provider says".to_owned() } else { wording::resources(resources) };
-        [wording::offering(name, zone, market), size, price.map(wording::price).unwrap_or_default()]
+        [wording::offering(name, given.pool(), zone, market), size, price.map(wording::price).unwrap_or_default()]
     };
     print::line("")?;
     print::terse_table(["TYPE", "RESOURCES", "AN HOUR"], &[("AN HOUR", "")], types.iter().take(TYPES_SHOWN).map(row))?;

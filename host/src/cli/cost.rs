@@ -8,6 +8,7 @@ use super::wording::price;
 use super::{consolidate, discover, print};
 use crate::manager::spending::{Breakdown, CostHistory, CostItem};
 use crate::model::units::Span;
+use crate::model::views::Status;
 use crate::model::views::{Bill, Consolidation, Spend};
 
 #[derive(clap::Args)]
@@ -31,8 +32,10 @@ pub async fn cost(arguments: Cost, global: &Global) -> Result<()> {
         Some(_) => Some(client.get(&["consolidation"], &[]).await?),
         None => None,
     };
+    let pools = client.get::<Status>(&["status"], &[]).await?.pools;
     if global.output == Format::Json {
         let mut all = serde_json::to_value(&bill)?;
+        all["pools"] = serde_json::to_value(&pools)?;
         all["consolidation"] = serde_json::to_value(&survey)?;
         return print::json(&all);
     }
@@ -44,6 +47,10 @@ pub async fn cost(arguments: Cost, global: &Global) -> Result<()> {
         (bill.earlier > 0.0).then(|| row("(earlier clusters)", "", Spend { spent: bill.earlier, price_per_hour: 0.0 }));
     let rows = clusters.chain(earlier).chain([row("(idle)", "", bill.idle), row("(total)", "", bill.total)]);
     print::terse_table(["CLUSTER", "TENANT", "SPENT", "NOW, AN HOUR"], &print::UNSHARED, rows)?;
+    if pools.len() > 1 {
+        print::line("")?;
+        super::show::pool_table(&pools)?;
+    }
     if bill.unpriced_instances > 0 {
         let instances = print::counted(bill.unpriced_instances, "instance");
         print::line(&format!("\nThis leaves out {instances} with no price. Give each instance type a `price`."))?;

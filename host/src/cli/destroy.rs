@@ -13,7 +13,6 @@ use super::global::{Format, Global};
 use super::{discover, print, serve};
 use crate::admin::destroy::{BETWEEN_LISTINGS, check_without_state, list, stop_all_work};
 use crate::config::Settings;
-use crate::config::backends::provider_kind;
 use crate::config::data_dir::DataDir;
 use crate::manager::schedules;
 use crate::model::calls::persist;
@@ -60,9 +59,9 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
         .map_err(|refusal| anyhow!(refusal.message))?;
 
     // A failed listing is no reason to spare what the journal knows. The next one must succeed, though.
-    let mut to_end = list(&assembly, Instant::now()).await.unwrap_or_default();
+    let mut to_end = list(&assembly, Instant::now()).await.0;
     to_end.extend(known.iter().filter_map(|instance| instance.provider_id.clone()));
-    let provider = provider_kind(&assembly.settings);
+    let provider = &assembly.settings.kinds().0;
     if !is_confirmed {
         ask(provider, &assembly.owner, to_end.len())?;
     }
@@ -77,6 +76,10 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
         machines.clear_all().await?.iter().for_each(|warning| print::note(warning));
     }
     assembly.facts.erase_records()?;
+    for provider in assembly.backends.providers.values().filter(|_| arguments.purge) {
+        let removed = provider.remove_setup(&assembly.owner, Instant::now() + arguments.timeout.0).await?;
+        removed.iter().for_each(|what| print::note(&format!("Removed {what}.")));
+    }
     match global.output {
         Format::Json => print::json(&json!({"owner": assembly.owner, "terminated": ended})),
         Format::Text => print::line(&format!(
@@ -99,7 +102,7 @@ async fn stop_the_server(settings: &Settings, is_confirmed: bool, global: &Globa
     let client = discover::connect(global).await?;
     let status: Status = client.get(&["status"], &[]).await?;
     ensure!(
-        status.provider == provider_kind(settings),
+        status.provider == settings.kinds().0,
         "the running server has the provider {}; give destroy the same configuration",
         status.provider
     );
@@ -148,7 +151,9 @@ async fn end_all(
         );
         ended.extend(new);
 
-        present = list(assembly, give_up_at).await?;
+        let listed;
+        (present, listed) = list(assembly, give_up_at).await;
+        listed?;
         quiet_since = present.is_empty().then(|| quiet_since.unwrap_or_else(Instant::now));
         if quiet_since.is_some_and(|since| since.elapsed() >= quiet_time) {
             return Ok(ended);

@@ -56,12 +56,11 @@ impl Global {
     /// The same, for words that may hold a space.
     pub fn command_of<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> String {
         let paths = [
-            ("--config", &self.config, "BERTH_CONFIG"),
-            ("--data-dir", &self.data_dir, "BERTH_DATA_DIR"),
-            ("--ca-file", &self.ca_file, "BERTH_CA_FILE"),
+            ("--config", self.named_config(), "BERTH_CONFIG"),
+            ("--data-dir", self.data_dir.as_ref(), "BERTH_DATA_DIR"),
+            ("--ca-file", self.ca_file.as_ref(), "BERTH_CA_FILE"),
         ];
-        let paths =
-            paths.map(|(flag, path, variable)| (flag, path.as_ref().map(|path| path.to_string_lossy()), variable));
+        let paths = paths.map(|(flag, path, variable)| (flag, path.map(|path| path.to_string_lossy()), variable));
         let server = ("--server", self.server.as_deref().map(Into::into), "BERTH_SERVER");
         let mut line: Vec<String> = ["berth"].into_iter().chain(words).map(str::to_owned).collect();
         for (flag, value, variable) in paths.into_iter().chain([server]) {
@@ -86,10 +85,9 @@ pub async fn connect(global: &Global) -> Result<Client> {
 pub async fn connect_or_start(global: &Global) -> Result<(Client, bool)> {
     match find(global).await? {
         Some(client) => Ok((client, false)),
-        None if global.config.is_some() => bail!(not_running(global)),
+        None if global.named_config().is_some() => bail!(not_running(global)),
         None => {
-            let data_dir = global.data_dir()?;
-            let is_ours = start(&data_dir).await?;
+            let is_ours = start(global).await?;
             Ok((connect(global).await?, is_ours))
         }
     }
@@ -187,7 +185,8 @@ async fn await_url(data_dir: &DataDir) -> Result<Option<String>> {
 }
 
 /// Returns false if another `up` got there first.
-async fn start(data_dir: &DataDir) -> Result<bool> {
+async fn start(global: &Global) -> Result<bool> {
+    let data_dir = &global.data_dir()?;
     data_dir.create()?;
     // Whoever holds this is the one to start it; the others find it running afterwards.
     let turn = File::create(data_dir.0.join("start.lock")).and_then(|file| file.lock().map(|()| file));
@@ -201,7 +200,11 @@ async fn start(data_dir: &DataDir) -> Result<bool> {
     let log = log.with_context(|| format!("cannot write {}", data_dir.log().display()))?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", "--detach", "--data-dir"]).arg(&data_dir.0).current_dir("/");
-    if std::env::var_os(LISTEN_VARIABLE).is_none() && TcpListener::bind(DEFAULT_LISTEN).is_err() {
+    if let Some(config) = &global.config {
+        command.arg("--config").arg(config);
+    }
+    let has_address = std::env::var_os(LISTEN_VARIABLE).is_some() || global.config_file()?.listen.is_some();
+    if !has_address && TcpListener::bind(DEFAULT_LISTEN).is_err() {
         // Clients find the address in the data directory, so any port will do.
         command.args(["--listen", "127.0.0.1:0"]);
     }

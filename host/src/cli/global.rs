@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {
-    /// The server's configuration file
+    /// The server's configuration file [default: ~/.config/berth/berth.toml, unless a server or a data directory is named]
     #[arg(long, global = true, env = "BERTH_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The server's data directory [default: ~/.local/state/berth]
@@ -28,6 +28,28 @@ pub struct Global {
 pub enum Format {
     Text,
     Json,
+}
+
+impl Global {
+    /// Whoever names a server or a data directory means another fleet than that file's.
+    pub fn or_usual_config(mut self) -> Self {
+        if self.config.is_none() && self.server.is_none() && self.data_dir.is_none() {
+            self.config = usual_config().filter(|path| path.exists());
+        }
+        self
+    }
+
+    /// The configuration file, unless a command would find it without being told.
+    pub fn named_config(&self) -> Option<&PathBuf> {
+        let is_found = self.server.is_none() && self.data_dir.is_none() && self.config == usual_config();
+        self.config.as_ref().filter(|_| !is_found)
+    }
+}
+
+/// Where `berth init` writes, and where the configuration is looked for if none is named.
+pub fn usual_config() -> Option<PathBuf> {
+    let configured = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("berth/berth.toml"))
 }
 
 pub fn variable(text: &str) -> Result<(String, String), &'static str> {

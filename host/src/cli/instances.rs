@@ -10,6 +10,7 @@ use super::global::{Format, Global};
 use super::wording::offering;
 use super::{discover, print};
 use crate::backends::providers::machines::Machine;
+use crate::model::pools::qualify;
 use crate::model::units::Resources;
 use crate::model::views::{Instance, Status};
 
@@ -100,9 +101,9 @@ async fn list(client: &Client, global: &Global) -> Result<()> {
     let rows = instances.iter().cloned().map(|instance| {
         [
             instance.id,
-            offering(&instance.instance_type, &instance.zone, &instance.market),
+            offering(&instance.instance_type, &instance.pool, &instance.zone, &instance.market),
             instance.state,
-            instance.provider_id.unwrap_or_default(),
+            instance.provider_id.map(|id| qualify(&instance.pool, &id)).unwrap_or_default(),
             instance.address.unwrap_or_default(),
             instance.containers.to_string(),
             format!("{} of {}", memory(&instance.used), memory(&instance.capacity)),

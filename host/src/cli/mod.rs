@@ -19,6 +19,7 @@ mod exit;
 mod frameworks;
 mod global;
 pub mod grammar;
+mod init;
 mod instances;
 mod jobs;
 mod logs;
@@ -67,7 +68,7 @@ pub fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     };
-    match run(command, &global) {
+    match run(command, &global.or_usual_config()) {
         Ok(status) => status,
         // The reader has seen enough, as in `berth logs etl | head`.
         Err(error)
@@ -92,6 +93,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         }
         Command::Component(ComponentCommand::Export { folder }) => component::export(&folder, global).map(done),
         Command::Config(ConfigCommand::Check { file }) => with_workers(config::check(file, global)).map(done),
+        Command::Init(cloud) => with_workers(init::init(cloud, global)).map(done),
         Command::Doctor => with_workers(doctor::doctor(global)),
         Command::Completions { shell } => completions::print(shell, global).map(done),
         Command::Supervise { folder } => Ok(process::supervise(&folder).map(done)?),

@@ -73,7 +73,7 @@ fn row(launch: &Launch) -> [String; 4] {
     let containers: Vec<_> = launch.containers.iter().map(|(group, count)| format!("{count} {group}")).collect();
     [
         launch.count.to_string(),
-        offering(&launch.instance_type, &launch.zone, &launch.market),
+        offering(&launch.instance_type, &launch.pool, &launch.zone, &launch.market),
         launch.price_per_hour.map(price).unwrap_or_default(),
         containers.join(", "),
     ]

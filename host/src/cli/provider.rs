@@ -10,7 +10,6 @@ use super::{print, serve};
 use crate::admin::dry_run::DryRun;
 use crate::backends::providers::conformance::{Conformance, Finding};
 use crate::backends::providers::sim::stock_names;
-use crate::config::backends::provider_kind;
 use crate::manager::clusters::spec::ClusterSpec;
 use crate::model::contract::{Config, ContainerRequest, LaunchRequest, Offering, Template, amount_of};
 use crate::model::units::Size;
@@ -19,7 +18,11 @@ use crate::model::units::Size;
 const CONTAINER_MEMORY: Size = Size(128);
 
 pub async fn check(arguments: Check, global: &Global) -> Result<()> {
-    let mut dry_run = DryRun::open(serve::settings(arguments.setup, global)?).await?;
+    let settings = serve::settings(arguments.setup, global)?;
+    let names: Vec<_> = settings.pools.iter().map(|pool| pool.name.clone()).collect();
+    let pool = arguments.pool.as_ref().or(names.first().filter(|_| names.len() == 1));
+    let pool = pool.with_context(|| format!("name the pool to check with --pool: one of {}", names.join(", ")))?;
+    let mut dry_run = DryRun::open(settings.of_pool(pool)?).await?;
     let assembly = &mut dry_run.assembly;
     let owner = assembly.owner.clone();
     assembly.complete_types().await?;
@@ -30,15 +33,14 @@ pub async fn check(arguments: Check, global: &Global) -> Result<()> {
     assembly
         .backends
         .runtime
-        .checks()
-        .check(&template)
+        .unfit_pools(|own| own.checks.check(&template))
         .map_err(|cause| anyhow!("cannot make a container to check with: {cause}"))?;
     let details: Vec<_> = [&offering.zone, &offering.market].into_iter().flatten().map(String::as_str).collect();
     let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) };
     let warning = format!(
         "This launches one instance of type {}{details} from the {} provider, with owner {owner}, and terminates it. A cloud bills for that.",
         offering.instance_type,
-        provider_kind(&assembly.settings),
+        assembly.settings.kinds().0,
     );
     if arguments.yes {
         print::note(&warning)

@@ -15,7 +15,7 @@ use crate::manager::clusters::view::Cluster;
 use crate::manager::jobs::Job;
 use crate::model::contract::DEFAULT_TENANT;
 use crate::model::names::CLUSTER_PREFIX;
-use crate::model::views::{Container, Group, Page, Status};
+use crate::model::views::{Container, Group, Page, PoolStatus, Status};
 
 /// A cluster's page shows this many containers; JSON has all of them.
 const CONTAINERS_SHOWN: &str = "50";
@@ -55,6 +55,14 @@ pub async fn status(cluster: Option<String>, global: &Global) -> Result<()> {
     if warnings.is_empty() { Ok(()) } else { print::line(&format!("\n{}", warnings.join("\n"))) }
 }
 
+pub(super) fn pool_table(pools: &[PoolStatus]) -> Result<()> {
+    let row = |PoolStatus { name, priority, provider, instances, max_instances, price_per_hour, .. }: &PoolStatus| {
+        let limit = max_instances.map(|limit| format!(" of {limit}")).unwrap_or_default();
+        [name.clone(), priority.to_string(), provider.clone(), format!("{instances}{limit}"), price(*price_per_hour)]
+    };
+    print::table(["POOL", "PRIORITY", "PROVIDER", "INSTANCES", "AN HOUR"], pools.iter().map(row))
+}
+
 async fn overview(client: &Client, status: &Status) -> Result<()> {
     let limit = status.max_instances.map(|limit| format!(", at most {limit}")).unwrap_or_default();
     let is_priced = status.price_per_hour > 0.0;
@@ -69,6 +77,10 @@ async fn overview(client: &Client, status: &Status) -> Result<()> {
         print::counted(status.instances, "instance"),
         status.ready_instances,
     ))?;
+    if status.pools.len() > 1 {
+        pool_table(&status.pools)?;
+        print::line("")?;
+    }
     cluster_table(client.list("clusters", &[]).await?, is_priced)?;
     let unlisted = Unlisted::read(client).await?;
     if !unlisted.jobs.is_empty() {

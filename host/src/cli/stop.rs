@@ -40,8 +40,8 @@ pub async fn stop(global: &Global) -> Result<()> {
     print::line("The server has stopped.")?;
     let Some(status) = status else { return print::line("It could not say what is still running.") };
     // The user's own machines cost nothing more, so only their containers are worth a word.
-    let may_bill =
-        !matches!(&*status.provider, "local" | "static") && status.instances as usize + status.orphans.len() > 0;
+    let may_bill = status.provider.split('+').any(|kind| !matches!(kind, "local" | "static" | "kubernetes"))
+        && status.instances as usize + status.orphans.len() > 0;
     if status.containers == 0 && jobs.is_empty() && !may_bill {
         return Ok(());
     }

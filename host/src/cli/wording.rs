@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::model::pools::DEFAULT_POOL;
 use crate::model::units::Resources;
 
 /// In whatever currency the prices are in. Small amounts get more decimals.
@@ -10,8 +11,9 @@ pub fn price(amount: f64) -> String {
 }
 
 /// `m5.large`, or `m5.large (us-east-1a, spot)`.
-pub fn offering(instance_type: &str, zone: &Option<String>, market: &Option<String>) -> String {
-    let details: Vec<&str> = zone.iter().chain(market).map(String::as_str).collect();
+pub fn offering(instance_type: &str, pool: &str, zone: &Option<String>, market: &Option<String>) -> String {
+    let pool = (pool != DEFAULT_POOL).then(|| format!("pool {pool}"));
+    let details: Vec<&str> = pool.iter().chain(zone).chain(market).map(String::as_str).collect();
     if details.is_empty() { instance_type.to_owned() } else { format!("{instance_type} ({})", details.join(", ")) }
 }
 

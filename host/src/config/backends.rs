@@ -1,4 +1,4 @@
-//! Builds the provider and the runtime that the configuration names.
+//! Builds the provider and the runtime of a pool.
 
 use std::sync::Arc;
 
@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 
 use super::data_dir::DataDir;
 use super::file::{ExecConfig, ProviderConfig, RuntimeConfig};
+use super::pools::Pool;
 use super::settings::Settings;
 use crate::backends::inbox::Reporter;
 use crate::backends::pair::Implementations;
 use crate::backends::provider::Provider;
 use crate::backends::providers::ec2::Ec2;
 use crate::backends::providers::exec::Plugin;
+use crate::backends::providers::kubernetes::Kubernetes;
 use crate::backends::providers::machines::Machines;
 use crate::backends::providers::sim::{Behaviour, Cloud, Sim};
 use crate::backends::providers::wasm::{Role, WasmPlugin};
@@ -21,43 +23,21 @@ use crate::backends::runtimes::process::{self, ProcessRuntime};
 use crate::model::clock::Clock;
 use crate::model::file_names;
 
-pub fn provider_kind(settings: &Settings) -> &'static str {
-    match settings.provider {
-        ProviderConfig::Local(_) => "local",
-        ProviderConfig::Static(_) => "static",
-        ProviderConfig::Sim(_) => "sim",
-        ProviderConfig::Exec(_) => "exec",
-        ProviderConfig::Ec2(_) => "ec2",
-        ProviderConfig::Wasm(_) => "wasm",
-        ProviderConfig::Embedded(_) => "embedded",
-    }
-}
-
-/// The names of the provider's and the runtime's kinds.
-pub fn kinds(settings: &Settings) -> (&'static str, &'static str) {
-    let provider = provider_kind(settings);
-    let runtime = settings.runtime.as_ref().map_or(provider, |runtime| match runtime {
-        RuntimeConfig::Process(_) => "process",
-        RuntimeConfig::Sim {} => "sim",
-        RuntimeConfig::Exec(_) => "exec",
-        RuntimeConfig::Docker(_) => "docker",
-        RuntimeConfig::Wasm(_) => "wasm",
-    });
-    (provider, runtime)
-}
-
 /// Also returns the provider as itself, if it is `static`.
 pub async fn build(
     settings: &Settings,
+    pool: &Pool,
     owner: &str,
     clock: Clock,
     reporter: &Reporter,
 ) -> Result<(Implementations, Option<Arc<Machines>>)> {
     let mut machines = None;
-    let file = |name: &str| settings.data_dir.join(name);
+    let folder = pool.folder_in(&settings.data_dir);
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let file = |name: &str| folder.join(name);
     let exec = |exec: &ExecConfig| Plugin::start(exec.command.clone(), settings.folder.clone(), reporter.clone());
     let wasm = |config, role| WasmPlugin::load(config, role, &settings.folder, &settings.cache_dir());
-    let (provider, own_runtime) = match &settings.provider {
+    let (provider, own_runtime) = match &pool.provider {
         ProviderConfig::Local(local) => {
             let cloud = Cloud::new("local", Behaviour::default());
             (
@@ -66,7 +46,7 @@ pub async fn build(
             )
         }
         ProviderConfig::Sim(sim) => {
-            let has_real_containers = !matches!(settings.runtime, None | Some(RuntimeConfig::Sim {}));
+            let has_real_containers = !matches!(pool.runtime, None | Some(RuntimeConfig::Sim {}));
             let address = has_real_containers.then_some("127.0.0.1");
             in_both_roles(Sim::provider(
                 &file(file_names::SIM_INSTANCES),
@@ -76,7 +56,7 @@ pub async fn build(
             )?)
         }
         ProviderConfig::Static(config) => {
-            let endpoint = match &settings.runtime {
+            let endpoint = match &pool.runtime {
                 Some(RuntimeConfig::Docker(docker)) => docker.endpoint().map(Into::into),
                 _ => None,
             };
@@ -91,14 +71,19 @@ pub async fn build(
         }
         ProviderConfig::Embedded(backends) => (backends.provider.clone(), Some(backends.runtime.clone())),
         ProviderConfig::Exec(config) => in_both_roles(exec(config)?),
-        ProviderConfig::Ec2(config) => {
-            (Arc::new(Ec2::connect(config, &settings.folder, &settings.data_dir).await?) as _, None)
+        ProviderConfig::Ec2(config) => (Arc::new(Ec2::connect(config, &settings.folder, &folder).await?) as _, None),
+        ProviderConfig::Kubernetes(config) => {
+            let records = file(file_names::LOCAL_INSTANCES);
+            in_both_roles(
+                Kubernetes::open(config, &settings.folder, (&pool.name, owner), &records, clock, reporter.clone())
+                    .await?,
+            )
         }
         ProviderConfig::Wasm(config) => {
-            in_both_roles(wasm(config, if settings.runtime.is_some() { Role::Provider } else { Role::Both })?)
+            in_both_roles(wasm(config, if pool.runtime.is_some() { Role::Provider } else { Role::Both })?)
         }
     };
-    let runtime: Arc<dyn Runtime> = match (&settings.runtime, &settings.provider) {
+    let runtime: Arc<dyn Runtime> = match (&pool.runtime, &pool.provider) {
         (None, _) | (Some(RuntimeConfig::Sim {}), ProviderConfig::Sim(_)) => {
             own_runtime.context("this provider runs no containers itself: add a [runtime]")?
         }

@@ -32,6 +32,8 @@ pub struct Catalog {
     /// Also offers, as spot, each row that has a `spot_price`.
     #[serde(default)]
     pub spot: bool,
+    /// That of its rows. Without it, `default`.
+    pub pool: Option<String>,
 }
 
 impl Catalog {
@@ -48,7 +50,8 @@ impl Catalog {
     /// No entry may have `zones` left.
     pub(super) fn add_to(&self, entries: &mut Vec<InstanceType>, folder: &Path) -> Result<()> {
         let path = locate(folder, &self.path);
-        let rows = Self::read_with(&path, self.spot)?;
+        let mut rows = Self::read_with(&path, self.spot)?;
+        rows.iter_mut().for_each(|row| row.pool.clone_from(&self.pool));
         let mut rows = spread(&rows, |_| self.zones.iter().cloned().map(Some).collect());
         *entries = spread(entries, |entry| {
             let replaced = rows.iter().filter(|row| row.name == entry.name && market(row) == market(entry));
@@ -323,7 +326,7 @@ mod tests {
             |text| {
                 let table = Table::parse("types.csv", text, NAME, &[PRICE, MAX_INSTANCES].concat());
                 let Ok(types) = table.and_then(|table| read_types(&table, true)) else { return false };
-                assert!(crate::config::settings::largest_memory(&types).is_ok());
+                assert!(crate::config::pools::largest_memory(&types).is_ok());
                 assert_eq!(types.iter().map(key).collect::<HashSet<_>>().len(), types.len());
                 assert!(
                 types

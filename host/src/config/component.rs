@@ -1,20 +1,23 @@
 //! The settings in the form that the component takes.
 
+use super::pools::Pool;
 use super::settings::Settings;
+use crate::backends::providers::machines::Machines;
 use crate::engine::component::Limits;
 use crate::engine::kernel::MORE;
 use crate::model::attachments::{OUTPUT, SECRET_ENV, UPLOADS};
 use crate::model::contract::{self, Extension, MOVABLE, MOVABLE_UNLESS_PINNED, Millis, Offering, to_properties};
 use crate::model::disruption::{DisruptionBudget, Zone};
 use crate::model::fleet::{Fleet, InstanceType, Objective};
+use crate::model::pools::{DEFAULT_POOL, POOL};
 use crate::model::spec::Arch;
 use crate::model::units::{Resources, Span, SpanOrNever};
 
 /// For instances that cost money. The others are kept.
 const DEFAULT_RELEASE_IDLE_AFTER: Span = Span::seconds(30 * 60);
 /// What the component may be sent. One that lacks any refuses to start, rather than fail later.
-const REQUIRED: [&str; 8] =
-    ["needs-group", "retries", SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
+const REQUIRED: [&str; 9] =
+    ["pools", "needs-group", "retries", SECRET_ENV, UPLOADS, OUTPUT, MORE, MOVABLE, MOVABLE_UNLESS_PINNED];
 const STEPS_PER_MILLISECOND: u64 = 1000;
 
 impl Settings {
@@ -23,7 +26,7 @@ impl Settings {
         let (offerings, release_idle_after) = self.type_defaults().offerings(&self.instance_types);
         let memory = Some(self.limits.memory_bytes).filter(|bytes| *bytes != Limits::default().memory_bytes);
         let memory = memory.map(|bytes| Extension::integer("memory", bytes as u64));
-        let ports = self.provider.is_this_machine(self.runtime.as_ref()).then(|| Extension::flag("shared-ports"));
+        let ports = self.pools.iter().any(Pool::is_this_machine).then(|| Extension::flag("shared-ports"));
         contract::Config {
             owner,
             offerings,
@@ -49,9 +52,18 @@ impl Settings {
                 .into_iter()
                 .chain(ports)
                 .chain(self.consolidation())
+                .chain(self.pool_extensions().into_iter().filter(|_| self.names_pools))
                 .chain([Extension::texts("required", &REQUIRED)])
                 .collect(),
         }
+    }
+
+    fn pool_extensions(&self) -> [Extension; 2] {
+        let limits = self.pools.iter().filter_map(|pool| Some((&pool.name, pool.max_instances?)));
+        [
+            Extension::numbers("pools", self.pools.iter().map(|pool| (&pool.name, pool.priority))),
+            Extension::numbers("pool-limits", limits),
+        ]
     }
 
     fn consolidation(&self) -> Vec<Extension> {
@@ -71,9 +83,32 @@ impl Settings {
         ]
     }
 
+    pub(crate) fn machine_types(&self) -> MachineTypes {
+        let pool = self.pools.iter().find(|pool| pool.is_static()).map(|pool| pool.name.clone());
+        let others =
+            self.instance_types.iter().filter(|given| Some(given.pool()) != pool.as_deref()).cloned().collect();
+        MachineTypes { pool, others }
+    }
+
     pub(crate) fn type_defaults(&self) -> TypeDefaults {
         let (reserve, release_idle_after) = (self.fleet.reserve.clone(), self.fleet.release_idle_after);
-        TypeDefaults { reserve, release_idle_after, is_billed: self.is_billed }
+        let billed_pools = self.pools.iter().filter(|pool| pool.is_billed).map(|pool| pool.name.clone()).collect();
+        TypeDefaults { reserve, release_idle_after, billed_pools }
+    }
+}
+
+/// The `static` provider's machines are instance types, which can change while the server runs.
+#[derive(Default)]
+pub(crate) struct MachineTypes {
+    pub pool: Option<String>,
+    others: Vec<InstanceType>,
+}
+
+impl MachineTypes {
+    /// Those of all pools.
+    pub fn with(&self, machines: &Machines) -> Vec<InstanceType> {
+        let own = machines.instance_types().into_iter().map(|given| InstanceType { pool: self.pool.clone(), ..given });
+        own.chain(self.others.iter().cloned()).collect()
     }
 }
 
@@ -82,7 +117,7 @@ impl Settings {
 pub(crate) struct TypeDefaults {
     reserve: Resources,
     release_idle_after: Option<SpanOrNever>,
-    is_billed: bool,
+    billed_pools: Vec<String>,
 }
 
 impl TypeDefaults {
@@ -93,7 +128,7 @@ impl TypeDefaults {
     }
 
     fn costs_money(&self, given: &InstanceType) -> bool {
-        self.is_billed || given.price.is_some_and(|price| price > 0.0)
+        self.billed_pools.iter().any(|pool| pool == given.pool()) || given.price.is_some_and(|price| price > 0.0)
     }
 
     /// With the component's `release_idle_after`.
@@ -102,6 +137,7 @@ impl TypeDefaults {
         let to_offering = |given: &InstanceType| {
             let mut labels = given.labels.clone();
             labels.extend(given.arch.iter().map(|arch| (Arch::LABEL.to_owned(), arch.to_string())));
+            let pool = (given.pool() != DEFAULT_POOL).then(|| Extension::text(POOL, given.pool()));
             let is_exempt = idle_limit.is_some() && self.release_idle_after.is_none() && !self.costs_money(given);
             Offering {
                 instance_type: given.name.clone(),
@@ -115,7 +151,7 @@ impl TypeDefaults {
                 max_instances: given.max_instances,
                 tenant: given.tenant.clone(),
                 parameters: to_properties(&given.parameters),
-                extensions: Vec::from_iter(is_exempt.then(|| Extension::flag("keep-idle"))),
+                extensions: is_exempt.then(|| Extension::flag("keep-idle")).into_iter().chain(pool).collect(),
             }
         };
         (types.iter().map(to_offering).collect(), idle_limit.map(Span::millis))

@@ -12,6 +12,7 @@ use super::catalog::Catalog;
 use super::tenants::Tenant;
 use super::{catalog, toml_file};
 use crate::backends::pair::Implementations;
+use crate::backends::providers::kubernetes;
 use crate::backends::providers::sim::behaviour::SimConfig;
 use crate::backends::providers::{ec2, machines, wasm};
 use crate::backends::runtimes::docker;
@@ -19,7 +20,6 @@ use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::ranking::Ranking;
 use crate::model::units::{Size, Span};
 use crate::model::webhook::Webhook;
-use crate::util::http::loopback_address;
 use crate::util::logging::LogConfig;
 
 /// The tables whose `kind` says which other keys they have.
@@ -42,6 +42,7 @@ pub struct ConfigFile {
     pub container: ContainerDefaults,
     pub provider: Option<ProviderConfig>,
     pub runtime: Option<RuntimeConfig>,
+    pub pools: BTreeMap<String, PoolConfig>,
     pub instance_types: Vec<InstanceType>,
     #[serde(deserialize_with = "catalog::path_or_table")]
     pub catalog: Option<Catalog>,
@@ -67,6 +68,16 @@ impl ConfigFile {
     }
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolConfig {
+    /// The higher is launched into first.
+    pub priority: i32,
+    pub max_instances: Option<u32>,
+    pub provider: Option<ProviderConfig>,
+    pub runtime: Option<RuntimeConfig>,
+}
+
 /// What the API identifies itself with, in PEM form.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,25 +100,11 @@ pub enum ProviderConfig {
     Exec(ExecConfig),
     Static(machines::Config),
     Ec2(Box<ec2::Config>),
+    Kubernetes(Box<kubernetes::Config>),
     Wasm(wasm::Config),
     /// Supplied by a program that embeds Berth.
     #[serde(skip)]
     Embedded(Implementations),
-}
-
-impl ProviderConfig {
-    /// Other providers can gain an instance anywhere, at any time.
-    pub(crate) fn is_on_loopback(&self) -> bool {
-        match self {
-            Self::Local(local) => loopback_address(&local.address).is_some(),
-            other => matches!(other, Self::Sim(_)),
-        }
-    }
-
-    /// Whether its instances are slices of this machine, with real containers.
-    pub(crate) fn is_this_machine(&self, runtime: Option<&RuntimeConfig>) -> bool {
-        matches!(self, Self::Local(_) | Self::Sim(_)) && !matches!(runtime, None | Some(RuntimeConfig::Sim {}))
-    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

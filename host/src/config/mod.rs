@@ -7,13 +7,14 @@ pub mod data_dir;
 pub mod file;
 #[cfg(test)]
 mod fuzzing;
+pub mod pools;
 mod settings;
 mod simulation;
 mod tenants;
 mod toml_file;
 
 pub use catalog::{Catalog, keep_matching};
-pub(crate) use component::TypeDefaults;
+pub(crate) use component::{MachineTypes, TypeDefaults};
 pub use settings::{DEFAULT_LISTEN, Settings, machine_memory};
 pub use tenants::Tenant;
 pub use toml_file::read_toml;

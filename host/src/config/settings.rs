@@ -4,31 +4,23 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::file::{
-    ConfigFile, JobDefaults, LocalConfig, ProcessConfig, ProviderConfig, RuntimeConfig, SparkConfig, TlsFiles,
-};
+use super::file::{ConfigFile, JobDefaults, SparkConfig, TlsFiles};
+use super::pools::{Pool, largest_memory, standard_type};
 use super::tenants::Tenant;
-use crate::backends::providers::sim::stock_names;
 use crate::engine::component::{Limits, user_cache_dir};
 use crate::model::fleet::{Fleet, InstanceType};
 use crate::model::names::check_name;
-use crate::model::spec::Arch;
-use crate::model::units::{Resources, STANDARD_RESOURCES, Size};
+use crate::model::pools::DEFAULT_POOL;
+use crate::model::units::{STANDARD_RESOURCES, Size};
 use crate::model::webhook::Webhook;
 use crate::util::files::locate;
 use crate::util::logging::LogConfig;
 
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7410);
 
-/// On a 16 GiB laptop: three or four instances, each with room for two Spark Workers.
-const LOCAL_INSTANCE: Size = Size(4 << 10);
 const DEFAULT_CONTAINER: Size = Size(2 << 10);
-const SIM_INSTANCE: Size = Size(60 << 10);
-
-/// A plugin may spend money, and a typing mistake must not buy thousands.
-pub const PLUGIN_MAX_INSTANCES: u32 = 100;
 
 #[derive(Debug)]
 pub struct Settings {
@@ -48,11 +40,10 @@ pub struct Settings {
     pub owner: Option<String>,
     pub log: LogConfig,
     pub(super) container_memory: Option<Size>,
-    pub provider: ProviderConfig,
-    /// Every instance costs money, whether or not its price is known.
-    pub(super) is_billed: bool,
-    /// `None` when the provider serves both roles.
-    pub runtime: Option<RuntimeConfig>,
+    /// At least one, in falling order of priority.
+    pub pools: Vec<Pool>,
+    /// Whether the file names any. If not, `pool` is a label like any other.
+    pub names_pools: bool,
     pub instance_types: Vec<InstanceType>,
     pub fleet: Fleet,
     pub jobs: JobDefaults,
@@ -80,8 +71,7 @@ impl ConfigFile {
             self.instance_types.is_empty() && self.catalog.is_none(),
             "give either --instance-memory, or [[instance_types]] or a catalog, not both"
         );
-        let resources = Resources::of_memory(memory);
-        self.instance_types.push(InstanceType { name: "standard".to_owned(), resources, ..InstanceType::default() });
+        self.instance_types.push(standard_type(memory));
         Ok(())
     }
 
@@ -98,7 +88,10 @@ impl ConfigFile {
                 .extend(zones.into_iter().map(|zone| InstanceType { zone: Some(zone), ..entry.clone() }));
         }
         if let Some(catalog) = self.catalog.take() {
-            catalog.add_to(&mut self.instance_types, &self.folder)?;
+            let pool = catalog.pool.as_deref().unwrap_or(DEFAULT_POOL);
+            let mut own = self.instance_types.extract_if(.., |entry| entry.pool() == pool).collect();
+            catalog.add_to(&mut own, &self.folder)?;
+            self.instance_types.extend(own);
         }
         Ok(())
     }
@@ -111,73 +104,7 @@ impl ConfigFile {
             ensure!(is_new, "{webhook:?} is listed twice; give one entry all of its events");
         }
         self.expand_instance_types()?;
-        let provider = self.provider.take().unwrap_or_else(|| ProviderConfig::Local(LocalConfig::default()));
-        if matches!(provider, ProviderConfig::Static(_)) {
-            ensure!(
-                self.instance_types.is_empty(),
-                "the static provider has no instance types: give each machine its resources"
-            );
-        } else if self.instance_types.is_empty() {
-            self.set_instance_memory(match provider {
-                ProviderConfig::Local(_) => LOCAL_INSTANCE.min(machine_memory),
-                ProviderConfig::Sim(_) => SIM_INSTANCE,
-                _ => bail!("say what the provider can launch: add [[instance_types]], or --instance-memory"),
-            })?;
-        }
-
-        let mut runtime = self.runtime.take();
-        match &provider {
-            ProviderConfig::Local(_) => {
-                runtime.get_or_insert_with(|| RuntimeConfig::Process(ProcessConfig::default()));
-                for instance_type in &mut self.instance_types {
-                    instance_type.arch.get_or_insert_with(Arch::of_this_machine);
-                }
-                if self.fleet.max_instances.is_none() {
-                    let largest = largest_memory(&self.instance_types)?;
-                    ensure!(
-                        largest <= machine_memory,
-                        "an instance of {largest} does not fit in this machine's {machine_memory}; make it smaller, \
-                         try the sim provider, or set max_instances (--max-instances) to overcommit the machine"
-                    );
-                    self.fleet.max_instances = Some((machine_memory.0 / largest.0).try_into()?);
-                }
-            }
-            ProviderConfig::Sim(sim) => {
-                for key in sim.stock.keys() {
-                    let covers = |InstanceType { name, zone, market, .. }: &InstanceType| {
-                        stock_names(name, zone.as_deref(), market.as_deref()).any(|name| name == *key)
-                    };
-                    ensure!(
-                        self.instance_types.iter().any(covers),
-                        "provider.stock names {key:?}, which is no instance type's TYPE, TYPE/ZONE or TYPE/ZONE/MARKET"
-                    );
-                }
-                for name in sim.measured.keys() {
-                    let is_known = self.instance_types.iter().any(|known| known.name == *name);
-                    ensure!(is_known, "provider.measured names {name:?}, which is not one of the instance types");
-                }
-            }
-            ProviderConfig::Ec2(_) => {
-                ensure!(
-                    self.fleet.max_instances.is_some(),
-                    "the ec2 provider spends money, so it needs a limit: set max_instances under [fleet]"
-                );
-                ensure!(
-                    runtime.is_some(),
-                    "the ec2 provider runs no containers itself: add a [runtime], such as docker"
-                );
-            }
-            ProviderConfig::Static(_) => {
-                ensure!(
-                    runtime.is_some(),
-                    "the static provider runs no containers itself: add a [runtime], such as docker"
-                );
-            }
-            ProviderConfig::Exec(_) | ProviderConfig::Wasm(_) => {
-                _ = self.fleet.max_instances.get_or_insert(PLUGIN_MAX_INSTANCES)
-            }
-            ProviderConfig::Embedded(_) => {}
-        }
+        let (names_pools, pools) = (!self.pools.is_empty(), self.resolve_pools(machine_memory)?);
 
         let data_dir = self.resolved_data_dir()?;
         let defaults = Limits::default();
@@ -200,9 +127,8 @@ impl ConfigFile {
             owner: self.owner,
             log: self.log,
             container_memory: self.container.memory,
-            is_billed: matches!(provider, ProviderConfig::Ec2(_)),
-            provider,
-            runtime,
+            pools,
+            names_pools,
             instance_types: self.instance_types,
             fleet: self.fleet,
             jobs: self.jobs,
@@ -224,7 +150,7 @@ impl ConfigFile {
 impl Settings {
     /// For a group that names no memory. It also checks the instance types, so the provider must have completed them.
     pub fn container_memory(&self) -> Result<Size> {
-        if matches!(self.provider, ProviderConfig::Static(_)) {
+        if self.pools.iter().any(Pool::is_static) {
             // A machine that holds it may be added later.
             return Ok(self.container_memory.unwrap_or(DEFAULT_CONTAINER));
         }
@@ -252,6 +178,31 @@ impl Settings {
         warnings
     }
 
+    /// The kinds of all providers and of all runtimes, such as `static+ec2` and `docker`.
+    pub fn kinds(&self) -> (String, String) {
+        let joined = |kind: fn(&Pool) -> &'static str| {
+            let mut seen = std::collections::BTreeSet::new();
+            self.pools.iter().map(kind).filter(|kind| seen.insert(*kind)).collect::<Vec<_>>().join("+")
+        };
+        (joined(Pool::provider_kind), joined(Pool::runtime_kind))
+    }
+
+    /// Has an error name its pool, if the file names any.
+    pub(crate) fn within<T>(&self, pool: &str, result: Result<T>) -> Result<T> {
+        if self.names_pools { result.with_context(|| format!("pool {pool}")) } else { result }
+    }
+
+    /// As if that pool were the only one, and so `default`.
+    pub(crate) fn of_pool(mut self, name: &str) -> Result<Self> {
+        self.pools.retain(|pool| pool.name == name);
+        let pool = self.pools.first_mut().with_context(|| format!("the configuration has no pool {name}"))?;
+        self.fleet.max_instances = pool.max_instances.take().into_iter().chain(self.fleet.max_instances).min();
+        DEFAULT_POOL.clone_into(&mut pool.name);
+        self.instance_types.retain(|given| given.pool() == name);
+        self.instance_types.iter_mut().for_each(|given| given.pool = None);
+        Ok(Self { names_pools: false, ..self })
+    }
+
     /// The same settings, keeping nothing in the real data directory.
     pub(crate) fn in_scratch_folder(self, folder: &Path) -> Self {
         Self { data_dir: folder.to_owned(), webhooks: Vec::new(), ..self }
@@ -275,20 +226,6 @@ fn origin(text: &str) -> Result<String> {
         .context("ui_url must be a URL without a path, such as https://spark.example")?
         .origin()
         .ascii_serialization())
-}
-
-pub fn largest_memory(instance_types: &[InstanceType]) -> Result<Size> {
-    let mut largest = Size(0);
-    for InstanceType { name, resources, price, .. } in instance_types {
-        ensure!(
-            price.is_none_or(|price| price.is_finite() && price >= 0.0),
-            "the price of instance type {name:?} must be 0 or more"
-        );
-        let memory = resources.memory().filter(|memory| memory.0 > 0);
-        largest = largest
-            .max(memory.with_context(|| format!("instance type {name:?} needs memory, such as memory = \"60GiB\""))?);
-    }
-    Ok(largest)
 }
 
 fn default_data_dir() -> Result<PathBuf> {
@@ -320,7 +257,7 @@ mod tests {
         let settings = resolve("").unwrap();
         assert_eq!(settings.instance_types[0].resources.memory(), Some(Size(4096)));
         assert_eq!((settings.container_memory().unwrap(), settings.fleet.max_instances), (Size(2048), Some(3)));
-        assert!(matches!(settings.runtime, Some(RuntimeConfig::Process(_))) && settings.listen.ip().is_loopback());
+        assert!(settings.pools[0].runtime_kind() == "process" && settings.listen.ip().is_loopback());
     }
 
     #[test]

@@ -5,43 +5,51 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::file::{ConfigFile, ProviderConfig};
+use super::pools::{PLUGIN_MAX_INSTANCES, largest_memory};
 use super::settings::Settings;
 use crate::backends::providers::sim::behaviour::SimConfig;
 use crate::model::fleet::InstanceType;
+use crate::model::pools::DEFAULT_POOL;
 use crate::model::units::Size;
 
 impl ConfigFile {
     /// Puts the `sim` provider in place of any other. The data directory in the result is not to be used.
     pub fn resolve_for_simulation(mut self) -> Result<Settings> {
-        if let Some(ProviderConfig::Static(config)) = &mut self.provider {
-            self.instance_types.extend(config.machines.drain(..).map(InstanceType::from));
-        }
-        let is_billed = matches!(self.provider, Some(ProviderConfig::Ec2(_)));
-        if matches!(self.provider, Some(ProviderConfig::Exec(_) | ProviderConfig::Wasm(_))) {
-            self.fleet.max_instances.get_or_insert(super::settings::PLUGIN_MAX_INSTANCES);
-        }
-        let sim = match self.provider.take() {
-            Some(ProviderConfig::Sim(sim)) => sim,
-            _ => {
+        let names_pools = !self.pools.is_empty();
+        self.gather_pools()?;
+        let mut billed = Vec::new();
+        for (name, pool) in &mut self.pools {
+            match &mut pool.provider {
+                Some(ProviderConfig::Static(config)) => {
+                    let types = config.machines.drain(..).map(InstanceType::from);
+                    self.instance_types.extend(types.map(|given| InstanceType { pool: Some(name.clone()), ..given }));
+                }
+                Some(ProviderConfig::Ec2(_)) => billed.push(name.clone()),
+                Some(ProviderConfig::Exec(_) | ProviderConfig::Wasm(_)) if self.fleet.max_instances.is_none() => {
+                    let limit = if names_pools { &mut pool.max_instances } else { &mut self.fleet.max_instances };
+                    limit.get_or_insert(PLUGIN_MAX_INSTANCES);
+                }
+                _ => {}
+            }
+            pool.runtime = None;
+            if !matches!(pool.provider, Some(ProviderConfig::Sim(_))) {
                 // The sim provider's default type would say nothing about another provider.
                 ensure!(
-                    !self.instance_types.is_empty() || self.catalog.is_some(),
-                    "there are no instance types to simulate: pass --catalog FILE or --instance-memory SIZE, \
-                     or add [[instance_types]] (for the static provider, [[provider.machines]]) to the configuration"
+                    self.instance_types.iter().any(|given| given.pool() == name)
+                        || self.catalog.as_ref().is_some_and(|own| own.pool.as_deref().unwrap_or(DEFAULT_POOL) == name),
+                    "there are no instance types to simulate{}: pass --catalog FILE or --instance-memory SIZE, \
+                     or add [[instance_types]] (for the static provider, [[provider.machines]]) to the configuration",
+                    if names_pools { format!(" in pool {name}") } else { String::new() }
                 );
-                SimConfig::default()
+                pool.provider = Some(ProviderConfig::Sim(SimConfig::default()));
             }
-        };
+        }
         // A trace has no dates.
         self.fleet.quiet_hours.clear();
-        let file = Self {
-            provider: Some(ProviderConfig::Sim(sim)),
-            data_dir: Some(PathBuf::from("/")),
-            runtime: None,
-            ..self
-        };
-        let settings = Settings { is_billed, ..file.resolve(Size(0))? };
-        super::settings::largest_memory(&settings.instance_types).context(
+        let mut settings =
+            Settings { names_pools, ..Self { data_dir: Some(PathBuf::from("/")), ..self }.resolve(Size(0))? };
+        settings.pools.iter_mut().for_each(|pool| pool.is_billed = billed.contains(&pool.name));
+        largest_memory(&settings.instance_types).context(
             "a simulation asks no provider about instance types, so the file or a --catalog must describe them",
         )?;
         Ok(settings)

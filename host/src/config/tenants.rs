@@ -18,6 +18,8 @@ pub struct Tenant {
     pub guarantee: Resources,
     /// For a tenant that has instance types of its own.
     pub use_shared_types: bool,
+    /// The only ones that it may use.
+    pub pools: Option<Vec<String>>,
 
     // What its own tokens are granted. None of it binds an admin.
     pub max_priority: i32,
@@ -41,6 +43,7 @@ impl Default for Tenant {
             quota: Resources::default(),
             guarantee: Resources::default(),
             use_shared_types: false,
+            pools: None,
             max_priority: 0,
             images: Vec::new(),
             mounts: Vec::new(),
@@ -61,7 +64,7 @@ impl Tenant {
             quota: self.quota.to_amounts(),
             guarantee: self.guarantee.to_amounts(),
             use_shared_types: self.use_shared_types,
-            extensions: Vec::new(),
+            extensions: Vec::from_iter(self.pools.as_ref().map(|pools| contract::Extension::texts("pools", pools))),
         }
     }
 }

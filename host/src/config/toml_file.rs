@@ -19,10 +19,12 @@ pub(super) fn read_with_kinds<T: DeserializeOwned>(path: &Path, tagged: &[&str])
 
 pub(super) fn parse<T: DeserializeOwned>(text: &str, tagged: &[&str]) -> Result<T, String> {
     let mut root = DeTable::parse(text).map_err(|error| describe_syntax(text, &error))?;
-    for (key, table) in root.get_mut().iter_mut().filter(|(key, _)| tagged.contains(&key.get_ref().as_ref())) {
-        let line = line_at(text, key.span().start).0;
-        nest_under_kind(table)
-            .ok_or_else(|| format!("line {line}: [{key}] needs the key `kind`, with a value in quotes"))?;
+    nest_tagged(text, root.get_mut(), tagged)?;
+    if let Some(DeValue::Table(pools)) = root.get_mut().get_mut("pools").map(Spanned::get_mut) {
+        for (_, pool) in pools.iter_mut() {
+            let DeValue::Table(pool) = pool.get_mut() else { continue };
+            nest_tagged(text, pool, tagged)?;
+        }
     }
     serde_path_to_error::deserialize(Deserializer::from(root)).map_err(|error| {
         let keys = error.path().iter().filter(|segment| matches!(segment, Segment::Map { .. }));
@@ -31,6 +33,15 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, tagged: &[&str]) -> Result<
         let colon = if keys.is_empty() { "" } else { ": " };
         format!("line {line}: {keys}{colon}{}", in_plain_words(error.inner().message()))
     })
+}
+
+fn nest_tagged(text: &str, parent: &mut DeTable, tagged: &[&str]) -> Result<(), String> {
+    for (key, table) in parent.iter_mut().filter(|(key, _)| tagged.contains(&key.get_ref().as_ref())) {
+        let line = line_at(text, key.span().start).0;
+        nest_under_kind(table)
+            .ok_or_else(|| format!("line {line}: [{key}] needs the key `kind`, with a value in quotes"))?;
+    }
+    Ok(())
 }
 
 /// `{ kind = "sim", .. }` as `{ sim = { .. } }`. With `#[serde(tag)]`, an error inside would lose its line and key.

@@ -1,8 +1,6 @@
 //! Makes the calls that the component asks for. It hands a run its files, and saves what a container has written
 //! before it goes.
 
-use crate::spark::agent;
-use crate::spark::class_archive::ClassArchives;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +16,11 @@ use crate::engine::kernel::Report;
 use crate::model::attachments::Attachments;
 use crate::model::calls::within;
 use crate::model::contract::{CallError, CallResult, ContainerRequest, InstanceRef, property};
-use crate::model::effect::{Action, Answer, Effect};
+use crate::model::effect::{Action, Answer, Booted, Effect};
 use crate::model::names::GROUP_PREFIX;
 use crate::model::output::Output;
+use crate::spark::agent;
+use crate::spark::class_archive::ClassArchives;
 
 pub struct Dispatcher {
     pub backends: Backends,
@@ -41,17 +41,17 @@ impl Dispatcher {
 
     /// The large futures are boxed, or every call in flight would take as much memory as they do.
     async fn perform(&self, action: Action) -> CallResult<Answer> {
-        let backends @ Backends { provider, runtime } = &self.backends;
+        let backends @ Backends { runtime, .. } = &self.backends;
         let done = |()| Answer::Done;
         match action {
-            Action::Launch(request) => provider.launch(request).await.map(Answer::Launched),
+            Action::Launch(request) => backends.launch(request).await.map(Answer::Launched),
             Action::AwaitInstance { id } => backends.boot(&id).await.map(Answer::Booted),
             Action::Terminate { id } => backends.terminate(&id).await.map(done),
-            Action::ListInstances { owner } => provider.list_instances(&owner).await.map(Answer::Listed),
-            Action::Place { instance, container } => Box::pin(self.place(&instance, *container)).await.map(done),
-            Action::AwaitReady { probe, .. } => runtime.await_ready(&probe).await.map(done),
-            Action::CheckLiveness { probe, timeout, .. } => {
-                runtime.check_liveness(&probe, Duration::from_millis(timeout)).await.map(Answer::Checked)
+            Action::ListInstances { owner } => backends.list_all(&owner).await.map(Answer::Listed),
+            Action::Place { instance, container } => Box::pin(self.place(&instance, *container)).await,
+            Action::AwaitReady { instance, probe, .. } => runtime.await_ready(&instance, &probe).await.map(done),
+            Action::CheckLiveness { instance, probe, timeout, .. } => {
+                runtime.check_liveness(&instance, &probe, Duration::from_millis(timeout)).await.map(Answer::Checked)
             }
             Action::Signal { instance, container_id, signal } => {
                 runtime.signal(&instance, &container_id, &signal).await.map(done)
@@ -63,11 +63,12 @@ impl Dispatcher {
         }
     }
 
-    async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
+    async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<Answer> {
         let Attachments { secrets, uploads, mut output } =
             Attachments::take(&mut container.extensions).map_err(CallError::fatal)?;
         let is_driver = agent::deliver(&mut container.env);
-        if self.backends.runtime.checks().uses_local_programs() {
+        let (runtime, id) = (&self.backends.runtime, container.id.clone());
+        if runtime.capabilities_at(&instance.id).checks.uses_local_programs() {
             self.class_archives.deliver(&mut container.env, is_driver);
         }
         let is_run = container.group.starts_with(GROUP_PREFIX);
@@ -76,10 +77,12 @@ impl Dispatcher {
         }
         let files = uploads.iter().map(|(name, digest)| (name.to_string(), self.uploads.path(digest))).collect();
         let options = PlaceOptions { files, log_bytes: if is_run { RUN_OUTPUT_BYTES } else { 0 }, output };
-        let followed = is_run.then(|| container.id.clone());
-        self.backends.runtime.place(instance, container, secrets, options).await?;
-        followed.into_iter().for_each(|id| self.archive.follow(id));
-        Ok(())
+        runtime.place(instance, container, secrets, options).await?;
+        let address = runtime.hooks(&instance.id)?.address_of(&id).await?;
+        if is_run {
+            self.archive.follow(id);
+        }
+        Ok(address.map_or(Answer::Done, |address| Answer::Booted(Booted::at(address))))
     }
 
     async fn unplace(&self, instance: &InstanceRef, container_id: &str) -> CallResult<()> {

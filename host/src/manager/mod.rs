@@ -12,6 +12,7 @@ pub mod logs;
 mod naming;
 pub mod output;
 pub mod pages;
+mod pools;
 pub mod queue;
 pub mod requests;
 pub mod runs;

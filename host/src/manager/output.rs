@@ -36,7 +36,7 @@ impl ClientFolder {
     /// If the runtime's containers can work there.
     pub fn usable_by(&self, runtime: &RuntimeClient) -> Option<&Path> {
         Some(Path::new(&self.path)).filter(|path| {
-            runtime.checks().uses_local_programs()
+            runtime.is_local()
                 && path.is_absolute()
                 && path.is_dir()
                 && (self.identity.is_none() || self.identity == identity(path))

@@ -1,28 +1,19 @@
 //! The requests of runs and jobs, kept for as long as those are, so that they can be run again.
 
-use crate::spark::looks_secret;
-use serde_json::Value;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Manager;
 use super::fingerprint::Fingerprint;
-use super::jobs::JobSpec;
-use super::runs::RunSpec;
 use crate::engine::store::EventReader;
-use crate::model::error::{Error, Unanswered, invalid, refused};
+use crate::model::error::{Error, Unanswered, refused};
+use crate::spark::looks_secret;
 
 const PREFIX: &str = "request/";
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const SWEPT_AT_ONCE: usize = 500;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct KeptRun {
-    pub spec: RunSpec,
-    /// The tenant whose token has uploaded its files.
-    pub uploader: Option<String>,
-}
 
 /// The fact to store with a new run or job. Secrets must not outlast their containers, so a request with any is not kept.
 pub(super) fn fact(kind: &str, name: &str, request: &impl Serialize) -> (String, Option<String>) {
@@ -47,7 +38,7 @@ fn names_secret(value: &Value) -> bool {
     }
 }
 
-async fn find<T: for<'a> Deserialize<'a>>(store: &EventReader, kind: &str, name: &str) -> Result<T, Error> {
+pub(super) async fn find<T: for<'a> Deserialize<'a>>(store: &EventReader, kind: &str, name: &str) -> Result<T, Error> {
     let text = store
         .fact(format!("{PREFIX}{kind}/{name}"))
         .await
@@ -56,32 +47,6 @@ async fn find<T: for<'a> Deserialize<'a>>(store: &EventReader, kind: &str, name:
         let causes = "it seemed to hold secrets, or came from an outside scheduler or an older Berth";
         refused("not-found", format!("the request of {kind} {name} is not kept, since {causes}; submit it anew"))
     })
-}
-
-impl Manager {
-    /// As it is to be submitted under `new_name`.
-    pub(crate) async fn request_of_run(
-        &self,
-        store: &EventReader,
-        name: &str,
-        new_name: Option<String>,
-    ) -> Result<KeptRun, Error> {
-        let tenant = self.caller.own(name, self.handle.run(name).await?)?.tenant;
-        let KeptRun { mut spec, uploader } = find(store, "run", name).await?;
-        let new_name = new_name.map_or_else(|| spec.fresh_name(), Ok).map_err(|error| invalid(error.to_string()))?;
-        if spec.ephemeral.is_some() {
-            // The old name may be in use, or wanted by a schedule's next slot.
-            spec.cluster.clone_from(&new_name);
-        } else if self.handle.cluster(&spec.cluster).await?.is_some_and(|cluster| cluster.tenant != tenant) {
-            return Err(invalid(format!("cluster {} is now another tenant's", spec.cluster)));
-        }
-        Ok(KeptRun { spec: RunSpec { name: Some(new_name), ..spec }, uploader })
-    }
-
-    pub(crate) async fn request_of_job(&self, store: &EventReader, name: &str) -> Result<JobSpec, Error> {
-        let tenant = Some(self.job(name).await?.tenant);
-        Ok(JobSpec { tenant, ..find(store, "job", name).await? })
-    }
 }
 
 /// Until it is dropped.

@@ -3,10 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::clusters::view::Cluster;
-use super::runs::Run;
-use crate::model::names::GROUP_PREFIX;
-use crate::spark::CONNECT;
 use crate::util::sync::lock;
 
 pub(super) const CODE: &str = "no-executor";
@@ -24,21 +20,7 @@ impl Waits {
         lock(&self.0).retain(|cluster, _| is_kept(cluster));
     }
 
-    fn of(&self, cluster: &str, group: &str, state: &str) -> Option<String> {
+    pub(super) fn of(&self, cluster: &str, group: &str, state: &str) -> Option<String> {
         lock(&self.0).get(cluster).filter(|_| state == "running")?.get(group).cloned()
-    }
-
-    pub fn told_of_run(&self, mut run: Run) -> Run {
-        if let Some(cause) = self.of(&run.cluster, &format!("{GROUP_PREFIX}{}", run.name), &run.state) {
-            (run.reason, run.reason_code) = (Some(format!("it {cause}")), Some(CODE.to_owned()));
-        }
-        run
-    }
-
-    pub fn told_of_cluster(&self, mut cluster: Cluster) -> Cluster {
-        if let Some(cause) = self.of(&cluster.name, CONNECT, &cluster.state).filter(|_| cluster.reason.is_none()) {
-            (cluster.reason, cluster.reason_code) = (Some(format!("Spark Connect {cause}")), Some(CODE.to_owned()));
-        }
-        cluster
     }
 }

@@ -1,6 +1,7 @@
 //! What a container is given besides its template's own fields. Each is an extension of the template, which the
 //! component stores and hands back in the container's request.
 
+use super::contract::properties_of;
 use super::contract::{Extension, ExtensionValue, Property, Template, property};
 use super::file_name::Files;
 use super::output::{Leftovers, Output};
@@ -30,12 +31,12 @@ impl Attachments {
     /// Takes them out, since a runtime is not to see them.
     pub fn take(extensions: &mut Vec<Extension>) -> Result<Self, String> {
         let upload = |Property { name, value }: &Property| Ok((name.clone().try_into()?, value.clone().try_into()?));
-        let uploads: Files = properties(extensions, UPLOADS).iter().map(upload).collect::<Result<_, String>>()?;
-        let output = Some(properties(extensions, OUTPUT)).filter(|fields| !fields.is_empty());
+        let uploads: Files = properties_of(extensions, UPLOADS).iter().map(upload).collect::<Result<_, String>>()?;
+        let output = Some(properties_of(extensions, OUTPUT)).filter(|fields| !fields.is_empty());
         let output = output
             .map(|fields| read_output(fields, &uploads).ok_or("the extension `output` is malformed"))
             .transpose()?;
-        let secrets = properties(extensions, SECRET_ENV).to_vec();
+        let secrets = properties_of(extensions, SECRET_ENV).to_vec();
         extensions.retain(|extension| ![SECRET_ENV, UPLOADS, OUTPUT].contains(&&*extension.name));
         Ok(Self { secrets, uploads, output })
     }
@@ -43,14 +44,7 @@ impl Attachments {
 
 impl Template {
     pub(crate) fn secret_env(&self) -> &[Property] {
-        properties(&self.extensions, SECRET_ENV)
-    }
-}
-
-fn properties<'a>(extensions: &'a [Extension], name: &str) -> &'a [Property] {
-    match extensions.iter().find(|extension| extension.name == name) {
-        Some(Extension { value: ExtensionValue::Properties(list), .. }) => list,
-        _ => &[],
+        properties_of(&self.extensions, SECRET_ENV)
     }
 }
 

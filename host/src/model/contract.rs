@@ -91,7 +91,7 @@ impl Extension {
         Self { name: name.to_owned(), value: ExtensionValue::Properties(list.collect()) }
     }
 
-    pub(crate) fn texts(name: &str, texts: &[&str]) -> Self {
+    pub(crate) fn texts(name: &str, texts: &[impl ToString]) -> Self {
         Self { name: name.to_owned(), value: ExtensionValue::Texts(texts.iter().map(ToString::to_string).collect()) }
     }
 
@@ -131,6 +131,15 @@ impl LaunchRequest {
 }
 
 impl ListedInstance {
+    /// The cloud still shows it, and says why it is gone.
+    pub(crate) fn ended(id: String, token: String, cause: String) -> Self {
+        Self { extensions: vec![Extension::text("ended", cause)], ..Self::new(id, token, None) }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.extensions.iter().any(|extension| extension.name == "ended")
+    }
+
     /// With `unreachable`, the cause, the instance takes no new containers and counts as missing.
     pub fn new(id: String, token: String, unreachable: Option<String>) -> Self {
         Self { id, token, unreachable, extensions: Vec::new() }
@@ -190,6 +199,13 @@ pub(crate) fn integer_of(extensions: &[Extension], name: &str) -> Option<u64> {
         ExtensionValue::Integer(value) if extension.name == name => value.try_into().ok(),
         _ => None,
     })
+}
+
+pub(crate) fn properties_of<'a>(extensions: &'a [Extension], name: &str) -> &'a [Property] {
+    match extensions.iter().find(|extension| extension.name == name).map(|extension| &extension.value) {
+        Some(ExtensionValue::Properties(list)) => list,
+        _ => &[],
+    }
 }
 
 pub(crate) fn texts_of<'a>(extensions: &'a [Extension], name: &str) -> &'a [String] {

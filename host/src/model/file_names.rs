@@ -16,3 +16,6 @@ pub const SAVED_LOGS: &str = "logs.db";
 pub const TASK_LOGS: &str = "task-logs.db";
 
 pub const UPLOADS: &str = "uploads";
+
+/// Each pool but `default` keeps its provider's and its runtime's files in a folder here.
+pub const POOLS: &str = "pools";

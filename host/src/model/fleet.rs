@@ -9,6 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::disruption::{DisruptionBudget, QuietHours, Zone};
+use super::pools::DEFAULT_POOL;
 use super::spec::Arch;
 use super::units::{Resources, Span, SpanOrNever};
 
@@ -16,6 +17,8 @@ use super::units::{Resources, Span, SpanOrNever};
 #[serde(deny_unknown_fields)]
 pub struct InstanceType {
     pub name: String,
+    /// Without it, `default`.
+    pub pool: Option<String>,
     pub zone: Option<String>,
     /// Stands for one entry in each of these.
     #[serde(default)]
@@ -38,6 +41,12 @@ pub struct InstanceType {
     pub max_instances: Option<u32>,
     /// Whom it is set aside for.
     pub tenant: Option<String>,
+}
+
+impl InstanceType {
+    pub fn pool(&self) -> &str {
+        self.pool.as_deref().unwrap_or(DEFAULT_POOL)
+    }
 }
 
 #[derive(Debug, Deserialize)]

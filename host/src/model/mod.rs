@@ -14,6 +14,7 @@ pub mod fleet;
 pub mod mask;
 pub mod names;
 pub mod output;
+pub mod pools;
 pub mod ranking;
 pub mod secrets;
 pub mod spec;

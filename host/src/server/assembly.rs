@@ -13,6 +13,7 @@ use crate::config::data_dir::{DataDir, Lock, OWNER, RESTORE};
 use crate::config::{Settings, backends};
 use crate::engine::store::SqliteStore;
 use crate::model::clock::Clock;
+use crate::model::pools::ByPool;
 use crate::spark::SECRET_VARIABLE;
 use crate::util::damage::Damaged;
 use crate::util::random;
@@ -42,11 +43,17 @@ impl Assembly {
         };
         let vault = Arc::new(Vault::open(DataDir(settings.data_dir.clone()).secrets())?);
         let inbox = Inbox::new(vault.clone());
-        let (built, machines) = backends::build(&settings, &owner, clock, &inbox.reporter()).await?;
-        let runtime = RuntimeClient::new(built.runtime, vault.clone(), &[SECRET_VARIABLE]);
-        let backends = Backends { provider: built.provider, runtime };
+        let (mut providers, mut runtimes, mut machines) = (ByPool(Vec::new()), ByPool(Vec::new()), None);
+        for pool in &settings.pools {
+            let built = backends::build(&settings, pool, &owner, clock, &inbox.reporter().of_pool(&pool.name)).await;
+            let (built, own) = settings.within(&pool.name, built)?;
+            providers.0.push((pool.name.clone(), built.provider));
+            runtimes.0.push((pool.name.clone(), built.runtime));
+            machines = machines.or(own);
+        }
+        let backends = Backends { providers, runtime: RuntimeClient::new(runtimes, vault.clone(), &[SECRET_VARIABLE]) };
         if let Some(machines) = &machines {
-            settings.instance_types = machines.instance_types();
+            settings.instance_types = settings.machine_types().with(machines);
             if facts.fact(RESTORE)?.is_some() {
                 machines.doubt_inventory();
             }
@@ -56,7 +63,12 @@ impl Assembly {
 
     /// Once, before anything is launched.
     pub async fn complete_types(&mut self) -> Result<()> {
-        self.backends.provider.complete_types(&mut self.settings.instance_types).await
+        for (pool, provider) in &self.backends.providers.0 {
+            let mut own = self.settings.instance_types.extract_if(.., |given| given.pool() == pool).collect();
+            self.settings.within(pool, provider.complete_types(&mut own).await)?;
+            self.settings.instance_types.extend(own);
+        }
+        Ok(())
     }
 }
 

@@ -30,9 +30,11 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, SetOnce, watch};
 
+use crate::config::Settings;
 use crate::config::data_dir::{DataDir, url_of};
-use crate::config::{Settings, backends};
+use crate::config::pools::Pool;
 use crate::model::names::TOKEN_VARIABLE;
+use crate::model::views::PoolStatus;
 use crate::util::random;
 
 /// How long requests under way get at a stop. Long polls are cut off.
@@ -53,7 +55,16 @@ pub async fn serve(settings: Settings) -> Result<()> {
         None => stored_token(&data_dir)?,
     };
 
-    let (provider_kind, runtime_kind) = backends::kinds(&settings);
+    let (provider_kind, runtime_kind) = settings.kinds();
+    let describe = |pool: &Pool| PoolStatus {
+        name: pool.name.clone(),
+        priority: pool.priority,
+        provider: pool.provider_kind().to_owned(),
+        runtime: pool.runtime_kind().to_owned(),
+        max_instances: pool.max_instances,
+        ..PoolStatus::default()
+    };
+    let pools = settings.pools.iter().map(describe).collect();
     let type_defaults = settings.type_defaults();
     let assembly = Assembly::open(settings, lock).await?;
     let tokens = Tokens::load(&token, assembly.settings.tenants.clone(), &assembly.facts)?.into();
@@ -62,7 +73,6 @@ pub async fn serve(settings: Settings) -> Result<()> {
     running
         .manager
         .runtime
-        .checks()
         .warnings()
         .into_iter()
         .chain(clock.warning())
@@ -71,6 +81,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
         machines: running.machines.clone(),
         config: Mutex::new(running.config.clone()),
         type_defaults,
+        machine_types: running.machine_types.clone(),
+        pools,
         tokens,
         tickets: Default::default(),
         ui_tickets: Default::default(),
@@ -139,7 +151,7 @@ async fn answer_requests(
     let http = tokio::spawn(futures_util::future::join(site.serve(listener), pages.serve(for_pages)));
 
     data_dir.publish_url(&url_of(scheme, address))?;
-    let (provider, runtime) = (api.provider_kind, api.runtime_kind);
+    let (provider, runtime) = (&api.provider_kind, &api.runtime_kind);
     tracing::info!(
         "serving on {scheme}://{address} with provider {provider} and runtime {runtime}; state is in {}",
         data_dir.0.display()

@@ -56,6 +56,14 @@ impl Provider for Pinned {
         self.checked().await?.list_instances(owner).await
     }
 
+    async fn console(&self, id: &str) -> Option<String> {
+        self.provider.console(id).await
+    }
+
+    async fn remove_setup(&self, owner: &str, give_up_at: tokio::time::Instant) -> anyhow::Result<Vec<String>> {
+        self.checked().await.map_err(|error| anyhow::anyhow!(error.message))?.remove_setup(owner, give_up_at).await
+    }
+
     fn watch(&self, reporter: Reporter) {
         self.provider.watch(reporter);
     }

@@ -1,6 +1,5 @@
 //! Restores a manager and starts it, with its background tasks.
 
-use crate::spark::class_archive::ClassArchives;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -9,8 +8,8 @@ use tokio::task::JoinSet;
 use super::assembly::Assembly;
 use super::identity::{self, Purpose};
 use crate::backends::providers::machines::Machines;
-use crate::config::Settings;
 use crate::config::data_dir::{DataDir, Lock};
+use crate::config::{MachineTypes, Settings};
 use crate::engine::component::Program;
 use crate::engine::kernel::Kernel;
 use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
@@ -26,6 +25,7 @@ use crate::manager::uploads::Uploads;
 use crate::manager::{Manager, requests, sampler, vault, webhooks};
 use crate::model::contract::Config;
 use crate::spark::Platform;
+use crate::spark::class_archive::ClassArchives;
 use crate::util::random;
 
 impl Assembly {
@@ -67,7 +67,9 @@ impl Assembly {
         }
         let webhooks = webhooks::load(self.settings.webhooks.clone(), &mut self.facts)?;
         let runtime = self.backends.runtime.clone();
-        self.backends.provider.watch(self.inbox.reporter());
+        for (pool, provider) in &self.backends.providers.0 {
+            provider.watch(self.inbox.reporter().of_pool(pool));
+        }
         let files = DataDir(self.settings.data_dir.clone());
         let uploads = Arc::new(Uploads::new(files.uploads()));
         let archive = LogArchive::new(&files, runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
@@ -83,7 +85,7 @@ impl Assembly {
         });
         let service =
             Service::start(kernel, self.clock, move |effect| dispatcher.clone().dispatch(effect), self.inbox)?;
-        let spark = Platform::new(&self.settings, &config.offerings, runtime.checks().uses_local_programs()).into();
+        let spark = Platform::new(&self.settings, &config.offerings, runtime.is_local()).into();
         let (caller, job_defaults) = (Caller::sole_user(), self.settings.jobs);
         let manager = Manager {
             caller,
@@ -122,6 +124,7 @@ impl Assembly {
             service,
             config,
             machines,
+            machine_types: self.settings.machine_types().into(),
             _tasks: tasks,
             _lock: self.lock,
         })
@@ -139,6 +142,7 @@ pub struct Running {
     /// What the component was started with.
     pub config: Config,
     pub machines: Option<Arc<Machines>>,
+    pub(crate) machine_types: Arc<MachineTypes>,
     /// Background tasks, which end when this is dropped.
     _tasks: JoinSet<()>,
     _lock: Lock,

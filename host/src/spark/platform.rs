@@ -12,7 +12,7 @@ use super::state::SparkState;
 use super::tables;
 use crate::config::Settings;
 use crate::config::data_dir::DataDir;
-use crate::config::file::RuntimeConfig;
+use crate::config::pools::Pool;
 use crate::model::contract::Offering;
 use crate::model::file_name::Files;
 use crate::model::names::check_name;
@@ -47,18 +47,19 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(settings: &Settings, offerings: &[Offering], is_local: bool) -> Self {
-        let options = match &settings.runtime {
-            Some(RuntimeConfig::Docker(docker)) => {
-                vec![("image", docker.spark_image().unwrap_or(IMAGE)), ("java_options", JAVA_OPTIONS)]
-            }
-            _ => Vec::new(),
+        let options = match settings.pools.iter().find_map(Pool::spark_image).filter(|_| !is_local) {
+            Some(image) => vec![("image", image.unwrap_or(IMAGE)), ("java_options", JAVA_OPTIONS)],
+            None => Vec::new(),
         };
         Self {
             options: options.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             has_steady_types: has_steady_types(offerings.iter().map(|offering| offering.market.as_deref())),
             is_local,
-            is_on_loopback: settings.provider.is_on_loopback(),
-            is_own_runtime: matches!(settings.runtime, Some(RuntimeConfig::Docker(_) | RuntimeConfig::Process(_))),
+            is_on_loopback: settings.pools.iter().all(Pool::is_on_loopback),
+            is_own_runtime: settings
+                .pools
+                .iter()
+                .all(|pool| matches!(pool.runtime_kind(), "docker" | "kubernetes" | "process")),
             conf: tables::configured(&settings.spark),
             tables: DataDir(settings.data_dir.clone()).tables(),
             history_idle: settings.spark.history_idle.map_or(HISTORY_IDLE, |span| span.0),

@@ -1,10 +1,10 @@
 //! Where tables and their catalogue are kept, so that they outlast an application.
 
-use crate::model::contract::DEFAULT_TENANT;
 use std::path::{Path, PathBuf};
 
 use super::conf::Conf;
 use crate::config::file::{Metastore, SparkConfig};
+use crate::model::contract::DEFAULT_TENANT;
 
 const CATALOGUE: &str = "spark.sql.catalogImplementation";
 const WAREHOUSE: &str = "spark.sql.warehouse.dir";

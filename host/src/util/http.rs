@@ -1,8 +1,18 @@
 //! HTTP clients, all on one TLS stack.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
 use reqwest::ClientBuilder;
+use tokio::net::TcpStream;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn connect_to(socket: (&str, u16)) -> std::io::Result<TcpStream> {
+    let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(socket)).await??;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
 
 /// A host as it stands in a URL or before a port, where an IPv6 address needs brackets.
 pub fn bracketed(host: &str) -> String {

@@ -22,7 +22,7 @@ use berth_host::internals::sim::Cloud;
 use berth_host::internals::units::Size;
 pub use disk::{Disk, DiskMode};
 pub use elastic::{load, run_spec, workload};
-pub use network::{Fate, Network, method};
+pub use network::{Fate, Network, method, take_pool};
 pub use scheduling::{assignment, framework, job_spec, transaction};
 use serde_json::{Value, json};
 

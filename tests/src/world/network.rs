@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use berth_host::internals::contract::{CallError, CallResult, CheckResult, Exit, Millis, amount_of};
+use berth_host::internals::contract::{CallError, CallResult, CheckResult, Exit, ExtensionValue, Millis, amount_of};
 use berth_host::internals::effect::{Action, Answer, Booted, Effect};
 use berth_host::internals::engine::Report;
 use berth_host::internals::sim::Cloud;
@@ -68,6 +68,26 @@ fn addressee(action: &Action) -> Option<&String> {
     }
 }
 
+/// Leaves the action as that pool's provider or runtime gets it. `None` for the pool `default`.
+pub fn take_pool(action: &mut Action) -> Option<String> {
+    let id = match action {
+        Action::Launch(request) => {
+            let ExtensionValue::Text(pool) = request.extensions.pop()?.value else { return None };
+            return Some(pool);
+        }
+        Action::AwaitInstance { id } | Action::Terminate { id } | Action::ListInstances { owner: id } => id,
+        Action::Place { instance, .. }
+        | Action::AwaitReady { instance, .. }
+        | Action::CheckLiveness { instance, .. }
+        | Action::Signal { instance, .. }
+        | Action::Unplace { instance, .. }
+        | Action::Inspect { instance, .. } => &mut instance.id,
+    };
+    let (pool, own) = id.split_once(':').map(|(pool, own)| (pool.to_owned(), own.to_owned()))?;
+    *id = own;
+    Some(pool)
+}
+
 enum Message {
     Call(Box<(Effect, Fate)>),
     Answer(Report),
@@ -75,6 +95,8 @@ enum Message {
 
 #[derive(Default)]
 pub struct Network {
+    /// The clouds of the pools other than `default`.
+    pub pools: BTreeMap<String, Cloud>,
     /// By when they arrive, and then in the order they were sent.
     in_transit: BTreeMap<(Millis, u64), Message>,
     sent: u64,
@@ -128,17 +150,21 @@ impl Network {
     pub fn deliver(&mut self, now: Millis, cloud: &mut Cloud) -> Vec<Report> {
         let mut reports = Vec::new();
         while let Some(entry) = self.in_transit.first_entry().filter(|entry| entry.key().0 <= now) {
-            let (effect, fate) = match entry.remove() {
+            let (mut effect, fate) = match entry.remove() {
                 Message::Call(call) => *call,
                 Message::Answer(report) => {
                     reports.push(report);
                     continue;
                 }
             };
+            let (sent, pool) = (effect.clone(), take_pool(&mut effect.action));
+            let mut pools = std::mem::take(&mut self.pools);
+            let cloud = pool.as_ref().map_or(&mut *cloud, |pool| pools.get_mut(pool).unwrap());
             if let (Action::AwaitInstance { id }, None) = (&effect.action, &fate.refusal)
                 && let Some(ready_at) = cloud.find(id).ok().map(|instance| instance.ready_at).filter(|at| *at > now)
             {
-                self.schedule(ready_at, Message::Call(Box::new((effect, fate))));
+                self.schedule(ready_at, Message::Call(Box::new((sent, fate))));
+                self.pools = pools;
                 continue;
             }
             let doomed = match &effect.action {
@@ -150,13 +176,21 @@ impl Network {
                 }
                 _ => None,
             };
-            let result = fate.refusal.map_or_else(|| self.perform(now, cloud, effect.action), Err);
+            let mut result = fate.refusal.map_or_else(|| self.perform(now, cloud, effect.action), Err);
+            match (&pool, &mut result) {
+                (Some(pool), Ok(Answer::Launched(ids))) => ids.iter_mut().for_each(|id| *id = format!("{pool}:{id}")),
+                (Some(pool), Ok(Answer::Listed(all))) => {
+                    all.iter_mut().for_each(|one| one.id = format!("{pool}:{}", one.id))
+                }
+                _ => {}
+            }
             if let Some((instance, container_id)) = doomed.filter(|_| result.is_ok()) {
                 cloud.exit(&instance, &container_id, 1);
                 self.mishaps.insert(instance);
                 let exit = Exit { code: Some(1), log_tail: "no space left".to_owned(), extensions: Vec::new() };
                 self.push(now + fate.back + 100, Report::Exit { container_id, exit });
             }
+            self.pools = pools;
             if !fate.loses_answer {
                 self.push(now + fate.back, Report::Outcome { call: effect.call.id, result });
             }

@@ -9,5 +9,6 @@ mod fuzzing;
 mod host_side;
 mod library;
 mod memory;
+mod pools;
 mod scale;
 mod upgrades;

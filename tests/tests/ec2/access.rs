@@ -63,7 +63,7 @@ fn the_example_runs_on_signed_requests_and_its_policys_actions() {
     assert!(!refusal.contains("a-wrong-secret"));
 
     berth.write("credentials", &keys(&secret));
-    berth.serve().run(&["up", "etl", "--spark", "--workers", "2", "--memory", "14g", "--timeout", "2m"]);
+    berth.serve().run(&["up", "etl", "--spark", "--workers", "2", "--memory", "2g", "--timeout", "2m"]);
     eventually("the queue to be read", || berth.server_log().contains("they are deleted").then_some(()));
     assert!(!berth.server_log().contains(&secret) && !berth.server_log().contains("cannot use interruption_queue"));
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use crate::moto::{self, texts};
@@ -23,6 +24,8 @@ pub struct Cloud {
     /// A launch takes effect, and is never answered.
     pub swallows_replies: bool,
     pub is_down: bool,
+    /// New instances show as terminated, for this reason.
+    pub ends_boots: Option<&'static str>,
     pub one_reservation_a_page: bool,
     /// By action, how many of the next calls are throttled.
     pub throttles: BTreeMap<&'static str, u32>,
@@ -67,10 +70,22 @@ impl Proxy {
 }
 
 async fn handle(State(shared): State<Arc<Shared>>, body: String) -> (StatusCode, String) {
+    if let Ok(query) = serde_json::from_str::<Value>(&body) {
+        return (StatusCode::OK, prices_and_quotas(&query).to_string());
+    }
     let fields = form_urlencoded::parse(body.as_bytes()).into_owned().collect();
     // In a task of its own, since a cloud carries on when its caller dies.
     let (status, body) = tokio::spawn(async move { shared.answer(fields).await }).await.unwrap();
     (StatusCode::from_u16(status).unwrap(), body)
+}
+
+/// moto has no prices, and none of these quotas.
+fn prices_and_quotas(query: &Value) -> Value {
+    if query["QuotaCode"] == "L-1216C47A" {
+        return json!({"Quota": {"Value": 8.0}});
+    }
+    let terms = json!({"OnDemand": {"A.B": {"priceDimensions": {"A.B.C": {"pricePerUnit": {"USD": "0.0960000000"}}}}}});
+    json!({"PriceList": [json!({"terms": terms}).to_string()]})
 }
 
 impl Shared {
@@ -88,6 +103,8 @@ impl Shared {
                 let reply = self.launch(fields).await;
                 if swallows { std::future::pending().await } else { reply }
             }
+            // "Kernel panic"
+            "GetConsoleOutput" => (200, "<Response><output>S2VybmVsIHBhbmlj</output></Response>".to_owned()),
             "DescribeInstances" => self.describe(fields).await,
             _ => self.forward(&fields).await,
         }
@@ -146,6 +163,11 @@ impl Shared {
             fields.insert("MaxResults".to_owned(), "1".to_owned());
         }
         let (status, body) = self.forward(&fields).await;
+        if let Some(reason) = self.cloud().ends_boots {
+            let ended = format!("<stateReason><message>{reason}</message></stateReason><instanceState>");
+            let body = body.replace("stateReason>", "unread>").replace("<instanceState>", &ended);
+            return (status, body.replace("<name>running<", "<name>terminated<"));
+        }
         (status, if self.cloud().booting { body.replace("<name>running<", "<name>pending<") } else { body })
     }
 

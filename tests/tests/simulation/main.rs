@@ -12,6 +12,7 @@ mod elasticity;
 mod faults;
 mod moves;
 mod placement;
+mod pools;
 mod seeds;
 mod tenants;
 mod workload;

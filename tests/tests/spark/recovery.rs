@@ -1,7 +1,6 @@
 //! A cluster through the death of Berth, and of its Master.
 
 use berth_tests::sandbox::{assert_contains, send_signal};
-
 use rustix::process::Signal;
 
 use crate::rig::{Job, SUMS, master_page, printed, query, up, wait_until, with_spark};

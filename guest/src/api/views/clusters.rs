@@ -3,6 +3,7 @@
 use super::{containers, groups};
 use crate::base::{ContainerId, Name};
 use crate::controllers::Billing;
+use crate::model::extensions;
 use crate::model::wit::{ClusterStatus, Exit, GroupStatus};
 use crate::model::{WorkloadKind, class_of, to_properties, wit};
 use crate::scheduler::explain::clusters::cluster_reason;
@@ -50,11 +51,12 @@ pub fn cluster_status(state: &State, billing: &Billing, name: &str) -> Option<Cl
         cause: death.cause,
         exit: Exit { code: death.exit_code, log_tail: death.log_tail, extensions: Vec::new() },
     });
+    let held_to = state.zone_of(&name);
     Some(ClusterStatus {
         price: billing.rate_of(state, &name),
         tenant: cluster.settings.tenant.to_string(),
         priority: cluster.settings.priority,
-        zone: state.zone_of(&name).map(|zone| zone.to_string()),
+        zone: held_to.as_ref().and_then(|zone| zone.name.as_deref()).map(str::to_owned),
         name: name.to_string(),
         state: state.cluster_state(&name).to_owned(),
         reason: cluster_reason(state, &name),
@@ -62,6 +64,6 @@ pub fn cluster_status(state: &State, billing: &Billing, name: &str) -> Option<Cl
         groups: groups.collect(),
         last_death,
         annotations: to_properties(cluster.settings.annotations.clone()),
-        extensions: Vec::new(),
+        extensions: extensions::of_pool(held_to.as_ref().and_then(|zone| zone.pool.as_deref())),
     })
 }

@@ -2,8 +2,8 @@
 
 use crate::base::{InstanceId, counted};
 use crate::controllers::{Billing, restore};
-use crate::model::wit::{FleetStatus, InstanceStatus, Refusal};
-use crate::model::{refusal, to_properties};
+use crate::model::wit::{Extension, FleetStatus, InstanceStatus, Refusal};
+use crate::model::{extensions, refusal, to_properties};
 use crate::scheduler::explain::instances;
 use crate::state::State;
 
@@ -19,11 +19,39 @@ pub fn fleet_status(state: &State, billing: &Billing) -> FleetStatus {
         ready_instances: state.ready_instances().len() as u32,
         containers: state.containers().len() as u32,
         max_instances: state.config().max_instances,
-        orphans: state.listings().orphans.iter().cloned().collect(),
-        listing_error: state.listings().listing_error.clone(),
+        orphans: state.listings().pools.iter().flat_map(|pool| &pool.orphans).cloned().collect(),
+        listing_error: listing_error(state),
         warnings: halts.map(|reason| reason.message).chain(blind).chain(restore::restore_warnings(state)).collect(),
-        extensions: Vec::new(),
+        extensions: pool_figures(state),
     }
+}
+
+fn listing_error(state: &State) -> Option<String> {
+    let errors = state.config().pools.iter().zip(&state.listings().pools).filter_map(|(pool, listings)| {
+        let whose = if state.config().has_pools() { format!("in pool {}, ", pool.name) } else { String::new() };
+        Some(whose + listings.error.as_ref()?)
+    });
+    errors.reduce(|all, next| format!("{all}; {next}"))
+}
+
+fn pool_figures(state: &State) -> Vec<Extension> {
+    let config = state.config();
+    let mut prices = vec![0; config.pools.len()];
+    for ((key, _), category) in state.counts().categories.iter().filter(|((_, name), _)| *name != "requested") {
+        let price = config.offering_of(key).and_then(|offering| config.offerings[offering].price).unwrap_or(0);
+        prices[config.pool_of(key)] += price * u64::from(state.ledger().sum(*category).count);
+    }
+    let by_pool = |name, figure: &dyn Fn(usize) -> Option<String>| {
+        let figures =
+            config.pools.iter().enumerate().filter_map(|(index, pool)| Some((pool.name.to_string(), figure(index)?)));
+        extensions::of_properties(name, figures.collect())
+    };
+    let figures = [
+        by_pool("pool-instances", &|pool| Some(state.instances_in(pool).to_string())),
+        by_pool("pool-prices", &|pool| Some(prices[pool].to_string())),
+        by_pool("pool-errors", &|pool| state.listings().pools[pool].error.clone()),
+    ];
+    figures.into_iter().flatten().collect()
 }
 
 pub fn instance_page(state: &State, after: Option<&str>, limit: usize) -> Result<Vec<InstanceStatus>, Refusal> {
@@ -52,6 +80,6 @@ pub fn instance_status(state: &State, id: InstanceId) -> InstanceStatus {
         capacity: state.ledger().info(id).map(|info| info.capacity.to_amounts()).unwrap_or_default(),
         used: state.ledger().used(id).to_amounts(),
         containers: state.ledger().count_claims(id) as u32,
-        extensions: Vec::new(),
+        extensions: extensions::of_pool(instance.key.pool.as_deref()),
     }
 }

@@ -96,6 +96,8 @@ pub fn sizing_evidence(state: &State, tenant: Option<&str>) -> Result<SizingEvid
     let uses_shared = state.config().tenants.of(&asker).partition.as_ref().is_none_or(|own| own.uses_shared);
     let open =
         state.config().offerings.iter().filter(|one| one.tenant.as_ref().map_or(uses_shared, |owner| *owner == asker));
+    let pools = &state.config().tenants.of(&asker).pools;
+    let open = open.filter(|one| pools.as_ref().is_none_or(|pools| pools.contains(one.key.pool_name())));
     Ok(SizingEvidence { trials, catalog: open.map(|one| as_offered(state, one)).collect(), extensions: Vec::new() })
 }
 

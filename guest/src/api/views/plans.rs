@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::Name;
+use crate::model::extensions;
 use crate::model::wit::{Extension, ExtensionValue, Plan, PlannedLaunch, Property, Share};
 use crate::model::{Config, Groups, Objective, Offering, wit};
 use crate::scheduler::{Bind, Forecast, Proposal};
@@ -35,7 +36,7 @@ pub fn describe(state: &State, groups: &Groups, Forecast { proposal, kept, waiti
                 .into_iter()
                 .map(|(group, count)| Share { group: group.to_string(), count })
                 .collect(),
-            extensions: Vec::new(),
+            extensions: extensions::of_pool(key.pool.as_deref()),
         }
     };
     let (waiting_containers, reason) = waiting.unzip();

@@ -88,7 +88,7 @@ fn await_probe(state: &State, container: &Container, probe: &Probe) -> Option<Re
 
 fn aim_probe(state: &State, container: &Container, probe: &Probe) -> Option<(InstanceRef, wit::Probe)> {
     let instance = state.instance_ref(container.instance)?;
-    let own = variables_of(state, container, &instance.address);
+    let own = variables_of(state, container, container.address.as_deref().unwrap_or(&instance.address));
     let fill = |text: &String| variables::fill(text, &own);
     let probe =
         wit::Probe { url: fill(&probe.url), contains: probe.contains.as_ref().map(fill), extensions: Vec::new() };

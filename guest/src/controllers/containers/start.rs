@@ -3,12 +3,13 @@
 use super::pressure;
 use crate::base::{ContainerId, Name};
 use crate::controllers::history::observations;
-use crate::controllers::{applier, run_costs};
+use crate::controllers::stopping::pods;
+use crate::controllers::{applier, availability, run_costs};
 use crate::model::{Ask, Resources, WORKLOAD};
 use crate::scheduler::{Fit, Sampler, devices, moves};
 use crate::state::{
-    Choice, Container, ContainerChange, ContainerState, JobChange, Leader, Operation, PortNumbers, RunChange, State,
-    TaskAttempt, Work, task_key,
+    Choice, Container, ContainerChange, ContainerState, JobChange, Leader, Operation, Phase, PortNumbers, RunChange,
+    State, TaskAttempt, Work, task_key,
 };
 
 /// Ports come free without any sign, and running out of them is rare, so a timer will do.
@@ -43,6 +44,9 @@ pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
         }
         return;
     }
+    if may_lose_its_pool(state, container) {
+        return state.wake_at(Work::Container(id), state.now() + PORT_RETRY_MS / 4);
+    }
     if state.is_placing_enough(container) {
         return state.wait_for_placing(id);
     }
@@ -53,6 +57,17 @@ pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
         Some(pod) => start(state, pod, leader.flatten(), &ask.size),
         None => state.wake_at(Work::Container(id), state.now() + PORT_RETRY_MS),
     }
+}
+
+/// A cluster can leave a pool that has no room for a run's Workers only while that run has not started.
+fn may_lose_its_pool(state: &State, container: &Container) -> bool {
+    let cluster = &state.clusters()[&container.cluster];
+    let needed = cluster.groups[&container.group].needs.as_ref();
+    needed.filter(|_| state.config().has_pools() && cluster.phase == Phase::Starting).is_some_and(|group| {
+        let members = state.index(&container.cluster).members(group);
+        let is_wanted = cluster.groups.get(group).is_some_and(|group| group.count > 0);
+        is_wanted && members.running.is_empty() && members.starting.len() == members.placing
+    })
 }
 
 /// The instance's address, once the pod's back-off is over and its capacity and devices are free.
@@ -158,6 +173,22 @@ pub fn placed(state: &mut State, id: ContainerId) {
     } else {
         became_ready(state, id);
     }
+}
+
+/// The runtime has a scheduler of its own, which has turned the container away. That is no failure of its group's.
+pub fn found_no_room(state: &mut State, id: ContainerId, cause: String) {
+    let container = &state.containers()[&id];
+    let (cluster, instance, name) = (container.cluster.clone(), container.instance, container.name.clone());
+    if container.state == ContainerState::Placing {
+        if let Some(run) = container.role.run().cloned() {
+            state.change_run(&run, RunChange::Unstarted);
+        }
+        state.log_event("no-capacity", Some(&cluster), format!("there is no room for container {name}: {cause}"));
+        availability::note_refusal(state, instance, cause);
+        pods::stop(state, id);
+        state.requeue(&cluster);
+    }
+    state.wake(Work::Container(id));
 }
 
 pub fn became_ready(state: &mut State, id: ContainerId) {

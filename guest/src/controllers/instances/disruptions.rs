@@ -33,8 +33,9 @@ pub fn undrain(state: &mut State, id: &str) -> Result<(), Refusal> {
 }
 
 pub fn release(state: &mut State, id: &str, drain: bool) -> Result<(), Refusal> {
-    if state.listings_mut().orphans.remove(id) && !state.provider_ids().contains_key(id) {
-        state.add_orphan_to_terminate(id);
+    let pool = state.listings_mut().pools.iter_mut().position(|pool| pool.orphans.remove(id));
+    if let Some(pool) = pool.filter(|_| !state.provider_ids().contains_key(id)) {
+        state.add_orphan_to_terminate(pool, id);
         state.log_event("instance-released", None, format!("terminating orphan {id}, on an operator's word"));
         return Ok(());
     }

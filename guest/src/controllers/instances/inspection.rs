@@ -45,16 +45,21 @@ pub fn inspect_failed(state: &mut State, instance: InstanceId, attempt: &Attempt
     }
 }
 
-/// Replaces an instance that the provider lists and that answers nothing. When most of the fleet is silent, the fault is
+/// Replaces an instance that the provider lists and that answers nothing. When most of its pool is silent, the fault is
 /// more likely on the way there. Then nothing is replaced, and every count starts again.
 fn note_silence(state: &mut State, id: InstanceId, listing: &Attempt) {
-    let (now, awake_since, ready) = (state.now(), state.awake_since(), state.ready_instances().len());
-    let (grace, listings) = (state.config().missing_grace, state.listings_mut());
-    let since = *listings.silent_since.entry(id).or_insert(now);
-    if listings.silent_since.len() * 2 > ready {
-        listings.outage_at = now;
+    let (now, pool, grace) = (state.now(), state.pool_of(id), state.config().missing_grace);
+    let since = *state.listings_mut().silent_since.entry(id).or_insert(now);
+    let (mut silent, mut ready) = (state.listings().silent_since.len(), state.ready_instances().len());
+    if state.config().has_pools() {
+        silent = state.listings().silent_since.keys().filter(|id| state.pool_of(**id) == pool).count();
+        ready = state.ready_instances().iter().filter(|id| state.pool_of(*id) == pool).count();
     }
-    let since = since.max(listings.outage_at).max(awake_since);
+    if silent * 2 > ready {
+        state.listings_mut().pools[pool].outage_at = now;
+    }
+    let listings = state.listings();
+    let since = since.max(listings.pools[pool].outage_at).max(state.awake_since());
     // A large fleet takes long to list, so the others must be known to have answered meanwhile.
     if listing.at >= since + grace && listings.answer_at >= since + grace / 2 {
         lifecycle::lose(
@@ -140,7 +145,8 @@ fn note_strays(state: &mut State, id: InstanceId, listed: Vec<ListedContainer>) 
 fn verify(state: &mut State, id: InstanceId) {
     let instance = &state.instances()[&id];
     // A runtime may list nothing, and not fail, for an instance that has been given back since.
-    if instance.is_unchecked && state.listings().has_listed && instance.missing_since.is_none() {
+    if instance.is_unchecked && state.listings().pools[state.pool_of(id)].has_listed && instance.missing_since.is_none()
+    {
         state.change_instance(id, InstanceChange::Checked);
         for container in state.ledger().containers_on(id) {
             state.wake(Work::Cluster(state.containers()[&container].cluster.clone()));

@@ -1,11 +1,15 @@
 //! One launch per need, across any crash.
 
 use super::failing;
-use crate::base::{LaunchId, counted, describe_duration};
+use crate::base::{LaunchId, Millis, counted, describe_duration};
 use crate::controllers::availability;
-use crate::model::to_properties;
 use crate::model::wit::{ErrorKind, LaunchRequest};
-use crate::state::{Launch, LaunchChange, Operation, State};
+use crate::model::{extensions, to_properties};
+use crate::scheduler::catalog;
+use crate::state::{Launch, LaunchChange, Operation, Phase, State};
+
+/// How long work waits for a pool that does not launch, if another would.
+const PATIENCE: Millis = 15_000;
 
 /// Asks for the launches that this `advance` has made.
 pub fn order(state: &mut State) {
@@ -55,7 +59,7 @@ pub fn request(state: &mut State, id: LaunchId) -> Option<LaunchRequest> {
         market: launch.key.market.as_deref().map(str::to_owned),
         count: launch.count,
         parameters: to_properties(launch.parameters.clone()),
-        extensions: Vec::new(),
+        extensions: extensions::of_pool(launch.key.pool.as_deref()),
     })
 }
 
@@ -69,10 +73,13 @@ pub fn launched(state: &mut State, id: LaunchId, provider_ids: Vec<String>) {
     fell_short(state, id, format!("the provider had only {granted} of the {} asked for", launch.count));
 }
 
-pub fn failed(state: &mut State, id: LaunchId, kind: ErrorKind, message: String) {
+pub fn failed(state: &mut State, id: LaunchId, kind: ErrorKind, message: String, retry_after: Millis) {
     match kind {
-        ErrorKind::Throttled => {}
-        ErrorKind::Unknown | ErrorKind::NotFound => state.launch_transient(id).in_doubt = true,
+        ErrorKind::Throttled => go_round(state, id, message, retry_after),
+        ErrorKind::Unknown | ErrorKind::NotFound => {
+            state.launch_transient(id).in_doubt = true;
+            go_round(state, id, message, 0)
+        }
         ErrorKind::NoCapacity => fell_short(state, id, message),
         ErrorKind::Fatal => {
             let launch = &state.launches()[&id];
@@ -80,6 +87,32 @@ pub fn failed(state: &mut State, id: LaunchId, kind: ErrorKind, message: String)
             let failure = format!("cannot launch instances of type {}: {message}", launch.key);
             failing::fail_new_clusters_on(state, &slots, false, &failure);
             if in_doubt { give_up(state, id, message) } else { fell_short(state, id, message) }
+        }
+    }
+}
+
+/// Leaves a launch that would keep its containers waiting for too long, if they can go to another pool.
+fn go_round(state: &mut State, id: LaunchId, cause: String, retry_after: Millis) {
+    let (launch, catalog) = (&state.launches()[&id], catalog::catalog(state));
+    let (pool, retry_at) = (state.config().pool_of(&launch.key), state.now().saturating_add(retry_after));
+    if !state.config().has_pools() || launch.transient.trying_since.is_none_or(|since| retry_at < since + PATIENCE) {
+        return;
+    }
+    let waiting: Vec<_> = launch.slots.iter().flat_map(|slot| state.ledger().bound_to(*slot)).collect();
+    let has_way_round = waiting.first().map(|id| &state.containers()[id]).is_some_and(|container| {
+        let (cluster, mut ask) = (&state.clusters()[&container.cluster], state.ask_of(container));
+        ask.constraints.scope.zone = None;
+        let is_open = |(other, _): (usize, u32)| catalog.offerings[other].pool != pool && catalog.launchable(other) > 0;
+        (cluster.settings.multi_pool || cluster.phase == Phase::Starting) && catalog.holding(&ask).any(is_open)
+    });
+    let in_doubt = launch.transient.in_doubt;
+    availability::avoid_pool(state, pool, retry_at + 4 * PATIENCE);
+    match (has_way_round, in_doubt) {
+        (false, _) => {}
+        (true, false) => fell_short(state, id, cause),
+        (true, true) => {
+            give_up(state, id, cause);
+            waiting.into_iter().for_each(|container| state.unbind(container));
         }
     }
 }

@@ -21,6 +21,14 @@ pub fn boot_refused(state: &mut State, id: InstanceId, message: &str) {
     boot_failed(state, id, message);
 }
 
+/// The cloud has turned out to lack the capacity, which says nothing against the type's settings.
+pub fn withdrawn(state: &mut State, id: InstanceId, cause: String) {
+    let (key, label) = (state.instances()[&id].key.clone(), state.instances()[&id].label(id));
+    state.log_event("launch-failed", None, format!("did not get instance {label} of type {key}: {cause}"));
+    terminate(state, id, &cause);
+    availability::back_off(state, &key, cause);
+}
+
 /// A restored instance may have booted long ago, and be at work. It is only closed, and awaited further.
 pub fn boot_failed(state: &mut State, id: InstanceId, cause: &str) {
     if state.instances()[&id].is_unchecked {

@@ -22,10 +22,12 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
             let (since, limit) = (instance.since, state.config().boot_timeout);
             state.call(Operation::AwaitInstance(id));
             if state.has_timed_out(since, limit, Work::Instance(id)) {
+                let trouble = state.operations().trouble(&Operation::AwaitInstance(id), state.now());
+                let trouble = trouble.map(|trouble| format!(" ({trouble})")).unwrap_or_default();
                 lifecycle::boot_failed(
                     state,
                     id,
-                    &format!("it did not boot within boot_timeout = {}", describe_duration(limit)),
+                    &format!("it did not boot within boot_timeout = {}{trouble}", describe_duration(limit)),
                 );
             }
         }

@@ -4,6 +4,8 @@
 //! Both come after scheduling. So an instance that a waiting cluster can use is never given up first, and clusters have
 //! first call on `max_instances`.
 
+use std::cmp::Reverse;
+
 use super::lifecycle;
 use crate::base::{Budget, InstanceId, describe_duration};
 use crate::controllers::applier;
@@ -61,7 +63,8 @@ pub fn reconcile_warm_pool(state: &mut State, budget: &mut Budget) -> bool {
     }
     let suits = |offering: &usize| catalog.offerings[*offering].can_be_warm && catalog.stock.available(*offering) > 0;
     (0..catalog.offerings.len())
-        .find(suits)
+        .filter(suits)
+        .min_by_key(|offering| Reverse(catalog.offerings[*offering].pool_rank))
         .is_some_and(|offering| applier::apply(state, Proposal::launch_one(offering)))
 }
 

@@ -173,7 +173,11 @@ impl Provisioner {
 fn leave_sold_out_zone(state: &mut State, name: &Name) {
     let Some(zone) = zones::zone_to_leave(state, name) else { return };
     state.index(name).all.clone().iter().for_each(|id| pods::stop(state, id));
-    state.log_event("zone-left", Some(name), format!("cluster {name} leaves zone {zone}, which has sold out"));
+    state.log_event(
+        "zone-left",
+        Some(name),
+        format!("cluster {name} leaves {} {zone}, which has sold out", zone.kind()),
+    );
     state.cluster_transient(name).zones_left.push(zone);
     state.revise(name);
 }

@@ -19,7 +19,9 @@ const MOST_BYTES_PER_TENANT: usize = 256 << 20;
 pub fn check_cluster(state: &State, spec: ClusterSpec, replace: bool) -> Result<CheckedSpec, Refusal> {
     check_name("cluster", &spec.name)?;
     refuse_reserved_cluster_name(&spec.name)?;
-    extensions::refuse_any(&spec.extensions)?;
+    let mut rest = spec.extensions;
+    let multi_pool = extensions::take_flag(&mut rest, "multi-pool");
+    extensions::refuse_any(&rest)?;
     let (name, mut groups) = (Name::from(spec.name), group_spec::groups(spec.groups)?);
     let present = state.clusters().get(&name).filter(|cluster| !matches!(cluster.phase, Phase::Ended { .. }));
     let tenant = match (present.map(|cluster| &cluster.settings.tenant), spec.tenant.as_deref()) {
@@ -31,6 +33,7 @@ pub fn check_cluster(state: &State, spec: ClusterSpec, replace: bool) -> Result<
         tenant,
         priority: spec.priority,
         multi_zone: spec.multi_zone,
+        multi_pool,
         stop_after_idle: spec.stop_after_idle.map(|limit| limit.min(LONGEST_DURATION)),
         annotations: from_properties(spec.annotations),
         origin: spec.origin,
@@ -41,8 +44,8 @@ pub fn check_cluster(state: &State, spec: ClusterSpec, replace: bool) -> Result<
         groups = recounted(cluster, &groups);
         group_spec::check_total(&groups)?;
         // The host may record its request among them, and must see it if these have changed.
-        if (settings.multi_zone, settings.stop_after_idle)
-            == (cluster.settings.multi_zone, cluster.settings.stop_after_idle)
+        if (settings.multi_zone, multi_pool, settings.stop_after_idle)
+            == (cluster.settings.multi_zone, cluster.settings.multi_pool, cluster.settings.stop_after_idle)
         {
             settings.annotations = cluster.settings.annotations.clone();
         }
@@ -127,7 +130,7 @@ fn check_update(
     outdated.extend(outdated.clone().iter().flat_map(|group| cluster.groups[group].sidecars.clone()));
     if grows || !outdated.is_empty() {
         let stays = |group: &Name| !outdated.contains(group) && state.index(&name).members(group).count() > 0;
-        let held_to = state.zone_of(&name).filter(|_| cluster.groups.keys().any(stays));
+        let held_to = state.zone_under(&name, &settings).filter(|_| cluster.groups.keys().any(stays));
         feasibility::check_can_ever_fit(state, &name, &groups, &settings, held_to)?;
     }
     Ok(CheckedSpec { outdated, ..CheckedSpec::cluster(name, groups, settings) })

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::queues::{Item, Precedence, TenantQueues};
 use crate::base::{Millis, Name};
 use crate::model::WorkloadKind;
+use crate::model::Zone;
 use crate::scheduler::needs::{Need, total_size};
 use crate::scheduler::proposal::Demand;
 use crate::scheduler::{needs, zones};
@@ -18,7 +19,7 @@ pub struct Pending {
     pub position: QueuePosition,
     pub is_queued: bool,
     /// Those that it has to choose from, if any.
-    pub zones: Vec<Name>,
+    pub zones: Vec<Zone>,
     /// In the order of its spec, and then of its runs' arrival.
     pub needs: Vec<Need>,
 }
@@ -31,7 +32,7 @@ impl Pending {
             kind: cluster.kind.clone(),
             position: state.position_of(&name),
             is_queued: cluster.phase == Phase::Queued,
-            zones: zones::zones_to_choose_from(state, &name, &cluster.groups, &cluster.settings, zone.is_some()),
+            zones: zones::zones_to_choose_from(state, &name, &cluster.groups, &cluster.settings, zone.as_ref()),
             needs: needs::needs_in(state, &name, zone),
             name,
         }

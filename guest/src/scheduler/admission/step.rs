@@ -7,6 +7,7 @@ use super::queues::Item;
 use super::reserving::Restriction;
 use crate::base::Name;
 use crate::model::Obstacle;
+use crate::model::Zone;
 use crate::scheduler::needs::PackingRank;
 use crate::scheduler::zones::Merit;
 
@@ -17,7 +18,7 @@ pub struct Decision {
     pub is_turned_away: bool,
     pub(super) minimums: Range<usize>,
     pub(super) demands: Range<usize>,
-    pub(super) best_zone: Option<(Merit, Name)>,
+    pub(super) best_zone: Option<(Merit, Zone)>,
     /// Its groups that have been given none of their minimum.
     pub(super) left_out: Vec<Name>,
 }
@@ -34,7 +35,7 @@ pub enum Stage {
     /// What plans under way have still to place.
     Earlier,
     /// How a cluster would fare in this zone. It is taken back.
-    Trial(Name, Merit),
+    Trial(Zone, Merit),
     /// A cluster in the zone where it fared best, so that the next one chooses by the capacity that is left.
     Chosen,
     /// Every demand of every cluster, or none.

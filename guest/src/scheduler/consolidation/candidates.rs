@@ -1,12 +1,17 @@
 //! Which instances may be emptied, and which containers must stay.
 
-use crate::base::{ContainerId, InstanceId, Millis};
+use std::collections::BTreeSet;
+
+use crate::base::{Budget, ContainerId, InstanceId, Millis};
 use crate::model::{Mobility, Role, has_followers};
 use crate::scheduler::filter;
 use crate::state::{Container, ContainerState, State};
 
 /// Every step of a consolidation looks at all of them.
 const MOST_CONTAINERS: usize = 1000;
+
+/// How many instances can leave a pool together.
+const MOST_FELLOWS: usize = 64;
 
 /// Why a pod cannot be moved.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,6 +110,28 @@ impl Candidate {
             pods.push(pod);
         }
         (!pods.is_empty()).then_some(Self { id, pods, lasts })
+    }
+
+    /// It and the instances that must leave its pool with it, since a cluster stays in one. `None` if any of the others cannot.
+    pub fn with_fellows(&self, state: &State, budget: &mut Budget) -> Option<Vec<Self>> {
+        let (mut all, mut clusters, pool) = (vec![self.clone()], BTreeSet::new(), state.pool_of(self.id));
+        let mut next = 0;
+        while let Some(source) = all.get(next) {
+            let names = source.pods.iter().map(|pod| &state.containers()[pod].cluster);
+            let held = names.filter(|name| !state.clusters()[*name].settings.multi_pool && clusters.insert(*name));
+            let containers = held.flat_map(|name| state.index(name).all.iter());
+            let instances: BTreeSet<_> =
+                containers.take(MOST_CONTAINERS + 1).map(|id| state.containers()[&id].instance).collect();
+            for id in instances.into_iter().filter(|id| state.pool_of(*id) == pool) {
+                if all.iter().all(|known| known.id != id) {
+                    budget.spend(1 + state.ledger().count_claims(id) / 4);
+                    let fellow = Self::of(state, id).filter(|_| all.len() < MOST_FELLOWS && is_replaceable(state, id));
+                    all.push(fellow.filter(|fellow| fellow.pins(state).next().is_none())?);
+                }
+            }
+            next += 1;
+        }
+        clusters.iter().all(|name| state.index(name).all.len() <= MOST_CONTAINERS).then_some(all)
     }
 
     pub fn pins(&self, state: &State) -> impl Iterator<Item = (ContainerId, Pin)> {

@@ -8,7 +8,7 @@ use super::candidates::Candidate;
 use super::contention::Contention;
 use super::value::{LEAST_SAVING, Slack, Trade};
 use crate::base::{Budget, InstanceId, Millis, Name};
-use crate::model::{Ask, Offering, Placement, Resources, UnitPrices};
+use crate::model::{Ask, Offering, Placement, Resources, UnitPrices, Zone};
 use crate::scheduler::catalog::{self, Catalog};
 use crate::scheduler::proposal::{Demand, Proposal};
 use crate::scheduler::repack::Repacking;
@@ -69,6 +69,9 @@ impl Planner {
         budget: &mut Budget,
     ) -> Option<Plan> {
         let (instance, sources) = (&state.instances()[&source.id], std::slice::from_ref(source));
+        if let Some(plan) = self.homecoming(state, simulation, source, budget) {
+            return Some(plan);
+        }
         if instance.is_outdated(state.config()) {
             return self.try_for(state, simulation, sources, Cause::Outdated, budget);
         }
@@ -79,6 +82,23 @@ impl Planner {
             .or_else(|| may_save.then(|| self.try_for(state, simulation, sources, Cause::Cheaper, budget))?)
     }
 
+    fn homecoming(
+        &self,
+        state: &State,
+        simulation: &mut Simulation,
+        source: &Candidate,
+        budget: &mut Budget,
+    ) -> Option<Plan> {
+        let config = state.config();
+        let rank_of =
+            |zone: &Zone| config.pools.iter().find(|pool| zone.pool.as_ref() == Some(&pool.name)).map(|pool| pool.rank);
+        let present = Some(config.pools[state.pool_of(source.id)].rank);
+        let mut zones: Vec<_> = config.zones.iter().filter(|zone| rank_of(zone) > present).collect();
+        zones.sort_by_key(|zone| Reverse(rank_of(zone)));
+        let sources = zones.first().and_then(|_| source.with_fellows(state, budget))?;
+        zones.into_iter().find_map(|zone| self.try_in(state, simulation, &sources, Cause::Home, Some(zone), budget))
+    }
+
     /// The plan for the first of these together with some of the others.
     pub fn merge(
         &self,
@@ -87,7 +107,7 @@ impl Planner {
         sources: &[Candidate],
         budget: &mut Budget,
     ) -> Option<Plan> {
-        let zone_of = |source: &Candidate| &state.instances()[&source.id].key.zone;
+        let zone_of = |source: &Candidate| state.config().zone_of(&state.instances()[&source.id].key);
         let first = sources.first().filter(|first| self.may_be_dear(state, first.id))?;
         let alike =
             sources.iter().filter(|other| zone_of(other) == zone_of(first) && self.may_be_dear(state, other.id));
@@ -113,11 +133,27 @@ impl Planner {
         cause: Cause,
         budget: &mut Budget,
     ) -> Option<Plan> {
+        self.try_in(state, simulation, sources, cause, None, budget)
+    }
+
+    /// With `zone`, in place of those that the clusters are held to.
+    fn try_in(
+        &self,
+        state: &State,
+        simulation: &mut Simulation,
+        sources: &[Candidate],
+        cause: Cause,
+        zone: Option<&Zone>,
+        budget: &mut Budget,
+    ) -> Option<Plan> {
         let catalog = catalog::catalog(state);
         let catalog =
             Catalog { headroom: if self.contention.forbids_launch { 0 } else { catalog.headroom }, ..catalog };
         budget.spend(sources.iter().map(|source| 1 + source.pods.len() / 4).sum());
-        let demands = self.demands(state, &catalog, sources, cause)?;
+        let mut demands = self.demands(state, &catalog, sources, cause)?;
+        for demand in demands.iter_mut().filter(|_| zone.is_some()) {
+            demand.ask.constraints.scope.zone = zone.cloned();
+        }
         let mark = simulation.mark();
         let bins = place(state, &catalog, simulation, sources, &demands, budget);
         let is_wanted = |offering: usize| self.contention.wanted.contains(&catalog.offerings[offering].name);

@@ -6,7 +6,7 @@ use super::candidates::{Candidate, Pin, is_replaceable};
 use super::planner::{Plan, Planner};
 use crate::base::{Budget, Name};
 use crate::scheduler::simulation::Simulation;
-use crate::state::State;
+use crate::state::{Cause, State};
 
 /// Some tens of milliseconds, so that a large fleet holds up no request.
 const STEPS: usize = 30_000;
@@ -39,7 +39,7 @@ impl Survey {
         for source in &plan.sources {
             let pinned = source.pins(state).map(|(pod, pin)| (&state.containers()[&pod], pin));
             let groups: BTreeSet<_> = pinned.map(|(own, pin)| (own.cluster.clone(), own.group.clone(), pin)).collect();
-            let share = each / groups.len() as u64;
+            let share = each / groups.len().max(1) as u64;
             for group in groups {
                 let (instances, price) = self.blockers.entry(group).or_default();
                 (*instances, *price) = (*instances + 1, *price + share);
@@ -74,6 +74,12 @@ fn plan_all(
 ) -> Vec<Plan> {
     let (mut plans, mut left) = (Vec::new(), Vec::new());
     for candidate in candidates {
+        if plans
+            .iter()
+            .any(|plan: &Plan| plan.cause == Cause::Home && plan.sources.iter().any(|source| source.id == candidate.id))
+        {
+            continue;
+        }
         match budget.remains().then(|| planner.plan(state, simulation, &candidate, budget)).flatten() {
             Some(plan) => {
                 simulation.seal();

@@ -72,6 +72,9 @@ fn cause_of_closure(state: &State, id: InstanceId) -> Option<(&'static str, Stri
             "unhealthy",
             format!("{cause}, so it is terminated once it is empty; `berth instances drain --undo {id}` keeps it"),
         )
+    } else if instance.is_refusing {
+        let cause = instance.offering.and_then(|offering| state.availability(offering).last_failure.as_deref());
+        ("no-capacity", format!("its runtime has found no room ({})", cause.unwrap_or_default()))
     } else if instance.suspicions > 0 {
         ("suspect", "containers keep failing there, and one is being tried elsewhere".to_owned())
     } else if let Some(stray) = instance.strays.first() {

@@ -70,10 +70,20 @@ pub fn obstacle_reason(state: &State, obstacle: Obstacle, settings: &Settings, n
 /// Why none of the offering can be launched.
 fn shortage_reason(state: &State, offering: usize) -> Reason {
     let (instance_type, availability) = (&state.config().offerings[offering].key, state.availability(offering));
-    let failure = availability.last_failure.as_ref().filter(|_| availability.is_backing_off);
+    let pool = state.config().offerings[offering].pool;
+    let outage = state.listings().pools[pool].error.as_ref().filter(|_| state.is_avoided(offering));
+    let failure = availability.last_failure.as_ref().filter(|_| availability.is_backing_off).or(outage);
     state.halt_reason(offering).unwrap_or_else(|| match failure {
         Some(cause) => {
             Reason::new("unavailable", format!("waiting to try instances of type {instance_type} again: {cause}"))
+        }
+        None if state.left_in_pool(pool) == 0 => {
+            let (name, count) = (instance_type.pool_name(), state.instances_in(pool));
+            let advice = "stop another cluster, release empty instances that are too small, or raise the limit";
+            Reason::new(
+                "max-instances",
+                format!("pool {name} has {count} instances, and its max_instances allows no more; {advice}"),
+            )
         }
         None if state.is_avoided(offering) => Reason::new(
             "unavailable",

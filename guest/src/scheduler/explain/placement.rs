@@ -78,7 +78,7 @@ fn explain_container(state: &State, id: ContainerId) -> Explanation {
                 .scope
                 .zone
                 .iter()
-                .map(|zone| Reason::new("zone", format!("its cluster is held to zone {zone}"))),
+                .map(|zone| Reason::new(zone.kind(), format!("its cluster is held to {} {zone}", zone.kind()))),
         );
         if constraints.tag.is_some() {
             let crowd = counted(constraints.tally(state.ledger().left_on(container.instance).1) as usize, "container");

@@ -6,7 +6,7 @@ use super::spread;
 use crate::algorithms::packing;
 use crate::algorithms::packing::{Kind, Pattern, Problem, Shape};
 use crate::model::{Ask, Constraints, Objective};
-use crate::scheduler::catalog::Catalog;
+use crate::scheduler::catalog::{Catalog, Stock};
 use crate::scheduler::proposal::Demand;
 use crate::scheduler::simulation::{Bin, Origin, Simulation, new_instances, put_in_order};
 use crate::scheduler::{filter, rank};
@@ -24,10 +24,24 @@ pub struct Repacking {
     members: Vec<VecDeque<(usize, u32)>>,
     /// Bins that are not up for change.
     settled: Vec<Bin>,
+    settled_value: u64,
     /// The simulation's answer for the rest.
     quick: Option<Vec<Bin>>,
     /// How many instances the simulation needs. A cheaper packing may need more.
     pub launches: usize,
+}
+
+/// A catalogue's stock of one pool alone, if there is one.
+struct OnePool<'a> {
+    catalog: &'a Catalog<'a>,
+    pool: Option<usize>,
+}
+
+impl Stock for OnePool<'_> {
+    fn available(&self, offering: usize) -> u32 {
+        let is_own = self.pool.is_none_or(|pool| self.catalog.offerings[offering].pool == pool);
+        if is_own { self.catalog.stock.available(offering) } else { 0 }
+    }
 }
 
 /// Pods that the packer need not tell apart. The number is the least preference that a new instance must have.
@@ -48,8 +62,15 @@ impl Repacking {
         // Pods that are all alike fill existing capacity in the same way, whoever places them.
         let sites = (wants.len() > 1).then(|| simulation.sites(catalog, wants.into_iter(), MOST_SITES));
         let sites = sites.filter(|sites| sites.len() <= MOST_SITES);
-        let (quick, settled): (Vec<_>, Vec<_>) =
-            bins.into_iter().partition(|bin| sites.is_some() || bin.offering().is_some());
+        // The search would empty a preferred pool into another to save an instance, and knows only one limit.
+        let pool_of = |bin: &Bin| bin.offering().map(|offering| &catalog.offerings[offering]);
+        let pool = bins.iter().filter_map(pool_of).min_by_key(|offering| offering.pool_rank).map(|last| last.pool);
+        let is_open = |bin: &Bin| pool_of(bin).map_or(sites.is_some(), |offering| Some(offering.pool) == pool);
+        let (quick, settled): (Vec<_>, Vec<_>) = bins.into_iter().partition(is_open);
+        let (stock, elsewhere) = (OnePool { catalog, pool }, new_instances(&settled));
+        let in_pool = pool.map_or(u32::MAX, |pool| simulation.pool_stock(catalog, pool)) as usize;
+        let headroom = catalog.headroom.saturating_sub(elsewhere).min(in_pool);
+        let catalog = &Catalog { stock: &stock, headroom, ..*catalog };
 
         let mut counts = vec![0; demands.len()];
         // By ask, not by demand: a group must be one shape, or its limit on an instance would count twice.
@@ -68,7 +89,13 @@ impl Repacking {
             ((&demand.ask, preference), (index, counts[index]))
         });
         let sites = sites.into_iter().flatten().map(|(site, copies)| (Origin::Existing(site), copies));
-        Self { settled, ..Self::new(state.config().objective, catalog, simulation, entries, sites, Some(quick), steps) }
+        let open = Self::new(state.config().objective, catalog, simulation, entries, sites, Some(quick), steps);
+        Self {
+            settled_value: value(&settled, catalog, open.objective).0,
+            settled,
+            launches: open.launches + elsewhere,
+            ..open
+        }
     }
 
     /// Looks for any way to place all of the demands, which the simulation could not.
@@ -117,6 +144,7 @@ impl Repacking {
             origins,
             members,
             settled: Vec::new(),
+            settled_value: 0,
             quick,
         }
     }
@@ -129,12 +157,13 @@ impl Repacking {
 
     /// No packing has a lower value.
     pub fn bound(&self) -> u64 {
-        self.search.bound()
+        self.search.bound().saturating_add(self.settled_value)
     }
 
     /// The simulation's answer stands unless it has been bettered, since it has ranked the existing capacity with more care.
     pub fn result(&self, demands: &[Demand], catalog: &Catalog) -> Option<Vec<Bin>> {
         let found = self.search.best().map(|patterns| self.to_bins(patterns, demands));
+        let found = found.filter(|bins| self.quick.is_some() || keeps_to_pools(bins, catalog));
         let mut bins =
             self.quick.clone().into_iter().chain(found).min_by_key(|bins| value(bins, catalog, self.objective))?;
         bins.extend(self.settled.iter().cloned());
@@ -233,4 +262,12 @@ fn to_patterns(bins: &[Bin], origins: &[Origin], members: &[VecDeque<(usize, u32
 fn value(bins: &[Bin], catalog: &Catalog, objective: Objective) -> (u64, u64) {
     let price = |bin: &Bin| Some(catalog.offerings[bin.offering()?].weight * u64::from(bin.copies));
     objective.order(new_instances(bins) as u64, bins.iter().filter_map(price).sum())
+}
+
+fn keeps_to_pools(bins: &[Bin], catalog: &Catalog) -> bool {
+    let mut launches = BTreeMap::<usize, u32>::new();
+    for (offering, copies) in bins.iter().filter_map(|bin| Some((bin.offering()?, bin.copies))) {
+        *launches.entry(catalog.offerings[offering].pool).or_default() += copies;
+    }
+    launches.into_iter().all(|(pool, count)| count <= catalog.stock.available_in(pool))
 }

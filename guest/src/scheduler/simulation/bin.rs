@@ -83,7 +83,7 @@ impl Bin {
                 && filter::most_on(constraints, other) >= *each
                 && rank::preference(constraints, other) >= rank::preference(constraints, chosen)
         };
-        other.allocatable.fits(&self.load) && self.contents.iter().all(suits_demand)
+        other.pool == chosen.pool && other.allocatable.fits(&self.load) && self.contents.iter().all(suits_demand)
     }
 
     pub fn outlook(&self) -> Outlook {

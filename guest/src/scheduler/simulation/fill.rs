@@ -56,7 +56,8 @@ impl Simulation {
         let mut obstacle = None;
         if overflow > 0 {
             // An instance that is only simulated is no reason to give up a preference.
-            self.fill_free(&mut batch, Pass::SIMULATED, rank::best_preference(catalog, ask));
+            let best = rank::best_preference_among(catalog, ask, |offering| self.left_of(catalog, offering) > 0);
+            self.fill_free(&mut batch, Pass::SIMULATED, best);
             while batch.left > 0 && obstacle.is_none() {
                 obstacle = self.add_instances(&mut batch).err();
             }
@@ -167,9 +168,15 @@ impl Simulation {
         let merit = |(index, each): &(usize, u32)| {
             let offering = &catalog.offerings[*index];
             // A preference must not be what keeps the pods from fitting.
-            let preference =
-                (batch.left.div_ceil(*each) <= headroom).then(|| rank::preference(&ask.constraints, offering));
-            (preference, *each, &offering.allocatable, Reverse((offering.weight, *index)))
+            let most = if offering.pool_rank > 0 { self.left_of(catalog, *index) } else { u32::MAX };
+            let fits = batch.left.div_ceil(*each).min(most) <= headroom;
+            (
+                fits.then(|| rank::preference(&ask.constraints, offering)),
+                offering.pool_rank,
+                *each,
+                &offering.allocatable,
+                Reverse((offering.weight, *index)),
+            )
         };
         let (offering, each) = candidates.max_by_key(merit).ok_or(Obstacle::Unavailable)?;
         let copies = batch.left.div_ceil(each).min(self.left_of(catalog, offering)).min(headroom);

@@ -89,14 +89,22 @@ impl Simulation {
 
     /// How many of the offering are left for this simulation, if it had opened none.
     pub fn stock_of(&self, catalog: &Catalog, offering: usize) -> u32 {
-        match catalog.stock.available(offering) {
+        let own = match catalog.stock.available(offering) {
             u32::MAX => u32::MAX,
             available => available.saturating_sub(self.promised.get(&offering).copied().unwrap_or(0)),
-        }
+        };
+        own.min(self.pool_stock(catalog, catalog.offerings[offering].pool))
+    }
+
+    /// The same for all of a pool's offerings together.
+    pub fn pool_stock(&self, catalog: &Catalog, pool: usize) -> u32 {
+        less_in_pool(catalog.stock.available_in(pool), &self.promised, catalog, pool)
     }
 
     pub(super) fn left_of(&self, catalog: &Catalog, offering: usize) -> u32 {
-        self.stock_of(catalog, offering).saturating_sub(self.opened.get(&offering).copied().unwrap_or(0))
+        let pool = catalog.offerings[offering].pool;
+        let own = self.stock_of(catalog, offering).saturating_sub(self.opened.get(&offering).copied().unwrap_or(0));
+        own.min(less_in_pool(self.pool_stock(catalog, pool), &self.opened, catalog, pool))
     }
 
     pub fn new_instances(&self) -> usize {
@@ -166,4 +174,10 @@ impl Simulation {
         }
         bin
     }
+}
+
+/// `taken` is by offering. No limit stays no limit.
+fn less_in_pool(stock: u32, taken: &BTreeMap<usize, u32>, catalog: &Catalog, pool: usize) -> u32 {
+    let own = taken.iter().filter(|(offering, _)| catalog.offerings[**offering].pool == pool);
+    if stock == u32::MAX { stock } else { own.fold(stock, |left, (_, count)| left.saturating_sub(*count)) }
 }

@@ -32,7 +32,7 @@ fn offering(memory: u64, weight: u64) -> Offering {
 }
 
 fn catalog(offerings: &[Offering], headroom: usize) -> Catalog<'_> {
-    Catalog { offerings, stock: &u32::MAX, headroom, now: 0 }
+    Catalog { offerings, stock: &u32::MAX, headroom, now: 0, has_pools: false }
 }
 
 fn ledger(free: &[u64]) -> Ledger {

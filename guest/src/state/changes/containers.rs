@@ -19,6 +19,7 @@ pub enum ContainerChange {
         task: Option<TaskAttempt>,
     },
     Entered(ContainerState),
+    GotAddress(Name),
     /// It is draining, and its capacity is promised to another.
     Preempted,
     /// Only while it waits.
@@ -74,6 +75,7 @@ impl State {
                     is_preempted: false,
                     relocation: None,
                     first_started: None,
+                    address: None,
                     lifetime: spec.lifetime,
                     transient: ContainerTransient::default(),
                 };
@@ -124,6 +126,7 @@ impl State {
             }),
             ContainerChange::TookOver => self.reindex_container(id, |container| container.relocation = None),
             ContainerChange::GotDevices(devices) => self.records.containers.edit(&id).devices = devices,
+            ContainerChange::GotAddress(address) => self.records.containers.edit(&id).address = Some(address),
             ContainerChange::Settled => self.records.containers.edit(&id).failures = 0,
             ContainerChange::Stuck => {
                 let container = &self.records.containers[&id];
@@ -140,7 +143,7 @@ impl State {
         self.end_probes(id);
         self.end_call(&Operation::Place(id));
         self.end_call(&Operation::Unplace(id));
-        if let Some(address) = self.address_of(&container) {
+        if let Some(address) = self.instance_address_of(&container) {
             self.ports.release(&address, container.instance, &container.ports);
             self.instance_transient(container.instance).last_unplace = self.operations.last_serial();
         }

@@ -104,7 +104,9 @@ impl State {
         let states = [before, after].map(|filing| filing.map(|filing| filing.state));
         let claims = [before, after].map(|filing| filing.map(|filing| filing.claim));
         let staying = [before, after].map(|filing| filing.filter(|filing| !filing.state.is_leaving()));
-        let zones = staying.map(|filing| self.records.instances[&filing?.instance].key.zone.as_ref());
+        let settled = staying.map(|filing| filing.filter(|filing| !filing.is_moving).map(|filing| filing.instance));
+        let zone_of = |instance: InstanceId| self.config.zone_of(&self.records.instances[&instance].key);
+        let zones = settled.map(|instance| instance.filter(|_| settled[0] != settled[1]).and_then(zone_of));
 
         self.counts.refile_container(states[0], states[1]);
         if claims[0] != claims[1] {
@@ -115,7 +117,7 @@ impl State {
             self.tenants.set_borrowing(tenant, id, container.limits(), staying[1].is_some());
         }
         let index = self.indexes.entry(container.cluster.clone()).or_default();
-        index.change_zone(zones[0], zones[1]);
+        index.change_zone(zones[0].as_ref(), zones[1].as_ref());
         let slots =
             [before, after].map(|filing| filing.map(|Filing { state, is_moving, .. }| Slot { state, is_moving }));
         let woken = index.refile(id, &container.group, slots[0], slots[1]);

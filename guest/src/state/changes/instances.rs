@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{IdSet, InstanceId, Millis, Name};
-use crate::model::{OfferingKey, Resources};
+use crate::model::{DEFAULT_POOL, OfferingKey, Resources};
 use crate::state::ledger::Feed;
 use crate::state::queues::Work;
 use crate::state::records::{Consolidation, Disruption, Instance, InstanceState};
@@ -80,6 +80,17 @@ impl State {
         }
     }
 
+    /// Closes the offering's instances, or opens them again.
+    pub fn set_refusing(&mut self, offering: usize, is_refusing: bool) {
+        if std::mem::replace(&mut self.availability[offering].is_refusing, is_refusing) == is_refusing {
+            return;
+        }
+        let own = self.records.instances.iter().filter(|(_, instance)| instance.offering == Some(offering));
+        for id in own.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.reindex_instance(id, |instance| instance.is_refusing = is_refusing);
+        }
+    }
+
     /// Takes in whether a listing of the provider's has shown it.
     pub fn set_listed(&mut self, id: InstanceId, is_listed: bool) {
         let instance = self.records.instances.edit_unstored(&id);
@@ -97,8 +108,9 @@ impl State {
     }
 
     /// An orphan becomes a record like any other, so that its termination is finished after a crash.
-    pub fn add_orphan_to_terminate(&mut self, provider_id: &str) {
-        let key = OfferingKey { instance_type: "orphan".into(), ..OfferingKey::default() };
+    pub fn add_orphan_to_terminate(&mut self, pool: usize, provider_id: &str) {
+        let pool = Some(self.config.pools[pool].name.clone()).filter(|name| **name != *DEFAULT_POOL);
+        let key = OfferingKey { instance_type: "orphan".into(), pool, ..OfferingKey::default() };
         let mut orphan = Instance::new(key, Name::default(), InstanceState::Terminating, self.now);
         orphan.provider_id = Some(provider_id.into());
         let id = self.add_instance(orphan);
@@ -114,6 +126,7 @@ impl State {
         let instance = self.records.instances.remove(&id);
         self.counts.unpriced_instances -= u32::from(instance.price(&self.config).is_none());
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] -= 1);
+        self.fleet.pool_counts[self.config.pool_of(&instance.key)] -= 1;
         instance.launched_for.iter().for_each(|job| self.count_launched(job, -1));
         if let Some(provider_id) = instance.provider_id {
             self.fleet.by_provider_id.remove(&provider_id);
@@ -188,6 +201,7 @@ impl State {
         self.counts.unpriced_instances += u32::from(instance.price(&self.config).is_none());
         self.fleet.by_provider_id.extend(instance.provider_id.clone().map(|provider_id| (provider_id, id)));
         instance.offering.into_iter().for_each(|offering| self.fleet.counts[offering] += 1);
+        self.fleet.pool_counts[self.config.pool_of(&instance.key)] += 1;
         self.fleet.ready.extend(instance.is_ready().then_some(id));
         self.fleet.emptying.extend(instance.consolidation.is_some().then_some(id));
         if let InstanceState::Requested(launch) = instance.state {

@@ -18,6 +18,8 @@ pub enum RunChange {
     Priced(Option<u64>),
     /// The container with this name is being placed.
     Started(String),
+    /// That container has found no room, and never ran.
+    Unstarted,
     Ended(Outcome),
     /// It has ended, and its container is gone.
     Over,
@@ -37,6 +39,7 @@ impl State {
                 let run = self.records.runs.edit(name);
                 (run.started, run.bound_at) = (Some((container, self.now)), run.bound_at.or(Some(self.now)));
             }
+            RunChange::Unstarted => self.records.runs.edit(name).started = None,
             RunChange::Bound => self.records.runs.edit(name).bound_at = Some(self.now),
             RunChange::Retried { is_own_fault } => {
                 let Run { retries: Some(retries), started, .. } = self.records.runs.edit(name) else { return };

@@ -58,11 +58,24 @@ impl State {
 
     /// Asks for the call, unless it is already outstanding.
     pub fn call(&mut self, operation: Operation) {
-        self.operations.ensure(operation, self.now);
+        self.call_at(operation, self.now);
     }
 
     pub fn call_at(&mut self, operation: Operation, at: Millis) {
-        self.operations.ensure(operation, at);
+        let pool = if self.config.has_pools() { self.pool_called_by(&operation) } else { 0 };
+        self.operations.ensure(operation, pool, at);
+    }
+
+    fn pool_called_by(&self, operation: &Operation) -> usize {
+        use Operation::*;
+        match operation {
+            ListInstances(pool) => *pool,
+            Launch(id) => self.config.pool_of(&self.records.launches[id].key),
+            AwaitInstance(id) | Terminate(id) | RemoveStray(id, _) | Inspect(id) => self.pool_of(*id),
+            Unplace(id) | Place(id) | AwaitReady(id) | CheckLiveness(id) | Signal(id) | AwaitDrained(id) => {
+                self.pool_of(self.records.containers[id].instance)
+            }
+        }
     }
 
     pub fn end_call(&mut self, operation: &Operation) {

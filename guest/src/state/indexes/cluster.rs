@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{ContainerId, IdSet, Millis, Name};
+use crate::model::Zone;
 use crate::state::records::{ContainerState, Inheritance};
 use crate::state::transient::ClusterTransient;
 
@@ -94,8 +95,8 @@ pub struct ClusterIndex {
     pub changed_leaders: BTreeSet<Name>,
     /// By group: what dead containers have left to successors that are not bound yet.
     pub inheritances: BTreeMap<Name, Vec<Inheritance>>,
-    /// How many of its containers that are not leaving are in each zone.
-    pub zones: BTreeMap<Name, u32>,
+    /// How many of its containers that are neither leaving nor moving are in each zone.
+    pub zones: BTreeMap<Zone, u32>,
     /// Changes with the spec, so that a proposal can be told to be out of date.
     pub revision: u64,
     /// When a request last raised one of its minimums.
@@ -136,7 +137,7 @@ impl ClusterIndex {
     }
 
     /// For a container that stays, and so holds the cluster to its zone.
-    pub fn change_zone(&mut self, before: Option<&Name>, after: Option<&Name>) {
+    pub fn change_zone(&mut self, before: Option<&Zone>, after: Option<&Zone>) {
         if let Some(zone) = before.filter(|_| before != after)
             && let Some(count) = self.zones.remove(zone).filter(|count| *count > 1)
         {

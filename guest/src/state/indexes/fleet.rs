@@ -12,6 +12,8 @@ pub struct FleetIndex {
     pub ready: IdSet<InstanceId>,
     /// By offering: how many instances there are, in any state.
     pub counts: Vec<u32>,
+    /// The same by pool.
+    pub pool_counts: Vec<u32>,
     /// Instances that have, or lately had, a container whose use needs a close watch.
     pub closely_watched: IdSet<InstanceId>,
     /// The launch, by offering, that this `advance` is still adding instances to.

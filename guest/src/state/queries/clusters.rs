@@ -1,7 +1,7 @@
 //! Questions about clusters, runs and jobs.
 
 use crate::base::{ContainerId, Name};
-use crate::model::{Scope, Settings, Tenant};
+use crate::model::{Scope, Settings, Tenant, Zone};
 use crate::state::records::{ContainerState, Job, Phase};
 use crate::state::store::State;
 
@@ -10,25 +10,35 @@ impl State {
         &self.records.clusters[cluster].settings.tenant
     }
 
-    pub fn scope(&self, settings: &Settings, zone: Option<Name>) -> Scope {
+    pub fn scope(&self, settings: &Settings, zone: Option<Zone>) -> Scope {
         Scope { zone, ..self.tenant_scope(&settings.tenant) }
     }
 
     pub fn tenant_scope(&self, tenant: &Tenant) -> Scope {
-        Scope { partition: self.config.tenants.of(tenant).partition.clone(), ..Scope::default() }
+        let policy = self.config.tenants.of(tenant);
+        Scope { partition: policy.partition.clone(), pools: policy.pools.clone(), ..Scope::default() }
     }
 
     pub fn scope_of(&self, cluster: &Name) -> Scope {
         self.scope(&self.records.clusters[cluster].settings, self.zone_of(cluster))
     }
 
-    /// The zone that the cluster is held to.
-    pub fn zone_of(&self, cluster: &Name) -> Option<Name> {
-        if self.config.zones.is_empty() || self.records.clusters.get(cluster)?.settings.multi_zone {
-            return None;
-        }
-        let zones = self.indexes[cluster].zones.iter().filter(|(zone, _)| self.config.zones.contains(zone));
-        zones.max_by_key(|(_, containers)| **containers).map(|(zone, _)| zone.clone())
+    /// The zone or the pool that the cluster is held to.
+    pub fn zone_of(&self, cluster: &Name) -> Option<Zone> {
+        self.zone_under(cluster, &self.records.clusters.get(cluster)?.settings)
+    }
+
+    /// The same, if it had these settings.
+    pub fn zone_under(&self, cluster: &Name, settings: &Settings) -> Option<Zone> {
+        let choices = Some(self.config.zones_for(settings)).filter(|choices| !choices.is_empty())?;
+        let used = &self.indexes.get(cluster)?.zones;
+        let fullest = |zones: &[Zone]| {
+            let within = |zone: &Zone| used.iter().filter(|(own, _)| zone.includes(own)).map(|(_, count)| count).sum();
+            let counted = zones.iter().map(|zone| (within(zone), zone)).filter(|(count, _): &(u32, _)| *count > 0);
+            counted.max().map(|(_, zone)| zone.clone())
+        };
+        // Instances whose zone is not known hold it only to their pool.
+        fullest(choices).or_else(|| used.keys().next()?.pool.clone().map(|pool| Zone { pool: Some(pool), name: None }))
     }
 
     /// Whether the cluster needs the scheduler: to admit it, or to find capacity for more containers.

@@ -17,6 +17,11 @@ impl State {
 
     /// `None` while the container waits, since it may still move.
     pub fn address_of(&self, container: &Container) -> Option<Name> {
+        container.address.clone().or_else(|| self.instance_address_of(container))
+    }
+
+    /// What its ports are booked under.
+    pub fn instance_address_of(&self, container: &Container) -> Option<Name> {
         let placed = container.state != ContainerState::Waiting;
         placed.then(|| self.records.instances[&container.instance].address.clone())?
     }

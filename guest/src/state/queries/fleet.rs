@@ -45,10 +45,22 @@ impl State {
         self.fleet.counts[offering]
     }
 
-    /// How many more of the offering its own limit allows.
+    /// How many more of the offering its own limit and its pool's allow.
     pub fn left_under_limit(&self, offering: usize) -> u32 {
-        let limit = self.config.offerings[offering].limit;
-        limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.instances_of(offering)))
+        let Offering { limit, pool, .. } = self.config.offerings[offering];
+        limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.instances_of(offering))).min(self.left_in_pool(pool))
+    }
+
+    pub fn instances_in(&self, pool: usize) -> u32 {
+        self.fleet.pool_counts[pool]
+    }
+
+    pub fn left_in_pool(&self, pool: usize) -> u32 {
+        self.config.pools[pool].limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.instances_in(pool)))
+    }
+
+    pub fn pool_of(&self, id: InstanceId) -> usize {
+        if self.config.has_pools() { self.config.pool_of(&self.records.instances[&id].key) } else { 0 }
     }
 
     /// Whether something is wrong with the offering, as opposed to all of it being in use.
@@ -101,6 +113,6 @@ impl State {
 
     /// The orphans may be the pool's later instances.
     pub fn is_warm_pool_paused(&self) -> bool {
-        self.awaits_acceptance() && (!self.listings.has_listed || !self.listings.orphans.is_empty())
+        self.awaits_acceptance() && self.listings.pools.iter().any(|pool| !pool.has_listed || !pool.orphans.is_empty())
     }
 }

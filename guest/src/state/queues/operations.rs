@@ -19,7 +19,8 @@ pub enum Operation {
     Launch(LaunchId),
     AwaitInstance(InstanceId),
     Terminate(InstanceId),
-    ListInstances,
+    /// Of a pool.
+    ListInstances(usize),
     Unplace(ContainerId),
     RemoveStray(InstanceId, Name),
     Place(ContainerId),
@@ -31,13 +32,13 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// A throttle holds back every task of one method.
+    /// A throttle holds back every task of one method in one pool.
     pub fn method(&self) -> &'static str {
         match self {
             Self::Launch(_) => "launch",
             Self::AwaitInstance(_) => "await_instance",
             Self::Terminate(_) => "terminate",
-            Self::ListInstances => "list_instances",
+            Self::ListInstances(_) => "list_instances",
             Self::Unplace(_) | Self::RemoveStray(..) => "unplace",
             Self::Place(_) => "place",
             Self::AwaitReady(_) | Self::AwaitDrained(_) => "await_ready",
@@ -58,6 +59,7 @@ pub struct Attempt {
 
 #[derive(Default)]
 struct Progress {
+    pool: usize,
     in_flight: Option<u64>,
     failures: u32,
     last_error: Option<String>,
@@ -72,7 +74,7 @@ pub struct Operations {
     due: Timers<Operation>,
     timeouts: Timers<u64>,
     /// Until when each method is held back, and the provider's message.
-    throttles: BTreeMap<&'static str, (Millis, String)>,
+    throttles: BTreeMap<(usize, &'static str), (Millis, String)>,
 }
 
 impl Operations {
@@ -94,9 +96,9 @@ impl Operations {
     }
 
     /// Makes the task due at that time, unless it is already outstanding.
-    pub fn ensure(&mut self, operation: Operation, at: Millis) {
+    pub fn ensure(&mut self, operation: Operation, pool: usize, at: Millis) {
         if !self.is_outstanding(&operation) {
-            self.outstanding.insert(operation.clone(), Progress::default());
+            self.outstanding.insert(operation.clone(), Progress { pool, ..Progress::default() });
             self.due.set(operation, at);
         }
     }
@@ -124,7 +126,7 @@ impl Operations {
     /// What is holding the task up, in the provider's words.
     pub fn trouble(&self, operation: &Operation, now: Millis) -> Option<&str> {
         let progress = self.outstanding.get(operation)?;
-        let throttle = self.throttles.get(operation.method()).filter(|(until, _)| *until > now);
+        let throttle = self.throttles.get(&(progress.pool, operation.method())).filter(|(until, _)| *until > now);
         let held_back = throttle.filter(|_| progress.in_flight.is_none()).map(|(_, message)| message.as_str());
         progress.last_error.as_deref().or(held_back)
     }
@@ -133,7 +135,8 @@ impl Operations {
     pub fn pop_due(&mut self, now: Millis) -> Option<Operation> {
         loop {
             let operation = self.due.pop_due(now)?;
-            match self.throttles.get(operation.method()) {
+            let progress = (!self.throttles.is_empty()).then(|| self.outstanding.get(&operation)).flatten();
+            match progress.and_then(|progress| self.throttles.get(&(progress.pool, operation.method()))) {
                 Some((until, _)) if *until > now => self.due.set(operation, *until),
                 _ => return Some(operation),
             }
@@ -180,7 +183,7 @@ impl Operations {
         if error.kind == ErrorKind::Throttled {
             // The clock counts whole milliseconds, so one more makes sure of "no sooner".
             let until = now.saturating_add(error.retry_after.min(LONGEST_THROTTLE) + 1);
-            let throttle = self.throttles.entry(attempt.operation.method()).or_default();
+            let throttle = self.throttles.entry((progress.pool, attempt.operation.method())).or_default();
             *throttle = (until.max(throttle.0), error.message.clone());
         }
     }
@@ -207,10 +210,10 @@ mod tests {
         let mut operations = Operations::new(9);
         let call = operations.begin(FIRST, 0, 60_000);
         fail(&mut operations, call, ErrorKind::Throttled, 5000);
-        operations.ensure(SECOND, 0);
-        operations.ensure(Operation::ListInstances, 0);
+        operations.ensure(SECOND, 0, 0);
+        operations.ensure(Operation::ListInstances(0), 0, 0);
 
-        assert_eq!([operations.pop_due(5000), operations.pop_due(5000)], [Some(Operation::ListInstances), None]);
+        assert_eq!([operations.pop_due(5000), operations.pop_due(5000)], [Some(Operation::ListInstances(0)), None]);
         assert_eq!(operations.trouble(&SECOND, 5000), Some("no"));
         assert_eq!([operations.pop_due(5001), operations.pop_due(5001)], [Some(SECOND), Some(FIRST)]);
     }

@@ -11,6 +11,8 @@ pub enum Cause {
     Spare,
     Cheaper,
     Preferred,
+    /// A pool of a higher priority has room.
+    Home,
     /// It has drifted, or is unhealthy.
     Outdated,
     /// It was launched for a consolidation that has been abandoned.
@@ -24,6 +26,7 @@ impl Cause {
             Self::Spare => ("spare", "its containers fit on other instances"),
             Self::Cheaper => ("cheaper", "its containers can run on cheaper instances"),
             Self::Preferred => ("preferred", "a type that its containers prefer can be had"),
+            Self::Home => ("home", "a pool of a higher priority has room for its containers"),
             Self::Outdated => ("outdated", "it has drifted or is unhealthy, and goes once it is empty"),
             Self::Unneeded => ("unneeded", "it was launched for a move that has been given up"),
         }

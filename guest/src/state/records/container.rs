@@ -142,6 +142,9 @@ pub struct Container {
     /// If it has replaced another in a move: when the first of them started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_started: Option<Millis>,
+    /// If it does not share its instance's. Known once it has started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Name>,
     /// Its group's.
     #[serde(skip)]
     pub lifetime: Option<Millis>,
@@ -276,6 +279,7 @@ impl Batched for Container {
             is_preempted,
             relocation,
             first_started,
+            address,
             lifetime: _,
             instance: _,
             state: _,
@@ -287,7 +291,7 @@ impl Batched for Container {
             && (&self.size, &self.limits, &self.leader, &self.devices) == (size, limits, leader, devices)
             && (&self.failures, &self.pod, &self.task, &self.choice) == (failures, pod, task, choice)
             && (&self.is_tallied, &self.is_preempted) == (is_tallied, is_preempted)
-            && (&self.relocation, &self.first_started) == (relocation, first_started)
+            && (&self.relocation, &self.first_started, &self.address) == (relocation, first_started, address)
             && self.ports.keys().eq(ports.keys())
     }
 

@@ -90,6 +90,9 @@ pub struct Instance {
     /// Both listing its containers and changing them have failed. A failed listing alone changes nothing.
     #[serde(skip)]
     pub is_unresponsive: bool,
+    /// Its runtime has lately found no room for a container, whatever the ledger says.
+    #[serde(skip)]
+    pub is_refusing: bool,
     /// Not stored, so that downtime never counts towards `missing_grace`.
     #[serde(skip)]
     pub missing_since: Option<Millis>,
@@ -123,6 +126,7 @@ impl Instance {
             suspicions: 0,
 
             is_unresponsive: false,
+            is_refusing: false,
             missing_since: None,
             transient: InstanceTransient::default(),
         }
@@ -175,7 +179,9 @@ impl Instance {
         let current = self.offering.filter(|_| self.drift(config).is_none());
         let eligibility = match current {
             _ if is_closed => Eligibility::Ineligible,
-            Some(offering) if !self.is_unconfirmed && self.suspicions == 0 => Eligibility::Eligible(offering),
+            Some(offering) if !self.is_unconfirmed && self.suspicions == 0 && !self.is_refusing => {
+                Eligibility::Eligible(offering)
+            }
             _ => Eligibility::BoundOnly,
         };
         let capacity = match current.filter(|_| self.address.is_none()) {
@@ -256,6 +262,7 @@ impl Batched for Instance {
             suspicions: _,
             offering: _,
             is_unresponsive: _,
+            is_refusing: _,
             missing_since: _,
             transient: _,
         } = other;

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::failures::FailureTracker;
 use crate::algorithms::Window;
 use crate::base::{ContainerId, Millis, Name};
+use crate::model::Zone;
 use crate::model::wit::Reason;
 use crate::model::{Autoscale, Resources};
 
@@ -15,7 +16,7 @@ pub struct ClusterTransient {
     pub surplus: BTreeMap<Name, Vec<ContainerId>>,
     pub failures: FailureTracker,
     /// The zones that have sold out under it.
-    pub zones_left: Vec<Name>,
+    pub zones_left: Vec<Zone>,
     /// By group.
     pub samples: BTreeMap<Name, Samples>,
     /// By group.

@@ -47,6 +47,9 @@ pub struct LaunchTransient {
 #[derive(Default)]
 pub struct Availability {
     pub is_backing_off: bool,
+    /// Its instances are closed until that is over.
+    pub is_refusing: bool,
+    pub last_refusal: Millis,
     pub failures: u32,
     pub early_losses: u32,
     pub last_early_loss: Millis,
@@ -60,12 +63,7 @@ pub struct Availability {
 /// What the listings of instances and of containers have shown.
 #[derive(Default)]
 pub struct Listings {
-    pub has_listed: bool,
-    pub listing_error: Option<String>,
-    /// The pages so far of a listing of instances.
-    pub under_way: PartialListing,
-    /// Provider ids that carry our owner and are not in the journal.
-    pub orphans: BTreeSet<String>,
+    pub pools: Vec<PoolListings>,
     /// Provider ids that a lagging listing may still show, until when.
     pub terminated: Timers<Name>,
     /// The last instance whose containers were listed.
@@ -74,12 +72,23 @@ pub struct Listings {
     pub inspect_errors: BTreeMap<InstanceId, String>,
     /// From the first listing of an instance's containers that got no answer.
     pub silent_since: BTreeMap<InstanceId, Millis>,
-    /// When most of the fleet was last found silent.
-    pub outage_at: Millis,
+
     /// When any instance last answered.
     pub answer_at: Millis,
     /// The latest call of a liveness check that has passed, on any instance.
     pub last_passed_check: u64,
+}
+
+#[derive(Default)]
+pub struct PoolListings {
+    pub has_listed: bool,
+    pub error: Option<String>,
+    /// The pages so far of a listing of instances.
+    pub under_way: PartialListing,
+    /// Provider ids that carry our owner and are not in the journal.
+    pub orphans: BTreeSet<String>,
+    /// When most of it was last found silent.
+    pub outage_at: Millis,
 }
 
 #[derive(Default)]

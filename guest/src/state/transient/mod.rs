@@ -8,4 +8,6 @@ mod fleet;
 pub use cluster::{ClusterTransient, Peak, Samples};
 pub use container::{ContainerTransient, FailedCheck, Health, Usage};
 pub use failures::{FailureTracker, STRIKES, Subject, Trial};
-pub use fleet::{Availability, InstanceTransient, LaunchTransient, Listings, PartialListing, Releases, Review};
+pub use fleet::{
+    Availability, InstanceTransient, LaunchTransient, Listings, PartialListing, PoolListings, Releases, Review,
+};

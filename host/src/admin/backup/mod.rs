@@ -12,7 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use archive::Packer;
-pub use contents::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
+pub use contents::{LOG_DATABASES, check_file, essentials, files_among};
 pub use restore::{Choices, Restored, TokenSource, restore};
 pub use summary::Summary;
 use summary::{mark_copy, scratch_in};
@@ -46,7 +46,7 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
     let (summary, scheduled) = (Summary::of(&marked)?, schedules::uploads_of_all(&marked)?);
     drop(marked);
     pack(&mut packer, scratch.path(), &[DATABASE])?;
-    pack(&mut packer, &data_dir.0, &ESSENTIALS)?;
+    pack(&mut packer, &data_dir.0, &essentials(&data_dir.0)?)?;
     if is_full {
         for name in files_among(&data_dir.0, &LOG_DATABASES)? {
             let copied = database::connect(&data_dir.0.join(&name))
@@ -57,7 +57,7 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
         pack(&mut packer, &data_dir.0, &[UPLOADS])?;
     } else {
         let names: BTreeSet<_> = scheduled.iter().map(|digest| format!("{UPLOADS}/{digest}")).collect();
-        pack(&mut packer, &data_dir.0, &Vec::from_iter(names.iter().map(String::as_str)))?;
+        pack(&mut packer, &data_dir.0, &Vec::from_iter(names))?;
     }
     packer.finish().and_then(|()| draft.as_file().sync_all()).with_context(cannot_write)?;
 
@@ -68,7 +68,7 @@ pub fn create(data_dir: &DataDir, target: &Path, is_full: bool, may_replace: boo
 }
 
 /// The server may remove any of them meanwhile.
-fn pack(packer: &mut Packer<impl Write>, root: &Path, names: &[&str]) -> Result<()> {
+fn pack(packer: &mut Packer<impl Write>, root: &Path, names: &[impl AsRef<str>]) -> Result<()> {
     for name in files_among(root, names)? {
         // Or it could take the place of the last good backup.
         check_file(root, &name).context("no backup was written")?;

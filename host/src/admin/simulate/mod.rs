@@ -26,7 +26,7 @@ use crate::model::contract::{Config, Extension, Millis};
 impl Scenario {
     /// The settings must come from [`ConfigFile::resolve_for_simulation`](crate::config::ConfigFile).
     pub fn new(settings: &Settings) -> Self {
-        let cloud = match &settings.provider {
+        let cloud = match &settings.pools[0].provider {
             ProviderConfig::Sim(sim) => Behaviour { list_lag: 0, calls_per_second: None, ..sim.into() },
             _ => Behaviour::default(),
         };

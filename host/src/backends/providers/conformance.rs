@@ -106,7 +106,7 @@ impl Conformance<'_> {
     }
 
     async fn launch(&mut self) -> CallResult<Vec<String>> {
-        let ids = self.call(self.config.call_timeout, || self.backends.provider.launch(self.launch.clone())).await?;
+        let ids = self.call(self.config.call_timeout, || self.backends.launch(self.launch.clone())).await?;
         self.launched.extend(ids.clone());
         Ok(ids)
     }
@@ -139,7 +139,7 @@ impl Conformance<'_> {
 
     /// Ids and tokens.
     async fn list(&self, owner: &str) -> Verdict<Vec<(String, String)>> {
-        let listing = self.quick(|| self.backends.provider.list_instances(owner)).await?;
+        let listing = self.quick(|| self.backends.list(owner)).await?;
         Ok(listing.into_iter().map(|instance| (instance.id, instance.token)).collect())
     }
 
@@ -171,7 +171,10 @@ impl Conformance<'_> {
     }
 
     async fn is_not_found(&self, id: &str) -> Verdict {
-        match self.call(self.config.missing_grace, || self.backends.provider.await_instance(id)).await {
+        match self
+            .call(self.config.missing_grace, || async { self.backends.providers.route(id)?.0.await_instance(id).await })
+            .await
+        {
             Err(error) if error.kind == ErrorKind::NotFound => Ok(()),
             Err(error) => Err(describe(error)),
             Ok(address) => Err(format!("it answered with the address {address}")),

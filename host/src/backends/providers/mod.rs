@@ -3,6 +3,7 @@
 pub mod conformance;
 pub mod ec2;
 pub mod exec;
+pub mod kubernetes;
 pub mod machines;
 mod notices;
 pub mod sim;

@@ -1,9 +1,12 @@
 //! What runs containers on an instance.
 
-mod bounds;
-mod containers;
+pub(super) mod bounds;
+pub(super) mod containers;
 pub mod docker;
-mod meter;
+pub(super) mod image;
+
+pub(super) mod locks;
+pub(super) mod meter;
 pub mod process;
 pub mod scratch;
-mod signals;
+pub(super) mod signals;

@@ -40,6 +40,9 @@ pub struct Description {
     /// Let the cluster span zones
     #[arg(long, group = "flags", help_heading = "Placement")]
     multi_zone: bool,
+    /// Let the cluster span pools, and so zones
+    #[arg(long, group = "flags", help_heading = "Placement")]
+    multi_pool: bool,
     /// Let Berth replace its containers elsewhere, to save money [default: only Spark Workers]
     #[arg(long, group = "flags", help_heading = "Placement", value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -116,7 +119,8 @@ impl Description {
         let (count, min_count) = (self.count.or(autoscale.is_none().then_some(1)), self.min_count);
 
         let (multi_zone, movable, stop_after_idle) = (self.multi_zone, self.movable, self.scaling.stop_after_idle);
-        let mut cluster = ClusterSpec { multi_zone, stop_after_idle, ..ClusterSpec::default() };
+        let mut cluster =
+            ClusterSpec { multi_zone, multi_pool: self.multi_pool, stop_after_idle, ..ClusterSpec::default() };
         if let Some(spark) = self.spark.to_spec().or_else(|| self.settings.are_given().then(SparkSpec::default)) {
             let (workers, min_workers, spark) = (count, min_count, SparkSpec { limits, best_effort, movable, ..spark });
             cluster.spark =

@@ -96,6 +96,9 @@ pub struct Destroy {
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
+    /// Also remove what `berth init` has created in the cloud
+    #[arg(long)]
+    pub purge: bool,
     /// How long listings must stay empty; make it longer than the provider's lag
     #[arg(long, default_value = "5s", value_name = "TIME")]
     pub settle: Span,
@@ -114,6 +117,9 @@ pub enum ProviderCommand {
 
 #[derive(Args)]
 pub struct Check {
+    /// The pool to check, if there are several
+    #[arg(long, value_name = "NAME")]
+    pub pool: Option<String>,
     /// The type to launch, also as TYPE/ZONE or TYPE/ZONE/MARKET [default: the cheapest]
     #[arg(long = "type", value_name = "NAME")]
     pub instance_type: Option<String>,

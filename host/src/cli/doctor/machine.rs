@@ -9,7 +9,7 @@ use rustix::fs::{Access, access, statvfs};
 use tokio::process::Command;
 
 use super::finding::Finding;
-use crate::admin::backup::{ESSENTIALS, LOG_DATABASES, check_file, files_among};
+use crate::admin::backup::{LOG_DATABASES, check_file, essentials, files_among};
 use crate::config::data_dir::DataDir;
 use crate::engine::store::{NewerFormat, SqliteStore};
 use crate::model::file_names;
@@ -65,7 +65,8 @@ fn read_contents(data_dir: &DataDir) -> Result<(), (anyhow::Error, &'static str)
     let (root, advise) = (&data_dir.0, |advice| move |error| (error, advice));
     data_dir.check_format().map_err(advise("Delete that file, unless a newer Berth has used this folder."))?;
     SqliteStore::check(&data_dir.database()).map_err(advise("`berth restore` brings back a backup."))?;
-    files_among(root, &ESSENTIALS)
+    essentials(root)
+        .and_then(|names| files_among(root, &names))
         .and_then(|names| names.iter().try_for_each(|name| check_file(root, name)))
         .map_err(advise("If a backup has that file, `berth restore` brings it back, with the database."))?;
     LOG_DATABASES

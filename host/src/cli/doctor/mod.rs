@@ -14,7 +14,6 @@ use serde_json::json;
 use super::global::{Format, Global};
 use super::{config, print};
 use crate::admin::dry_run::DryRun;
-use crate::config::backends::kinds;
 
 pub async fn doctor(global: &Global) -> Result<ExitCode> {
     let findings = examine(global).await;
@@ -53,7 +52,7 @@ async fn examine(global: &Global) -> Vec<Finding> {
         Ok(both) => both,
         Err(error) => return vec![refused(error)],
     };
-    let (provider, runtime) = kinds(&settings);
+    let (provider, runtime) = settings.kinds();
     let source = source.unwrap_or("no file, so the defaults".to_owned());
     let mut findings = vec![Finding::ok("configuration", format!("{source}: provider {provider}, runtime {runtime}"))];
     let warnings = dry_run.assembly.settings.warnings();
@@ -63,12 +62,19 @@ async fn examine(global: &Global) -> Vec<Finding> {
     let (of_server, status) = server::examine(global, Some(&settings)).await;
     findings.extend(of_server);
     // A server that was set up by flags is not the one that the defaults describe.
-    if status.as_ref().map_or(runtime, |status| &status.runtime) == "process" {
+    if status.as_ref().map_or(&runtime, |status| &status.runtime).contains("process") {
         // A running server reports its own limits, and may be another user's.
-        findings
-            .extend(status.is_none().then(|| machine::cgroups(dry_run.assembly.backends.runtime.checks().warnings())));
+        findings.extend(status.is_none().then(|| machine::cgroups(dry_run.assembly.backends.runtime.warnings())));
         findings.extend([machine::java().await, machine::spark()]);
     }
-    findings.extend(backends::examine(settings).await);
+    for pool in &settings.pools {
+        let own = match config::settings(global).and_then(|all| all.of_pool(&pool.name)) {
+            Ok(own) => backends::examine(own).await,
+            Err(error) => vec![refused(error)],
+        };
+        let about = if settings.names_pools { format!("pool {}: ", pool.name) } else { String::new() };
+        findings
+            .extend(own.into_iter().map(|finding| Finding { detail: format!("{about}{}", finding.detail), ..finding }));
+    }
     findings
 }

@@ -108,6 +108,9 @@ for that, nor for quiet hours to end. Only Spark Workers and groups that are mov
     Backup(backup::Command),
     /// End every cluster, job, schedule and instance
     Destroy(Destroy),
+    /// Set a cloud up for a first fleet
+    #[command(subcommand)]
+    Init(crate::cli::init::Init),
     /// Check this machine, the configuration and the server
     #[command(
         after_help = "It changes nothing, and contacts only the server, provider and runtime that are configured.

@@ -10,7 +10,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Looking inside", &["events", "explain", "exec", "forward", "secret", "instances", "cost"]),
     ("Planning and sizing", &["plan", "profile", "recommend", "history", "simulate", "consolidate"]),
     ("The server", &["serve", "stop", "tenants", "tokens", "frameworks", "backup", "restore", "resume", "destroy"]),
-    ("Setting up", &["doctor", "config", "provider", "completions", "component"]),
+    ("Setting up", &["init", "doctor", "config", "provider", "completions", "component"]),
 ];
 const ENDING: &str = "To begin: berth up demo --count 2 -- sleep 600
 More about a command: berth COMMAND --help

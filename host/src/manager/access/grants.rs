@@ -28,7 +28,7 @@ impl Caller {
     /// Call it before anything looks at a path in the request.
     pub fn check_runtime(&self, runtime: &RuntimeClient) -> Result<(), Refusal> {
         match self.grants() {
-            Some((name, tenant)) if runtime.checks().uses_local_programs() && !tenant.allow_process_runtime => {
+            Some((name, tenant)) if runtime.has_local_pool() && !tenant.allow_process_runtime => {
                 Err(forbidden(format!(
                     "the process runtime is no security boundary, so it runs no tenant's work; \
                      an operator who trusts this one can set tenants.{name}.allow_process_runtime = true"

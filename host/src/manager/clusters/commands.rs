@@ -8,7 +8,6 @@ use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::REQUEST;
 use crate::model::contract::{self, ClusterStatus, Property, Refusal};
 use crate::model::error::{Error, invalid};
-
 use crate::util::digest::Digest;
 
 enum Change {

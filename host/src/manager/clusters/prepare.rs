@@ -24,16 +24,19 @@ impl Manager {
                 .map_err(invalid)?;
         }
         let origin = Some(spec.origin(self.container_memory));
-        let spec =
+        let mut spec =
             contract::ClusterSpec { origin, ..spec.into_contract(name, self.container_memory).map_err(invalid)? };
         let state = SparkState::of(&spec.annotations);
-        for group in &spec.groups {
+        for group in &spec.groups.clone() {
             self.check_grants(&group.template).map_err(|Refusal { code, message }| Refusal {
                 code,
                 message: format!("group {}: {message}", group.name),
             })?;
-            let checked =
-                self.runtime.checks().check(&group.template).and_then(|()| sampler::check(group, state.as_ref()));
+            let main = group.sidecar_of.as_ref().unwrap_or(&group.name);
+            let Some(main) = spec.groups.iter_mut().find(|other| other.name == *main) else { continue };
+            let checked = self
+                .fit_to_pools(&group.template, group.sidecar_of.is_some(), &mut main.placement)
+                .and_then(|()| sampler::check(group, state.as_ref()));
             checked.map_err(|cause| invalid(format!("group {}: {cause}", group.name)))?;
         }
         Ok(spec)

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::view::Cluster;
 use crate::manager::Manager;
+use crate::manager::waits::{CODE, Waits};
 use crate::model::error::Error;
+use crate::spark::CONNECT;
 
 impl Manager {
     /// One that has ended stays readable for an hour.
@@ -19,5 +21,14 @@ impl Manager {
             self.cluster(name).await?;
         }
         Ok(self.caller.own(name, self.handle.wait_for(name, state, timeout).await?)?.into())
+    }
+}
+
+impl Waits {
+    pub fn told_of_cluster(&self, mut cluster: Cluster) -> Cluster {
+        if let Some(cause) = self.of(&cluster.name, CONNECT, &cluster.state).filter(|_| cluster.reason.is_none()) {
+            (cluster.reason, cluster.reason_code) = (Some(format!("Spark Connect {cause}")), Some(CODE.to_owned()));
+        }
+        cluster
     }
 }

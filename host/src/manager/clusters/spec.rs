@@ -28,6 +28,8 @@ pub struct ClusterSpec {
     pub(crate) spark: Option<SparkSpec>,
     /// Lets its containers be in different zones.
     pub(crate) multi_zone: bool,
+    /// Lets them be in different pools, and so zones.
+    pub(crate) multi_pool: bool,
     /// Stops it once it has been idle for this long.
     pub(crate) stop_after_idle: Option<Span>,
 }
@@ -44,7 +46,7 @@ impl ClusterSpec {
 
     /// One with no groups.
     pub(crate) fn empty(tenant: String, priority: i32) -> Result<contract::ClusterSpec, String> {
-        Self { tenant: Some(tenant), priority: Some(priority), multi_zone: true, ..Self::default() }
+        Self { tenant: Some(tenant), priority: Some(priority), multi_zone: true, multi_pool: true, ..Self::default() }
             .into_contract("", Size(0))
     }
 
@@ -65,7 +67,7 @@ impl ClusterSpec {
             stop_after_idle: self.stop_after_idle.map(Span::millis),
             origin: None,
             annotations: to_properties(&preset.annotations),
-            extensions: Vec::new(),
+            extensions: Vec::from_iter(self.multi_pool.then(|| contract::Extension::flag("multi-pool"))),
         })
     }
 }

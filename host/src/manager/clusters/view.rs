@@ -7,6 +7,7 @@ use crate::manager::annotations::RUN_ALONE;
 use crate::model::contract::{self, property};
 use crate::model::error::{Error, invalid};
 use crate::model::names::GROUP_PREFIX;
+use crate::model::pools;
 use crate::model::units::timestamp;
 use crate::model::views::{Death, Group, money, split};
 use crate::spark::{SparkState, SparkView};
@@ -29,6 +30,8 @@ pub struct Cluster {
     pub scalable: Vec<String>,
     /// The one that it is held to.
     pub zone: Option<String>,
+    /// The same, if there are several.
+    pub pool: Option<String>,
     /// Its share of its instances' prices.
     pub price_per_hour: f64,
     /// The latest of its containers to end unasked.
@@ -63,6 +66,7 @@ impl From<contract::ClusterStatus> for Cluster {
             groups,
             scalable,
             zone: cluster.zone,
+            pool: pools::named_in(&cluster.extensions).map(str::to_owned),
             price_per_hour: money(cluster.price),
             last_death: cluster.last_death.map(|death| Death {
                 container: death.container,

@@ -3,6 +3,7 @@
 use super::spec::JobSpec;
 use super::view::Job;
 use crate::engine::component::{Session, Trap};
+use crate::engine::store::EventReader;
 use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::REQUEST;
 use crate::manager::clusters::spec::ClusterSpec;
@@ -92,9 +93,15 @@ impl Manager {
             folder.map_or(Output::Forbidden(Leftovers::default()), |folder| output::in_subfolder(folder, name, false));
         let mut job = spec.into_contract(name, tenant, self.job_defaults, self.container_memory).map_err(invalid)?;
         self.check_grants(&job.template)?;
-        self.runtime.checks().check(&job.template).map_err(invalid)?;
+
         output::attach(&mut job.template, Files::new(), output, &self.runtime);
+        self.fit_to_pools(&job.template, false, &mut job.placement).map_err(invalid)?;
         Ok(job)
+    }
+
+    pub(crate) async fn request_of_job(&self, store: &EventReader, name: &str) -> Result<JobSpec, Error> {
+        let tenant = Some(self.job(name).await?.tenant);
+        Ok(JobSpec { tenant, ..requests::find(store, "job", name).await? })
     }
 }
 

@@ -138,7 +138,9 @@ impl LogArchive {
         if let Some(run) = container.group.strip_prefix(GROUP_PREFIX) {
             let caveat = match timeout(DRAIN_STEPS * self.time_limit, self.drain(instance, &container)).await {
                 Err(_) => Some("the rest of the output could not be saved"),
-                Ok(()) if self.runtime.takes_files() || self.has_exited(run).await => None,
+                Ok(()) if self.runtime.capabilities_at(&instance.id).files.is_some() || self.has_exited(run).await => {
+                    None
+                }
                 Ok(()) => Some("this runtime does not keep what a run writes while it is being stopped"),
             };
             if self.is_spark(&container.cluster).await {

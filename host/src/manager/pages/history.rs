@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::subject::Entry;
+use super::entry::Entry;
 use crate::manager::Manager;
 use crate::manager::annotations::HISTORY_OF;
 use crate::manager::clusters::spec::ClusterSpec;

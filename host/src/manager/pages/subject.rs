@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 
+use super::entry::Entry;
 use super::history::{self, Histories};
 use crate::manager::Manager;
 use crate::manager::runs::Runs;
@@ -22,13 +23,6 @@ const KNOCK_TIMEOUT: Duration = Duration::from_secs(2);
 pub enum Subject {
     Cluster(String),
     Run(String),
-}
-
-pub enum Entry {
-    /// A container's id, and the path there, without its first `/`.
-    Open { container: String, path: String },
-    /// What it waits for.
-    Waiting(String),
 }
 
 /// One container's pages.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::again::KeptRun;
 use super::queries::Runs;
 use super::spec::RunSpec;
 use super::view::Run;
@@ -9,7 +10,7 @@ use crate::manager::access::{AuditEntry, Caller};
 use crate::manager::annotations::{APPLICATION, REQUEST, RUN_ALONE, SIZING, WORKLOAD, annotation};
 use crate::manager::clusters::spec::ClusterSpec;
 use crate::manager::output;
-use crate::manager::requests::{self, KeptRun};
+use crate::manager::requests;
 use crate::model::attachments::Attachments;
 use crate::model::contract::{
     self, ClusterStatus, DEFAULT_TENANT, Extension, Home, Property, Refusal, RunStatus, to_properties,
@@ -163,11 +164,11 @@ impl Runs {
         };
         let within = |cause: String| invalid(format!("cluster {}: {cause}", spec.cluster));
         let group = spec.container(base.map_err(within)?).into_contract(manager.container_memory).map_err(invalid)?;
-        let contract::GroupSpec { mut template, placement, .. } = group;
+        let contract::GroupSpec { mut template, mut placement, .. } = group;
         manager.check_grants(&template)?;
-        manager.runtime.checks().check(&template).map_err(invalid)?;
 
         output::attach(&mut template, self.stored_uploads(&spec.files)?, output, &manager.runtime);
+        manager.fit_to_pools(&template, false, &mut placement).map_err(invalid)?;
         let (timeout, annotations) = (spec.timeout.map(|span| span.millis()), to_properties(&annotations));
         // A driver that has taken a Worker's capacity would wait for it for ever.
         let needs = spec.spark.is_some().then(|| Extension::text("needs-group", WORKER));

@@ -1,5 +1,6 @@
 //! What the host does for runs: their files, and what they leave behind. The component decides the rest.
 
+pub mod again;
 mod commands;
 mod queries;
 mod sizing;

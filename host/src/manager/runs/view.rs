@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::manager::annotations::{APPLICATION, INSTANCE, SIZING, WORKLOAD, annotation};
 use crate::manager::logs::SavedLog;
+use crate::manager::waits::{CODE, Waits};
 use crate::model::contract::{Millis, RunStatus, integer_of, texts_of};
+use crate::model::names::GROUP_PREFIX;
 use crate::model::units::timestamp;
 use crate::model::views::{is_final, money, split};
 use crate::spark::SparkState;
@@ -113,5 +115,14 @@ impl From<RunStatus> for Run {
             cost: integer_of(&run.extensions, "cost").map(money),
             logs: Vec::new(),
         }
+    }
+}
+
+impl Waits {
+    pub fn told_of_run(&self, mut run: Run) -> Run {
+        if let Some(cause) = self.of(&run.cluster, &format!("{GROUP_PREFIX}{}", run.name), &run.state) {
+            (run.reason, run.reason_code) = (Some(format!("it {cause}")), Some(CODE.to_owned()));
+        }
+        run
     }
 }

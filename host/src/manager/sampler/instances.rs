@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -55,7 +55,6 @@ async fn report(manager: &Manager, DueInstance { instance, containers }: DueInst
 }
 
 async fn measure(runtime: &RuntimeClient, instance: &InstanceRef, container: String) -> Result<Measurement> {
-    ensure!(runtime.can_report_usage(), "the runtime has turned out not to measure");
     let Usage { cpus, memory } = runtime.usage(instance, &container).await.map_err(|error| anyhow!(error.message))?;
     let used = [("cpus", cpus), ("memory", memory)].map(|(name, value)| Amount { name: name.to_owned(), value });
     Ok(Measurement { container, used: used.into(), extensions: Vec::new() })

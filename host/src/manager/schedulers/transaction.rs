@@ -137,7 +137,7 @@ impl Manager {
             .map_err(|cause| within("invalid", cause.trim_start_matches(&format!("group {name}: "))))?;
         let granted = self.check_grants(&template);
         granted.map_err(|refusal| within(&refusal.code, &refusal.message))?;
-        self.runtime.checks().check(&template).map_err(|cause| within("invalid", &cause))?;
+        self.runtime.unfit_pools(|own| own.checks.check(&template)).map_err(|cause| within("invalid", &cause))?;
         let (timeout, annotations) = (timeout.map(Span::millis), to_properties(&annotations));
         Ok(Assignment { name, instance, offer, template, placement, timeout, annotations, extensions: Vec::new() })
     }

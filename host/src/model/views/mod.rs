@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use tenants::Tenant;
 
 use super::contract::{self, actor_of, from_ports, from_properties};
+use super::pools::{pool_of, qualify};
 use super::units::{Resources, timestamp};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -110,6 +111,8 @@ pub struct Instance {
     pub id: String,
     #[serde(rename = "type")]
     pub instance_type: String,
+    #[serde(default)]
+    pub pool: String,
     pub zone: Option<String>,
     pub market: Option<String>,
     pub labels: BTreeMap<String, String>,
@@ -148,6 +151,7 @@ pub struct Status {
     pub version: String,
     /// What marks this server's instances in the cloud.
     pub owner: String,
+    /// With several pools, their kinds are joined by `+`.
     pub provider: String,
     pub runtime: String,
     /// The name of the token that asks.
@@ -164,6 +168,35 @@ pub struct Status {
     /// The provider's ids of instances that have that owner, and that the server does not know.
     pub orphans: Vec<String>,
     pub warnings: Vec<String>,
+    /// In falling order of priority. A tenant's token sees none.
+    #[serde(default)]
+    pub pools: Vec<PoolStatus>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct PoolStatus {
+    pub name: String,
+    pub priority: i32,
+    pub provider: String,
+    pub runtime: String,
+    pub instances: u32,
+    pub max_instances: Option<u32>,
+    pub price_per_hour: f64,
+    /// Why its instances cannot be listed.
+    pub error: Option<String>,
+}
+
+impl PoolStatus {
+    /// With the fleet's present figures.
+    pub(crate) fn in_fleet(&self, fleet: &contract::FleetStatus) -> Self {
+        let figure = |name| contract::property(contract::properties_of(&fleet.extensions, name), &self.name);
+        Self {
+            instances: figure("pool-instances").and_then(|text| text.parse().ok()).unwrap_or(0),
+            price_per_hour: figure("pool-prices").and_then(|text| text.parse().ok()).map_or(0.0, money),
+            error: figure("pool-errors").cloned(),
+            ..self.clone()
+        }
+    }
 }
 
 impl Container {
@@ -220,6 +253,8 @@ impl From<contract::ContainerStatus> for Container {
 impl From<contract::InstanceStatus> for Instance {
     fn from(instance: contract::InstanceStatus) -> Self {
         let (reason, reason_code) = split(instance.reason);
+        let pool = pool_of(&instance.extensions).to_owned();
+        let own = |id: String| id.strip_prefix(&qualify(&pool, "")).unwrap_or(&id).to_owned();
         Self {
             id: instance.id,
             instance_type: instance.instance_type,
@@ -230,7 +265,8 @@ impl From<contract::InstanceStatus> for Instance {
             state: instance.state,
             reason,
             reason_code,
-            provider_id: instance.provider_id,
+            provider_id: instance.provider_id.map(own),
+            pool,
             address: instance.address,
             capacity: instance.capacity.into(),
             used: instance.used.into(),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::fields::{money, split};
 use crate::model::contract;
 use crate::model::fleet::Objective;
+use crate::model::pools::pool_of;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -41,6 +42,8 @@ pub struct Plan {
 pub struct Launch {
     #[serde(rename = "type")]
     pub instance_type: String,
+    #[serde(default)]
+    pub pool: String,
     pub zone: Option<String>,
     pub market: Option<String>,
     pub count: u32,
@@ -161,6 +164,7 @@ impl From<contract::PlannedLaunch> for Launch {
     fn from(launch: contract::PlannedLaunch) -> Self {
         Self {
             instance_type: launch.instance_type,
+            pool: pool_of(&launch.extensions).to_owned(),
             zone: launch.zone,
             market: launch.market,
             count: launch.count,

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::extract::{Path, Query};
 use super::paging::{given, page, page_size};
 use super::problem::Problem;
-
 use super::state::Answer;
 use crate::manager::Manager;
 use crate::manager::gather::gather;

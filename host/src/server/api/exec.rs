@@ -32,7 +32,8 @@ pub async fn exec(
     spec.check().map_err(|cause| Problem::invalid(&cause))?;
     let container = find_container(&manager, &id).await?;
     let tunnel = upgrade.admit(&manager.caller)?;
-    let Some(instance) = container.instance_ref().filter(|_| manager.runtime.can_exec()) else {
+    let Some(instance) = container.instance_ref().filter(|at| manager.runtime.capabilities_at(&at.id).exec.is_some())
+    else {
         let message =
             format!("the {} runtime cannot run a command in a container; process and docker can", api.runtime_kind);
         return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "unsupported", message));

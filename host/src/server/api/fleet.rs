@@ -9,9 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extract::{Body, Path, Query};
-use super::search::SearchOptions;
-
 use super::problem::Problem;
+use super::search::SearchOptions;
 use super::state::{Answer, Api, Done, Shared};
 use crate::backends::providers::machines::{Machine, Machines};
 use crate::manager::Manager;
@@ -22,8 +21,13 @@ use crate::model::views::{Consolidation, Page, Resumed};
 
 /// A `static` machine's name stands for its instance.
 async fn instance_id(api: &Api, manager: &Manager, id: String) -> Result<String, Problem> {
-    let instances = if api.machines.is_some() { manager.instances().await? } else { Vec::new() };
-    Ok(instances.into_iter().find(|instance| instance.instance_type == id).map_or(id, |instance| instance.id))
+    Ok(instance_of_machine(api, manager, &id).await?.unwrap_or(id))
+}
+
+async fn instance_of_machine(api: &Api, manager: &Manager, name: &str) -> Result<Option<String>, Problem> {
+    let Some(pool) = &api.machine_types.pool else { return Ok(None) };
+    let mut instances = manager.instances().await?.into_iter();
+    Ok(instances.find(|instance| instance.pool == *pool && instance.instance_type == name).map(|instance| instance.id))
 }
 
 pub async fn drain(State(api): Shared, manager: Manager, Path(id): Path<String>) -> Answer<Done> {
@@ -130,12 +134,12 @@ pub async fn remove_machine(
     Query(ReleaseOptions { drain }): Query<ReleaseOptions>,
 ) -> Answer<Done> {
     let entry = AuditEntry::on_server("remove-machine", format!("removed machine {name}"));
-    change_machines(api, manager, entry, async move |manager, machines| {
+    change_machines(api.clone(), manager, entry, async move |manager, machines| {
         if machines.list().iter().all(|machine| machine.name != name) {
             return Err(Problem::not_found(format!("there is no machine named {name:?}")));
         }
-        if let Some(instance) = manager.instances().await?.into_iter().find(|instance| instance.instance_type == name) {
-            manager.release(&instance.id, drain).await?;
+        if let Some(instance) = instance_of_machine(&api, &manager, &name).await? {
+            manager.release(&instance, drain).await?;
         }
         machines.remove(&name).map_err(Problem::internal)
     })
@@ -163,7 +167,7 @@ where
         let config = api.config.lock().await;
         let before = machines.list();
         change(manager.clone(), machines.clone()).await?;
-        let (offerings, release_idle_after) = api.type_defaults.offerings(&machines.instance_types());
+        let (offerings, release_idle_after) = api.type_defaults.offerings(&api.machine_types.with(&machines));
         manager.handle.reconfigure(Config { offerings, release_idle_after, ..config.clone() }).await?;
         if machines.list() != before {
             manager.record(entry).await?;

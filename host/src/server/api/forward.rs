@@ -1,13 +1,11 @@
 //! The ways into a cluster from outside: tunnels to its containers' ports, and its Spark secret and settings.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use axum::Json;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tokio::net::TcpStream;
 
 use super::extract::Path;
 use super::problem::Problem;
@@ -17,8 +15,7 @@ use super::upgrade::{Protocol, Upgrade, Upgraded, find_container};
 use crate::manager::Manager;
 use crate::manager::pages::Source;
 use crate::spark::{SparkState, pages};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::util::http::connect_to;
 
 pub struct Tcp;
 
@@ -47,12 +44,6 @@ pub async fn tunnel(
         Some(endpoint) => tunnel.lead_to(relay::with_token(Source { endpoint, token })),
         None => tunnel.lead_to(inside),
     })
-}
-
-pub async fn connect_to(socket: (&str, u16)) -> std::io::Result<TcpStream> {
-    let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(socket)).await??;
-    stream.set_nodelay(true)?;
-    Ok(stream)
 }
 
 #[derive(Serialize, JsonSchema)]

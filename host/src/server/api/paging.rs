@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::problem::Problem;
-
 use crate::model::units::Span;
 use crate::model::views::Page;
 

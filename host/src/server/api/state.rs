@@ -10,12 +10,14 @@ use tokio::sync::{Mutex, Notify, SetOnce};
 
 use super::problem::Problem;
 use crate::backends::providers::machines::Machines;
+use crate::config::MachineTypes;
 use crate::engine::store::EventReader;
 use crate::manager::pages::Histories;
 use crate::manager::schedules::Schedules;
 use crate::manager::spending::Ledger;
 use crate::model::clock::Clock;
 use crate::model::contract::Config;
+use crate::model::views::PoolStatus;
 use crate::server::tickets::Tickets;
 use crate::server::tokens::Tokens;
 
@@ -39,8 +41,11 @@ pub struct Api {
     pub schedules: Arc<Schedules>,
     pub owner: String,
     pub clock: Clock,
-    pub provider_kind: &'static str,
-    pub runtime_kind: &'static str,
+    pub provider_kind: String,
+    pub runtime_kind: String,
+    /// As they are configured.
+    pub pools: Vec<PoolStatus>,
+    pub(crate) machine_types: Arc<MachineTypes>,
     /// Notified when a client asks the server to stop.
     pub stop: Notify,
     /// Set once it does, for whatever reason. Streams end then.

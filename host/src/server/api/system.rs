@@ -36,7 +36,8 @@ pub async fn health(manager: Manager) -> Answer<Health> {
 
 pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
     let mut fleet = manager.handle.fleet().await?;
-    let mut warnings = manager.runtime.checks().warnings();
+    let mut warnings = manager.runtime.warnings();
+    let mut pools: Vec<_> = api.pools.iter().map(|pool| pool.in_fleet(&fleet)).collect();
     warnings.extend(manager.handle.trouble().map(|cause| format!("changes are refused for now, because {cause}")));
     warnings.extend(api.clock.warning());
     warnings.extend(fleet.listing_error.map(|cause| format!("instances cannot be listed: {cause}")));
@@ -46,7 +47,7 @@ pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
         let own = manager.handle.tenants(tenant.as_deref()).await?;
         fleet.price = own.iter().map(|own| own.spend.per_hour).sum();
         // They are the operator's business, and name paths and the cloud's ids.
-        (fleet.orphans, warnings) = Default::default();
+        (fleet.orphans, warnings, pools) = Default::default();
     }
     Ok(Json(Status {
         actor: manager.caller.name().to_owned(),
@@ -63,6 +64,7 @@ pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
         price_per_hour: money(fleet.price),
         orphans: fleet.orphans,
         warnings,
+        pools,
     }))
 }
 

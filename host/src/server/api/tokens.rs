@@ -4,9 +4,8 @@ use axum::Json;
 use axum::extract::State;
 
 use super::extract::{Body, Path, Query};
-use super::search::SearchOptions;
-
 use super::problem::Problem;
+use super::search::SearchOptions;
 use super::state::{Answer, Done, Shared};
 use crate::manager::Manager;
 use crate::model::views::Page;

@@ -19,7 +19,6 @@ use axum::Router;
 use axum::http::{HeaderMap, Request, StatusCode, Version, header};
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
-
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;

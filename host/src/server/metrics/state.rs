@@ -6,6 +6,7 @@ use crate::manager::Manager;
 use crate::manager::clusters::view::Cluster;
 use crate::manager::jobs::Job;
 use crate::manager::runs::Run;
+use crate::model::contract::properties_of;
 use crate::model::contract::{Amount, Bill, Census, ClusterStatus, FleetStatus, GroupStatus, StateCount, TenantStatus};
 use crate::model::error::Unanswered;
 use crate::model::units::in_base_unit;
@@ -86,6 +87,19 @@ impl State {
             [],
             fleet.max_instances.map(|most| ([], most.into())),
         )?;
+        let by_pool = |name| properties_of(&fleet.extensions, name).iter();
+        let figures =
+            |name, unit: f64| by_pool(name).map(move |own| ([&*own.name], own.value.parse().unwrap_or(0.0) / unit));
+        metrics.gauges("pool_instances", "Instances in any state.", ["pool"], figures("pool-instances", 1.0))?;
+        metrics.gauges(
+            "pool_price_per_hour",
+            "Of its instances that have a price.",
+            ["pool"],
+            figures("pool-prices", 1e6),
+        )?;
+        let fails = |pool: &str| by_pool("pool-errors").any(|own| own.name == pool).into();
+        let failing = by_pool("pool-instances").map(|own| ([&*own.name], fails(&own.name)));
+        metrics.gauges("pool_listing_fails", "1 while its instances cannot be listed.", ["pool"], failing)?;
         metrics.gauge("orphans", "Instances with our owner that the journal lacks.", fleet.orphans.len() as f64)?;
         metrics.gauge("listing_fails", "1 while instances cannot be listed.", fleet.listing_error.is_some().into())?;
 

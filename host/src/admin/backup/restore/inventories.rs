@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use crate::admin::backup::contents::in_every_pool;
 use crate::model::file_names::{LOCAL_INSTANCES, MACHINES, SIM_INSTANCES};
 use crate::util::files::if_found;
 
@@ -20,7 +21,7 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn read(root: &'a Path) -> Result<Self> {
         let mut owners = BTreeSet::new();
-        for path in FILES.map(|name| root.join(name)) {
+        for path in in_every_pool(root, &FILES)?.iter().map(|name| root.join(name)) {
             let text = if_found(fs::read(&path)).with_context(|| format!("cannot read {}", path.display()))?;
             let entries =
                 serde_json::Deserializer::from_slice(text.as_deref().unwrap_or_default()).into_iter::<Value>();
@@ -40,7 +41,11 @@ impl<'a> Records<'a> {
             "the instances in {} are those of another fleet, {other}, so this one's would seem lost; \
              first move {} away, and put this fleet's own there if it has any; or restore a backup",
             self.root.display(),
-            FILES.into_iter().filter(|name| self.root.join(name).exists()).collect::<Vec<_>>().join(" and "),
+            in_every_pool(self.root, &FILES)?
+                .into_iter()
+                .filter(|name| self.root.join(name).exists())
+                .collect::<Vec<_>>()
+                .join(" and "),
         )
     }
 }

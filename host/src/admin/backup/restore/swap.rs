@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::admin::backup::archive::create_folder_of;
-use crate::admin::backup::contents::{ESSENTIALS, LOG_DATABASES, is_useless};
+use crate::admin::backup::contents::{LOG_DATABASES, essentials, is_useless};
 use crate::engine::store::watermark;
 use crate::model::file_names::{ADMIN_TOKEN, DATABASE, FORMAT, UPLOADS};
 use crate::util::files::sync_folder_of;
@@ -44,8 +44,12 @@ impl Swap<'_> {
     fn clear(&mut self, leftovers: &Leftovers) -> Result<()> {
         let clears_all = leftovers.are_another_fleets || leftovers.are_of_newer_format;
         // The same fleet's clients still hold the admin's token.
-        let goes = |name: &&str| if *name == ADMIN_TOKEN { leftovers.are_another_fleets } else { clears_all };
-        ESSENTIALS.into_iter().chain([UPLOADS]).filter(goes).try_for_each(|name| self.set_aside(name))?;
+        let goes = |name: &String| if name == ADMIN_TOKEN { leftovers.are_another_fleets } else { clears_all };
+        essentials(self.root)?
+            .into_iter()
+            .chain([UPLOADS.to_owned()])
+            .filter(goes)
+            .try_for_each(|name| self.set_aside(&name))?;
         // These have formats of their own, and a fleet can do without them.
         for name in LOG_DATABASES {
             if leftovers.are_another_fleets || is_useless(self.root, name) {

@@ -10,9 +10,12 @@ use super::client::Client;
 use super::config::Defaults;
 use super::query::{Action, Items, Query};
 use super::shape::{Shape, Volumes};
-use super::zones;
+use super::{account, zones};
 use crate::model::fleet::InstanceType;
 use crate::model::spec::Arch;
+
+/// A private network may reach EC2 and not the price list, and a type can do without a price.
+const PRICE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]
 struct Hardware {
@@ -55,6 +58,11 @@ pub async fn complete(
     ensure!(disk_gib >= min_gib, "the image {image_id} needs a disk of at least {min_gib}GiB; raise `disk`");
 
     let mut target = InstanceType { arch: Some(arch), market: Some(shape.market.name().to_owned()), ..given.clone() };
+    if target.price.is_none() && shape.market.name() == "on-demand" {
+        let (month, asked) = (jiff::Timestamp::now().strftime("%Y-%m").to_string(), account::price(client, name));
+        let asked = async { tokio::time::timeout(PRICE_TIMEOUT, asked).await? };
+        target.price = cache.get_or_fetch(&format!("price of {name} for {month}"), asked).await.ok();
+    }
     let thousandths = |count: u32| u64::from(count) * 1000;
     let sizes = [
         ("memory", hardware.memory_mib.into()),

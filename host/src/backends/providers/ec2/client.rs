@@ -1,5 +1,6 @@
 //! Signs and sends one request, within the rate for its action.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -7,8 +8,9 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use backon::{ExponentialBuilder, Retryable};
 use reqsign_aws_v4::{Credential, DefaultCredentialProvider, RequestSigner, SharedConfig};
 use reqsign_core::{Context, Signer};
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::bucket::TokenBucket;
 use super::config::Config;
@@ -68,7 +70,7 @@ impl Client {
 
     /// Differs between any two places whose answers may differ.
     pub fn cache_scope(&self) -> String {
-        format!("{} at {}", self.region, self.url("ec2"))
+        format!("{} at {}", self.region, self.url("ec2", &self.region))
     }
 
     /// Tells one set of credentials from another, and gives neither away.
@@ -88,14 +90,9 @@ impl Client {
         if let Some(bucket) = bucket {
             bucket.take(1).await?;
         }
-        let mut request = self.sign(query).await?;
-        *request.timeout_mut() = Some(timeout);
-        let exchange = async {
-            let response = self.http.execute(request).await?;
-            anyhow::Ok((response.status(), response.text().await?))
-        };
-        let (status, body) =
-            exchange.await.map_err(|error| CallError::unknown(format!("{action:?} got no answer: {error:#}")))?;
+        let form = [("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
+        let request = self.sign(action.service().0, &self.region, &form, query.encode()).await?;
+        let (status, body) = self.send(&format!("{action:?}"), request, timeout).await?;
         if !status.is_success() {
             let failure = Failure::of_reply(action, status.as_u16(), &body);
             if failure.is_credential_error() {
@@ -118,12 +115,55 @@ impl Client {
         reply.await.map_err(|failure| anyhow!(failure.error.message))
     }
 
-    async fn sign(&self, query: &Query) -> CallResult<reqwest::Request> {
-        let (credential, body, (service, _)) = (self.credential().await?, query.encode(), query.action.service());
-        let signer = lock(&self.signer).clone().with_request_signer(RequestSigner::new(service, &self.region));
+    /// For the services that speak JSON. `target` is the API's name, a dot, and the action.
+    pub async fn call_json(&self, service: &str, region: &str, target: &str, body: &Value) -> Result<Value> {
+        let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", target)];
+        let sent = async {
+            self.send(target, self.sign(service, region, &headers, body.to_string()).await?, REPLY_TIMEOUT).await
+        };
+        let (status, body) = sent.await.map_err(|error| anyhow!(error.message))?;
+        let reply: Value = serde_json::from_str(&body).unwrap_or_default();
+        // Its message may quote the request.
+        ensure!(status.is_success(), "{target} failed with {}", reply["__type"].as_str().unwrap_or(status.as_str()));
+        Ok(reply)
+    }
+
+    /// The address that this machine reaches AWS from. Nothing is sent.
+    pub async fn own_address(&self) -> Result<IpAddr> {
+        let url: Url = self.url("ec2", &self.region).parse()?;
+        let socket = tokio::net::UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await?;
+        socket.connect((url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(443))).await?;
+        Ok(socket.local_addr()?.ip())
+    }
+
+    async fn send(
+        &self,
+        action: &str,
+        mut request: reqwest::Request,
+        timeout: Duration,
+    ) -> CallResult<(StatusCode, String)> {
+        *request.timeout_mut() = Some(timeout);
+        let exchange = async {
+            let response = self.http.execute(request).await?;
+            anyhow::Ok((response.status(), response.text().await?))
+        };
+        exchange.await.map_err(|error| CallError::unknown(format!("{action} got no answer: {error:#}")))
+    }
+
+    async fn sign(
+        &self,
+        service: &str,
+        region: &str,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> CallResult<reqwest::Request> {
+        let credential = self.credential().await?;
+        let signer = lock(&self.signer).clone().with_request_signer(RequestSigner::new(service, region));
         let signing = async {
-            let request = http::Request::post(self.url(service))
-                .header("content-type", "application/x-www-form-urlencoded; charset=utf-8")
+            let request = http::Request::post(self.url(service, region));
+            let request = headers
+                .iter()
+                .fold(request, |request, (name, value)| request.header(*name, *value))
                 // Without this the signer leaves the body unsigned, which only S3 accepts.
                 .header("x-amz-content-sha256", sha256_hex(body.as_bytes()));
             let (mut head, body) = request.body(body)?.into_parts();
@@ -153,9 +193,10 @@ impl Client {
         *signer = signer.clone().with_context(self.context.clone());
     }
 
-    fn url(&self, service: &str) -> String {
-        let domain = if self.region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-        self.endpoint.as_ref().map_or_else(|| format!("https://{service}.{}.{domain}/", self.region), Url::to_string)
+    fn url(&self, service: &str, region: &str) -> String {
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        let host = if service == "pricing" { "api.pricing" } else { service };
+        self.endpoint.as_ref().map_or_else(|| format!("https://{host}.{region}.{domain}/"), Url::to_string)
     }
 }
 

@@ -13,9 +13,6 @@ use crate::model::contract::{CallError, CallResult};
 pub const MAX_FILTER_VALUES: usize = 200;
 const PAGE_SIZE: u32 = 1000;
 
-/// A stopped instance is still there: its volumes are billed, and somebody has to end it.
-const EXISTING: [&str; 4] = ["pending", "running", "stopping", "stopped"];
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Instance {
@@ -59,6 +56,22 @@ impl Instance {
         self.state_reason.as_ref().map(|reason| reason.message.as_str()).filter(|message| !message.is_empty())
     }
 
+    /// Its state and why, as a sentence.
+    pub fn fate(&self) -> String {
+        format!("EC2 says {} is {}: {}", self.instance_id, self.state(), self.reason().unwrap_or("no reason"))
+    }
+
+    /// Whether EC2 has ended it for want of capacity or quota. A reason begins with its code.
+    pub fn was_withdrawn(&self) -> bool {
+        const CODES: [&str; 4] = [
+            "Server.InsufficientInstanceCapacity",
+            "Server.SpotInstanceTermination",
+            "Server.SpotInstanceShutdown",
+            "Client.VolumeLimitExceeded",
+        ];
+        self.reason().is_some_and(|reason| CODES.iter().any(|code| reason.starts_with(code)))
+    }
+
     pub fn tag(&self, key: &str) -> Option<&str> {
         self.tag_set.item.iter().find(|tag| tag.key == key).map(|tag| tag.value.as_str())
     }
@@ -78,8 +91,9 @@ struct Reservation {
     instances_set: Items<Instance>,
 }
 
+/// Also those that have lately ended. A stopped instance is still there: its volumes are billed, and somebody has to end it.
 pub async fn owned_by(client: &Client, owner: &str) -> CallResult<Vec<Instance>> {
-    let mut instances = all_pages(client, tagged(OWNER_TAG, owner).filter(2, "instance-state-name", &EXISTING)).await?;
+    let mut instances = all_pages(client, tagged(OWNER_TAG, owner)).await?;
     // What is listed may be ended, so this does not rest on the filter alone.
     instances.retain(|instance| instance.tag(OWNER_TAG) == Some(owner));
     Ok(instances)

@@ -7,8 +7,13 @@ use crate::model::contract::{CallError, ErrorKind, Millis};
 
 /// EC2 does not say how long. The manager backs off further if it happens again.
 const THROTTLE_DELAY: Millis = 1000;
-const THROTTLED: &[&str] =
-    &["RequestLimitExceeded", "RequestResourceCountExceeded", "Throttling", "ThrottlingException"];
+const THROTTLED: &[&str] = &[
+    "RequestLimitExceeded",
+    "RequestResourceCountExceeded",
+    "Throttling",
+    "ThrottlingException",
+    "EC2ThrottledException",
+];
 const NO_CAPACITY: &[&str] = &[
     "InsufficientInstanceCapacity",
     "InsufficientCapacity",
@@ -17,6 +22,9 @@ const NO_CAPACITY: &[&str] = &[
     "InsufficientFreeAddressesInSubnet",
     "UnfulfillableCapacity",
     "SpotMaxPriceTooLow",
+    "VolumeTypeNotAvailableInZone",
+    // A new account, or its first use of a region, is cleared within minutes or hours.
+    "PendingVerification",
     // The type is not offered in this subnet's zone, and the next token may choose another.
     "Unsupported",
 ];
@@ -26,6 +34,8 @@ const OVER_QUOTA: &[&str] = &[
     "MaxSpotInstanceCountExceeded",
     "VolumeLimitExceeded",
     "NetworkInterfaceLimitExceeded",
+    "MaxIOPSLimitExceeded",
+    "ResourceCountExceeded",
 ];
 const EXPIRED: &[&str] = &["ExpiredToken", "RequestExpired"];
 const UNAUTHENTICATED: &[&str] = &["AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch"];
@@ -39,7 +49,7 @@ const REFUSED: &[&str] = &[
     "Unknown",
     "Unsupported",
     "OptInRequired",
-    "PendingVerification",
+    "ValidationError",
     "AuthFailure.",
     "Blocked",
     "OperationNotPermitted",
@@ -129,6 +139,10 @@ impl Failure {
         self.is_not_found() || matches!(self.code.as_str(), "OperationNotPermitted" | "UnauthorizedOperation")
     }
 
+    pub fn is(&self, code: &str) -> bool {
+        self.code == code
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.code == "InvalidInstanceID.NotFound"
     }
@@ -148,7 +162,12 @@ mod tests {
             (400, "Unsupported", ErrorKind::NoCapacity),
             (400, "UnsupportedOperation", ErrorKind::Fatal),
             (400, "InvalidAMIID.NotFound", ErrorKind::Fatal),
-            (400, "PendingVerification", ErrorKind::Fatal),
+            (400, "PendingVerification", ErrorKind::NoCapacity),
+            (400, "ResourceCountExceeded", ErrorKind::NoCapacity),
+            (400, "VolumeTypeNotAvailableInZone", ErrorKind::NoCapacity),
+            (400, "MaxIOPSLimitExceeded", ErrorKind::NoCapacity),
+            (400, "ValidationError", ErrorKind::Fatal),
+            (503, "EC2ThrottledException", ErrorKind::Throttled),
             (403, "AuthFailure.ServiceLinkedRoleCreationNotPermitted", ErrorKind::Fatal),
             (403, "UnauthorizedOperation", ErrorKind::Fatal),
             (400, "RequestExpired", ErrorKind::Unknown),

@@ -63,8 +63,9 @@ impl Lifecycle {
                 Lookup::NotYet => {}
                 Lookup::Seen(instance) => match (instance.state(), &instance.private_ip_address) {
                     ("running", Some(address)) if !address.is_empty() => return Ok(address.clone()),
-                    (state @ ("shutting-down" | "terminated" | "stopping" | "stopped"), _) => {
-                        return gone(format!("EC2 says {id} is {state}: {}", instance.reason().unwrap_or("no reason")));
+                    ("shutting-down" | "terminated" | "stopping" | "stopped", _) => {
+                        let kind = if instance.was_withdrawn() { ErrorKind::NoCapacity } else { ErrorKind::NotFound };
+                        return Err(CallError::new(kind, instance.fate()));
                     }
                     _ => {}
                 },

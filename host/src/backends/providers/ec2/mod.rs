@@ -1,11 +1,13 @@
 //! Instances from Amazon EC2, through its Query API.
 
+mod account;
 mod batch;
 mod bucket;
 mod cache;
 mod catalog;
 mod client;
 mod config;
+mod console;
 mod credentials;
 mod describe;
 mod failure;
@@ -16,6 +18,7 @@ mod launch;
 mod lifecycle;
 mod query;
 mod run_query;
+pub mod setup;
 mod shape;
 mod tags;
 #[cfg(test)]
@@ -37,10 +40,11 @@ use launch::Launcher;
 use lifecycle::Lifecycle;
 use tags::TOKEN_TAG;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use crate::backends::inbox::Reporter;
 use crate::backends::provider::Provider;
-use crate::model::contract::{CallResult, LaunchRequest, ListedInstance};
+use crate::model::contract::{CallError, CallResult, ErrorKind, LaunchRequest, ListedInstance};
 use crate::model::fleet::InstanceType;
 use crate::util::sync::lock;
 
@@ -52,6 +56,7 @@ pub struct Ec2 {
     launcher: Launcher,
     lifecycle: Lifecycle,
     queue: Option<Queue>,
+    consoles: console::Consoles,
     /// Ends when this is dropped.
     watcher: Mutex<JoinSet<()>>,
 }
@@ -76,6 +81,7 @@ impl Ec2 {
             lifecycle: Lifecycle::start(client.clone(), config.consistency_lag.0),
             queue: config.interruption_queue.as_ref().map(|url| Queue::new(client.clone(), url)).transpose()?,
             watcher: Mutex::default(),
+            consoles: Default::default(),
             client,
         })
     }
@@ -93,7 +99,24 @@ impl Provider for Ec2 {
     }
 
     async fn await_instance(&self, id: &str) -> CallResult<String> {
-        self.lifecycle.await_running(id).await
+        let mut awaited = self.lifecycle.await_running(id).await;
+        if let Err(CallError { kind: ErrorKind::NotFound, message, .. }) = &mut awaited {
+            let lines = console::last_lines(&self.client, id).await;
+            message.extend(lines.map(|lines| format!("; its console ends with: {lines}")));
+        }
+        awaited
+    }
+
+    async fn console(&self, id: &str) -> Option<String> {
+        self.consoles.latest(&self.client, id).await
+    }
+
+    async fn foresee(&self, owner: &str, types: &[InstanceType], max_instances: Option<u32>) -> Result<Vec<String>> {
+        account::foresee(&self.client, owner, types, max_instances).await
+    }
+
+    async fn remove_setup(&self, owner: &str, give_up_at: Instant) -> Result<Vec<String>> {
+        setup::remove(&self.client, owner, give_up_at).await
     }
 
     async fn terminate(&self, id: &str) -> CallResult<()> {
@@ -105,7 +128,10 @@ impl Provider for Ec2 {
         let listed = |instance: describe::Instance| {
             let stopped = matches!(instance.state(), "stopping" | "stopped").then(|| "it has been stopped".to_owned());
             let token = instance.tag(TOKEN_TAG).unwrap_or_default().to_owned();
-            ListedInstance::new(instance.instance_id, token, stopped)
+            match instance.has_ended().then(|| instance.fate()) {
+                Some(fate) => ListedInstance::ended(instance.instance_id, token, fate),
+                None => ListedInstance::new(instance.instance_id, token, stopped),
+            }
         };
         Ok(describe::owned_by(&self.client, owner).await?.into_iter().map(listed).collect())
     }

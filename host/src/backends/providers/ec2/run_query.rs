@@ -39,6 +39,8 @@ pub fn build(request: &LaunchRequest) -> Result<Query> {
         .set("MetadataOptions.HttpTokens", "required")
         // A subnet names its zone itself.
         .set_some("Placement.AvailabilityZone", request.zone.as_ref().filter(|_| shape.subnets.is_empty()))
+        .set_some("LaunchTemplate.LaunchTemplateId", shape.launch_template.as_ref().map(|(id, _)| id))
+        .set_some("LaunchTemplate.Version", shape.launch_template.as_ref().map(|(_, version)| version))
         .set_some("KeyName", shape.key_name.as_ref())
         .set_some(
             if is_arn { "IamInstanceProfile.Arn" } else { "IamInstanceProfile.Name" },
@@ -82,6 +84,7 @@ fn with_volumes(mut query: Query, shape: &Shape, volumes: &Volumes) -> Query {
             .set(field("Ebs.VolumeSize"), gib)
             .set(field("Ebs.DeleteOnTermination"), true)
             .set_some(field("Ebs.VolumeType"), (*device == volumes.root_device).then_some(&shape.disk_type))
+            .set_some(field("Ebs.Throughput"), shape.disk_throughput.filter(|_| *device == volumes.root_device))
             // EC2 refuses `false` for an image that is encrypted.
             .set_some(field("Ebs.Encrypted"), shape.encrypt_disk.then_some(true));
     }

@@ -10,7 +10,8 @@ pub type Parameters = BTreeMap<String, String>;
 
 pub const TAG_PREFIX: &str = "tags.";
 const KNOWN: &str = "instance_type, image, subnets, security_groups, public_ip, instance_profile, key_name, disk, \
-                     disk_type, encrypt_disk, user_data, user_data_file, spot_max_price and tags.NAME";
+                     disk_type, disk_throughput, encrypt_disk, launch_template, user_data, user_data_file, \
+                     spot_max_price and tags.NAME";
 const MAX_USER_DATA_BYTES: usize = 16 << 10;
 
 /// EC2 allows 50, and two are ours.
@@ -30,6 +31,10 @@ pub struct Shape {
     /// `None` keeps the image's size.
     pub disk_gib: Option<u64>,
     pub disk_type: String,
+    /// In MiB a second. `None` leaves it at 125.
+    pub disk_throughput: Option<u32>,
+    /// Its id and its version.
+    pub launch_template: Option<(String, u32)>,
     pub encrypt_disk: bool,
     pub user_data: Option<String>,
     pub market: Market,
@@ -66,6 +71,8 @@ impl Shape {
             key_name: take("key_name"),
             disk_gib: take("disk").map(|size| whole_gib(&size)).transpose()?,
             disk_type: take("disk_type").unwrap_or_else(|| "gp3".to_owned()),
+            disk_throughput: take("disk_throughput").map(|text| throughput(&text)).transpose()?,
+            launch_template: take("launch_template").map(|text| template(&text)).transpose()?,
             encrypt_disk: flag("encrypt_disk", take("encrypt_disk"))?.unwrap_or(true),
             user_data: take("user_data"),
             market: market(take("market"), take("spot_max_price"))?,
@@ -82,6 +89,7 @@ impl Shape {
             "disk_type must be \"gp3\", \"gp2\" or \"standard\", not {:?}",
             shape.disk_type
         );
+        ensure!(shape.disk_throughput.is_none() || shape.disk_type == "gp3", "disk_throughput is only for gp3");
         Ok(shape)
     }
 
@@ -103,6 +111,8 @@ impl Shape {
             ("key_name", self.key_name),
             ("disk", self.disk_gib.map(|gib| format!("{gib}GiB"))),
             ("disk_type", Some(self.disk_type)),
+            ("disk_throughput", self.disk_throughput.map(|mib| mib.to_string())),
+            ("launch_template", self.launch_template.map(|(id, version)| format!("{id}:{version}"))),
             ("encrypt_disk", Some(self.encrypt_disk.to_string())),
             ("user_data", self.user_data),
             ("market", Some(market.to_owned())),
@@ -157,6 +167,20 @@ fn ids(setting: &str, prefix: &str, list: Option<String>) -> Result<BTreeSet<Str
 
 fn flag(setting: &str, text: Option<String>) -> Result<Option<bool>> {
     text.map(|text| text.parse().map_err(|_| anyhow!("{setting} must be true or false, not {text:?}"))).transpose()
+}
+
+/// More would take IOPS beyond the free 3,000.
+fn throughput(text: &str) -> Result<u32> {
+    let mib = text.parse().ok().filter(|mib| (125..=750).contains(mib));
+    mib.with_context(|| format!("disk_throughput must be MiB a second, from 125 to 750, not {text:?}"))
+}
+
+/// A repeated launch must be the same, so `$Latest` will not do.
+fn template(text: &str) -> Result<(String, u32)> {
+    let parts = text.split_once(':').and_then(|(id, version)| Some((id, version.parse().ok()?)));
+    let (id, version) =
+        parts.context("launch_template must be an id and a version's number, such as \"lt-0123abcd:3\"")?;
+    Ok((checked_id("launch_template", "lt-", id)?, version))
 }
 
 fn whole_gib(text: &str) -> Result<u64> {
@@ -216,6 +240,7 @@ mod tests {
             ("public_ip", "false"),
             ("instance_profile", "workers"),
             ("key_name", "key"),
+            ("launch_template", "lt-1:2"),
             ("disk", "1.5g"),
             ("disk_type", "gp2"),
             ("encrypt_disk", "false"),
@@ -248,6 +273,8 @@ mod tests {
             ("public_ip", "yes", "true or false"),
             ("public_ip", "true", "needs `subnets`"),
             ("disk", "100", "no unit"),
+            ("disk_throughput", "9", "125 to 750"),
+            ("launch_template", "lt-1:$Latest", "a version's number"),
             ("disk_type", "ssd", "gp3"),
             ("market", "cheap", "on-demand"),
             ("spot_max_price", "NaN", "dollars"),

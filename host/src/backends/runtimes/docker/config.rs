@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::endpoint::EndpointTemplate;
-use super::image::Image;
 use super::mounts::AllowedMount;
+use crate::backends::runtimes::image::Image;
 use crate::model::units::{Size, Span};
 
 #[derive(Clone, Debug, Deserialize)]

@@ -10,7 +10,7 @@ use bollard::auth::DockerCredentials;
 use tokio::process::Command;
 
 use super::config::RegistryConfig;
-use super::image::Image;
+use crate::backends::runtimes::image::Image;
 use crate::util::files::{locate, locate_program};
 
 pub struct Credentials {

@@ -8,12 +8,12 @@ use tokio::sync::{Semaphore, watch};
 use super::client::Client;
 use super::config::Config;
 use super::credentials::Credentials;
-use super::image::Image;
-use super::locks::ContainerLocks;
 use super::logs::Bookmarks;
 use super::task::Task;
 use super::transport::{Auth, Route, Transport};
 use crate::backends::inbox::Reporter;
+use crate::backends::runtimes::image::Image;
+use crate::backends::runtimes::locks::ContainerLocks;
 use crate::model::contract::CallResult;
 use crate::util::sync::lock;
 

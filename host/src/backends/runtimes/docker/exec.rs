@@ -14,6 +14,7 @@ use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::client::Client;
 use super::errors::{allow, any_status, failed_to};
+use crate::backends::runtimes::containers::KILL_MARKED;
 use crate::model::calls::within;
 use crate::model::contract::{CallError, CallResult};
 use crate::model::exec::{CONTAINER_ENDED, ExecSpec, Frame, PIECE_BYTES, Stream, Terminal, converse};
@@ -21,11 +22,6 @@ use crate::model::exec::{CONTAINER_ENDED, ExecSpec, Frame, PIECE_BYTES, Stream, 
 /// For each call besides the one that carries the input and output.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_POLL: Duration = Duration::from_millis(50);
-
-/// An engine cannot end an exec, so a second one does, if the image has a shell. `$0` is the variable that marks the first.
-const KILL_MARKED: &str = r#"for p in /proc/[0-9]*; do
-    case $(tr '\0' ' ' < $p/environ) in *"$0"*) kill -9 ${p#/proc/};; esac
-done"#;
 
 struct Exec {
     client: Client,

@@ -1,8 +1,8 @@
 //! What a group asks of this runtime.
 
 use super::config::Config;
-use super::image::Image;
 use super::mounts::{self, Mount};
+use crate::backends::runtimes::image::Image;
 use crate::model::contract::{Amount, Property, amount_of};
 
 const NAMES: &str = "image, mounts, user, workdir and java_options";

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::credentials::Login;
 use super::engine::Engine;
 use super::errors::{classify, convert, status};
-use super::image::Image;
+use crate::backends::runtimes::image::Image;
 use crate::model::contract::{CallError, CallResult, ErrorKind};
 use crate::util::sync::lock;
 

@@ -18,10 +18,13 @@ use crate::model::contract::{
     Amount, CallError, CallResult, Config, ContainerRequest, ErrorKind, InstanceStatus, LaunchRequest, Millis, Offering,
 };
 use crate::model::effect::{Action, Answer, Effect};
+use crate::model::pools::{DEFAULT_POOL, pool_of};
 
 const PAGE: u32 = 1000;
 
 struct Launch {
+    /// Two pools in one account list each other's instances.
+    pool: String,
     capacity: Size,
     /// Instances that may exist and have no id yet.
     unseen: u32,
@@ -34,7 +37,7 @@ struct Launch {
 /// The calls whose answers change the records.
 enum Awaited {
     Launch { token: String, deadline: Millis },
-    Listing,
+    Listing { owner: String },
     Terminate { instance: String },
     Unplace { instance: String, container: String },
 }
@@ -64,7 +67,11 @@ impl Guard {
                     guard.instances.insert(id, Instance::new(capacity));
                 }
                 None => {
-                    guard.launches.entry(instance.token).or_insert_with(|| Launch::new(capacity, 0, true)).unseen += 1
+                    guard
+                        .launches
+                        .entry(instance.token)
+                        .or_insert_with(|| Launch::new(pool_of(&instance.extensions), capacity, 0, true))
+                        .unseen += 1
                 }
             }
         })?;
@@ -123,7 +130,7 @@ impl Guard {
                 Awaited::Launch { token: request.token.clone(), deadline: now.saturating_add(effect.call.timeout) }
             }
             Action::Place { instance, container } => return self.admit_place(&instance.id, container).map_err(refuse),
-            Action::ListInstances { .. } => Awaited::Listing,
+            Action::ListInstances { owner } => Awaited::Listing { owner: owner.clone() },
             Action::Terminate { id } => Awaited::Terminate { instance: id.clone() },
             Action::Unplace { instance, container_id } => {
                 Awaited::Unplace { instance: instance.id.clone(), container: container_id.clone() }
@@ -157,10 +164,19 @@ impl Guard {
             }
         }
         if known.is_none() {
-            let offering = find_offering(&self.config, &request.instance_type, &request.zone, &request.market);
+            let offering = find_offering(
+                &self.config,
+                &request.instance_type,
+                &request.zone,
+                &request.market,
+                pool_of(&request.extensions),
+            );
             let offering = offering.ok_or_else(|| format!("no instance type is named {:?}", request.instance_type))?;
             let capacity = self.sizes.share(&offering.resources);
-            self.launches.insert(request.token.clone(), Launch::new(capacity, request.count, false));
+            self.launches.insert(
+                request.token.clone(),
+                Launch::new(pool_of(&request.extensions), capacity, request.count, false),
+            );
         }
         if let Some(launch) = self.launches.get_mut(&request.token) {
             launch.counted_until = now.saturating_add(self.config.missing_grace);
@@ -194,8 +210,13 @@ impl Guard {
             (Awaited::Launch { token, .. }, Err(ErrorKind::Fatal | ErrorKind::Throttled)) => {
                 self.launches.entry(token).and_modify(|launch| launch.counted_until = now);
             }
-            (Awaited::Listing, Ok(Answer::Listed(instances))) if !self.launches.is_empty() => {
-                instances.iter().for_each(|instance| self.see(&instance.token, &instance.id));
+            (Awaited::Listing { owner }, Ok(Answer::Listed(instances))) if !self.launches.is_empty() => {
+                let pool = owner.split_once(':').map_or(DEFAULT_POOL, |(pool, _)| pool);
+                for instance in instances.iter().filter(|instance| !instance.has_ended()) {
+                    if self.launches.get(&instance.token).is_some_and(|launch| launch.pool == pool) {
+                        self.see(&instance.token, &instance.id);
+                    }
+                }
             }
             (Awaited::Terminate { instance }, Ok(_) | Err(ErrorKind::NotFound)) => {
                 self.claim(&instance);
@@ -233,8 +254,8 @@ impl Guard {
 }
 
 impl Launch {
-    fn new(capacity: Size, unseen: u32, inherited: bool) -> Self {
-        Self { capacity, unseen, seen: HashSet::new(), counted_until: 0, inherited }
+    fn new(pool: &str, capacity: Size, unseen: u32, inherited: bool) -> Self {
+        Self { pool: pool.to_owned(), capacity, unseen, seen: HashSet::new(), counted_until: 0, inherited }
     }
 }
 
@@ -243,14 +264,16 @@ fn find_offering<'a>(
     name: &str,
     zone: &Option<String>,
     market: &Option<String>,
+    pool: &str,
 ) -> Option<&'a Offering> {
-    let mut offerings = config.offerings.iter();
+    let mut offerings = config.offerings.iter().filter(|offering| pool_of(&offering.extensions) == pool);
     offerings.find(|offering| offering.instance_type == name && offering.zone == *zone && offering.market == *market)
 }
 
 /// One that has not booted may turn out larger than the component expects, though never larger than its offering.
 fn largest_capacity(config: &Config, instance: &InstanceStatus) -> Vec<Amount> {
-    let offering = find_offering(config, &instance.instance_type, &instance.zone, &instance.market);
+    let offering =
+        find_offering(config, &instance.instance_type, &instance.zone, &instance.market, pool_of(&instance.extensions));
     let mut capacity = instance.capacity.clone();
     for promised in offering.filter(|_| instance.address.is_none()).into_iter().flat_map(|offering| &offering.resources)
     {

@@ -104,7 +104,7 @@ fn a_place_on_an_instance_that_is_not_ours_is_refused() {
 fn what_is_listed_under_an_inherited_token_counts_only_once_it_is_awaited() {
     let mut guard = guard(2);
     let capacity = guard.sizes.share(&memory(60));
-    guard.launches.insert("old".into(), Launch::new(capacity, 1, true));
+    guard.launches.insert("old".into(), Launch::new("default", capacity, 1, true));
     guard.admit(0, &effect(1, Action::ListInstances { owner: "o".into() })).unwrap();
     let listed =
         ["long-gone", "vm"].map(|id| crate::model::contract::ListedInstance::new(id.into(), "old".into(), None));
@@ -120,7 +120,7 @@ fn what_is_listed_under_an_inherited_token_counts_only_once_it_is_awaited() {
 fn releasing_an_orphan_of_an_inherited_token_leaves_a_place_for_its_real_instance() {
     let mut guard = guard(2);
     let capacity = guard.sizes.share(&memory(60));
-    guard.launches.insert("old".into(), Launch::new(capacity, 1, true));
+    guard.launches.insert("old".into(), Launch::new("default", capacity, 1, true));
     let calls = [
         ("long-gone", Action::Terminate { id: "long-gone".into() }),
         ("vm", Action::AwaitInstance { id: "vm".into() }),

@@ -3,21 +3,8 @@
 use anyhow::Result;
 use rusqlite::{OptionalExtension, params};
 
-use super::LogDatabase;
+use super::{EventLog, LogDatabase};
 use crate::spark::event_log::application_of;
-
-/// In pieces, since a log only grows. The last piece has the file's present name.
-pub const FORMAT_2: &str = "
-    CREATE TABLE events (
-        log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE, next INTEGER NOT NULL, name TEXT NOT NULL, bytes BLOB NOT NULL);
-    CREATE INDEX events_by_log ON events (log, next);";
-
-#[derive(Debug, PartialEq)]
-pub struct EventLog {
-    /// Of its file.
-    pub name: String,
-    pub content: Vec<u8>,
-}
 
 impl LogDatabase {
     /// Stores what is new of it. Another application's takes the place of the one before.

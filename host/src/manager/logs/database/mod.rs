@@ -7,7 +7,6 @@ mod tests;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use events::EventLog;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +19,7 @@ use crate::model::units::timestamp;
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"BRTL"),
     settings: "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON",
-    steps: &[FORMAT_1, events::FORMAT_2],
+    steps: &[FORMAT_1, FORMAT_2],
 };
 
 /// `file` is empty for a container's own output. `run` is the id of the container of the run that the log belongs to.
@@ -35,6 +34,20 @@ const FORMAT_1: &str = "
     CREATE INDEX logs_by_run ON logs (run);
     CREATE TABLE pieces (
         log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE, next INTEGER NOT NULL, text TEXT NOT NULL, UNIQUE (log, next));";
+
+/// Spark's event logs. In pieces, since a log only grows. The last piece has the file's present name.
+const FORMAT_2: &str = "
+    CREATE TABLE events (
+        log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE, next INTEGER NOT NULL, name TEXT NOT NULL, bytes BLOB NOT NULL);
+    CREATE INDEX events_by_log ON events (log, next);";
+
+#[derive(Debug, PartialEq)]
+pub struct EventLog {
+    /// Of its file.
+    pub name: String,
+    pub content: Vec<u8>,
+}
+
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// What a log counts for besides its text, which bounds the number of empty ones.

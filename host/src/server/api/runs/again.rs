@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::manager::Manager;
 use crate::manager::jobs::{Job, JobSpec};
-use crate::manager::requests::KeptRun;
+use crate::manager::runs::again::KeptRun;
 use crate::manager::runs::{Run, Runs};
 use crate::model::views::Plan;
 use crate::server::api::extract::{Body, Path};

@@ -18,12 +18,11 @@ use crate::manager::Manager;
 use crate::manager::access::Role;
 use crate::model::contract::ClusterStatus;
 use crate::server::api::extract::Path;
-use crate::server::api::forward::connect_to;
 use crate::server::api::guard::{Gate, bearer, host_of, refuse_token};
 use crate::server::api::problem::Problem;
 use crate::server::api::state::{Answer, Shared};
-
 use crate::spark::{CONNECT, SparkState};
+use crate::util::http::connect_to;
 
 pub const PATH: &str = "/spark.connect.SparkConnectService/{method}";
 

@@ -20,7 +20,6 @@ use crate::server::api::extract::Path;
 use crate::server::api::guard::{bearer, host_of};
 use crate::server::api::problem::Problem;
 use crate::server::api::state::{Answer, Api, Shared};
-
 use crate::util::random;
 
 const COOKIE: &str = "berth-pass";

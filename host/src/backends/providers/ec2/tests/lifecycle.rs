@@ -30,7 +30,7 @@ async fn a_wait_ends_with_ec2s_reason_but_not_because_we_may_not_look() {
     let ec2 = script.connect("").await;
     assert_eq!(ec2.await_instance("i-1").await.unwrap_err().kind, ErrorKind::Unknown);
     let error = ec2.await_instance("i-1").await.unwrap_err();
-    assert!(error.kind == ErrorKind::NotFound && error.message.contains("SpotInstanceTermination"), "{error:?}");
+    assert!(error.kind == ErrorKind::NoCapacity && error.message.contains("SpotInstanceTermination"), "{error:?}");
 }
 
 #[tokio::test]
