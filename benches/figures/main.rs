@@ -2,6 +2,7 @@
 
 mod boots;
 mod compiling;
+mod failover;
 mod million;
 mod peers;
 mod requests;
@@ -17,7 +18,7 @@ use peers::Peers;
 
 type Measurement = fn(&Peers);
 
-const MEASUREMENTS: [(&str, Measurement); 16] = [
+const MEASUREMENTS: [(&str, Measurement); 18] = [
     ("place", scale::place),
     ("tenants", scale::place_for_tenants),
     ("one-more", requests::one_more),
@@ -34,6 +35,8 @@ const MEASUREMENTS: [(&str, Measurement); 16] = [
     ("flood", tenants::flood),
     ("boots", boots::overlapping_boots),
     ("plugin", boots::overlapping_launches),
+    ("postgres", failover::placement),
+    ("takeover", failover::takeover),
 ];
 
 /// cargo bench --bench figures -- [OPTIONS] [NAME]...

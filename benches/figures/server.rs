@@ -38,6 +38,10 @@ impl Server {
         self.process = serve(&self.sandbox);
     }
 
+    pub fn pid(&self) -> i32 {
+        self.process.id() as i32
+    }
+
     pub fn client(&self) -> Client {
         let stream = TcpStream::connect(self.sandbox.url().trim_start_matches("http://")).unwrap();
         stream.set_nodelay(true).unwrap();

@@ -39,6 +39,7 @@ export interface Status {
   orphans: string[];
   warnings: string[];
   pools: Pool[];
+  servers: { url: string; leads: boolean; lag_s: number }[];
 }
 
 export interface Pool {

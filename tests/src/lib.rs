@@ -2,9 +2,11 @@
 
 mod background;
 pub mod churn;
+pub mod cloud;
 pub mod exec;
 pub mod manual;
 pub mod ports;
+pub mod postgres;
 pub mod releases;
 pub mod sandbox;
 pub mod tunnel;

@@ -1,4 +1,4 @@
-"""Calls the HTTP API, through no proxy, and waits out a restart of the server."""
+"""Calls the HTTP API, through no proxy, and waits out a restart or a takeover."""
 
 import http.client
 import ipaddress
@@ -6,15 +6,20 @@ import json
 import os
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from .models import BerthError
 
 TIMEOUT = 120.0
+
+# How long one of several servers may be silent.
+PROBE_TIMEOUT = 5.0
 
 
 def is_loopback(host: str | None) -> bool:
@@ -24,10 +29,13 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def with_scheme(url: str) -> str:
+    return url if "://" in url else ("http://" if is_loopback(urlsplit(f"//{url}").hostname) else "https://") + url
+
+
 def find_server(url: str | None, token: str | None) -> tuple[str, str]:
     url, token = url or os.environ.get("BERTH_SERVER"), token or os.environ.get("BERTH_TOKEN")
-    if url and "://" not in url:
-        url = ("http://" if is_loopback(urlsplit(f"//{url}").hostname) else "https://") + url
+    url = url and ",".join(with_scheme(one.strip()) for one in url.split(","))
     if url and token:
         return url, token
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
@@ -44,10 +52,12 @@ def find_server(url: str | None, token: str | None) -> tuple[str, str]:
 
 class Transport:
     def __init__(self, url: str, token: str, ca_file: str | None, retry_for: float) -> None:
-        self.url, self._token, self._retry_for = urlsplit(url), token, retry_for
-        if self.url.scheme not in ("http", "https") or not self.url.hostname:
+        self._urls, self._token, self._retry_for = [urlsplit(one) for one in url.split(",")], token, retry_for
+        if any(one.scheme not in ("http", "https") or not one.hostname for one in self._urls):
             raise BerthError(f"{url!r} is not a server's URL, such as http://127.0.0.1:7410")
-        self._tls = ssl.create_default_context(cafile=ca_file) if self.url.scheme == "https" else None
+        has_tls = any(one.scheme == "https" for one in self._urls)
+        self._tls = ssl.create_default_context(cafile=ca_file) if has_tls else None
+        self.url = self._urls[0]
 
     def call(self, method: str, *path: str, query: Mapping[str, str] | None = None, body: Any = None) -> Any:
         """Every request must be safe to repeat. `body` is JSON, or the path of a file."""
@@ -59,7 +69,8 @@ class Transport:
                 is_passing = error.status in (429, 503) or error.code == "unreachable"
                 if not is_passing or time.monotonic() > give_up_at:
                     raise
-            time.sleep(1)
+            self.url = self._urls[(self._urls.index(self.url) + 1) % len(self._urls)]
+            time.sleep(1 / len(self._urls))
 
     def tunnel(self, *path: str) -> socket.socket:
         connection = self._connection()
@@ -78,7 +89,9 @@ class Transport:
         return stream
 
     def _call_once(self, method: str, target: str, body: Any) -> Any:
-        connection, headers = self._connection(), self._headers()
+        connection, headers, is_over = self._connection(), self._headers(), threading.Event()
+        if len(self._urls) > 1:
+            threading.Thread(target=self._cut_if_silent, args=(connection, self.url, is_over), daemon=True).start()
         try:
             if isinstance(body, Path):
                 with body.open("rb") as file:
@@ -95,15 +108,28 @@ class Transport:
         except (OSError, http.client.HTTPException) as error:
             raise BerthError(f"cannot reach the server at {self.url.geturl()}: {error}", None, "unreachable") from error
         finally:
+            is_over.set()
             connection.close()
         if status >= 300:
             raise BerthError(answer.get("detail", f"the server answered {status}"), status, answer.get("code"))
         return answer
 
-    def _connection(self) -> http.client.HTTPConnection:
-        if self._tls:
-            return http.client.HTTPSConnection(self.url.netloc, timeout=TIMEOUT, context=self._tls)
-        return http.client.HTTPConnection(self.url.netloc, timeout=TIMEOUT)
+    def _cut_if_silent(self, call: http.client.HTTPConnection, url: SplitResult, is_over: threading.Event) -> None:
+        """A server that hangs keeps its connections open, and a wait can rightly take long."""
+        while not is_over.wait(1):
+            try:
+                with closing(self._connection(url, PROBE_TIMEOUT)) as probe:
+                    probe.request("GET", url.path.rstrip("/") + "/healthz")
+                    probe.getresponse()
+            except (OSError, http.client.HTTPException):
+                with suppress(OSError, AttributeError):
+                    call.sock.shutdown(socket.SHUT_RDWR)
+
+    def _connection(self, url: SplitResult | None = None, timeout: float = TIMEOUT) -> http.client.HTTPConnection:
+        url = url or self.url
+        if url.scheme == "https":
+            return http.client.HTTPSConnection(url.netloc, timeout=timeout, context=self._tls)
+        return http.client.HTTPConnection(url.netloc, timeout=timeout)
 
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self._token}"}

@@ -5,7 +5,7 @@ use crate::base::{Backoff, InstanceId, Millis, Name};
 use crate::model::wit::Amount;
 use crate::model::{OfferingKey, Resources, UNLIMITED};
 use crate::scheduler::{Need, filter, needs};
-use crate::state::{BootFailures, State, Undersize, Work};
+use crate::state::{BootFailures, State, Undersize};
 
 const LAUNCH: Backoff = Backoff { first: 1000, longest: 120_000 };
 
@@ -28,7 +28,7 @@ pub fn back_off(state: &mut State, key: &OfferingKey, cause: String) {
     if !std::mem::replace(&mut availability.is_backing_off, true) {
         availability.failures += 1;
         let wait = LAUNCH.after(availability.failures);
-        state.wake_at(Work::Offering(offering), state.now() + wait);
+        state.pause_offering(offering, state.now() + wait);
     }
 }
 
@@ -71,7 +71,7 @@ pub fn note_loss(state: &mut State, id: InstanceId, cause: &str) {
         let is_series = now < availability.last_early_loss + EARLY_LOSSES_FORGOTTEN_AFTER;
         let losses = if is_series { availability.early_losses + 1 } else { 1 };
         (availability.early_losses, availability.last_early_loss) = (losses, now);
-        state.wake_at(Work::Offering(offering), now + EARLY_LOSS.after(losses));
+        state.pause_offering(offering, now + EARLY_LOSS.after(losses));
     }
 }
 
@@ -177,7 +177,7 @@ pub fn resume_launches(state: &mut State) -> Vec<String> {
     let resume = |offering: usize| {
         state.set_boot_failures(offering, None);
         state.set_undersize(offering, None);
-        state.wake_at(Work::Offering(offering), state.now());
+        state.pause_offering(offering, state.now());
         let name = state.config().offerings[offering].name.to_string();
         state.log_event("launches-resumed", None, format!("launches of type {name} are resumed"));
         name

@@ -117,6 +117,9 @@ pub fn fail(state: &mut State, call: u64, mut error: CallError) {
     error.message.truncate(error.message.floor_char_boundary(LONGEST_MESSAGE));
     let now = state.now();
     state.operations_mut().retry(&attempt, &error, now);
+    if error.kind == ErrorKind::Throttled {
+        state.store_throttle(&attempt.operation);
+    }
 
     let CallError { kind, message, retry_after } = error;
     if let (Operation::Place(id) | Operation::Unplace(id), ErrorKind::Unknown) = (&attempt.operation, kind) {

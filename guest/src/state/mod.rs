@@ -16,7 +16,7 @@ mod start;
 mod store;
 mod transient;
 
-pub use changes::{ClusterChange, ContainerChange, InstanceChange, JobChange, LaunchChange, RunChange};
+pub use changes::{Adoptee, ClusterChange, ContainerChange, InstanceChange, JobChange, LaunchChange, RunChange};
 pub use indexes::{Members, Retained};
 #[cfg(test)]
 pub use ledger::InstanceInfo;

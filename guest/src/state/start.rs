@@ -60,6 +60,7 @@ impl State {
             nonce,
             config,
         };
+        state.resume_pauses();
         state.index_fleet();
         state.index_all_containers();
         state.index_clusters();

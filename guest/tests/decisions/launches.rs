@@ -146,3 +146,27 @@ fn one_container_does_not_revive_a_large_launch_that_is_in_doubt() {
         assert_eq!((world.cloud.launched(), took == 0), (1, pause > 0));
     }
 }
+
+#[test]
+fn a_throttle_and_a_back_off_outlast_a_restart() {
+    let mut world = World::default();
+    world.fates.insert("launch", Fate::refused(throttled("slow down", 30 * SECOND)));
+    world.up("a", 2);
+    world.run_for(SECOND);
+    world.fates.clear();
+    world.restart();
+    world.wait("a", "running");
+    assert_eq!(world.times_of("launch"), [0, 30 * SECOND + 1]);
+
+    let [steady, restarted] = [false, true].map(|restarts| {
+        let mut world = World::default();
+        world.cloud.behaviour.stock.insert("standard".into(), 0);
+        world.up("a", 2);
+        for _ in 0..20 {
+            world.run_for(10 * SECOND + 100);
+            restarts.then(|| world.restart());
+        }
+        world.times_of("launch")
+    });
+    assert!(steady.len() > 5 && steady == restarted, "{steady:?} {restarted:?}");
+}

@@ -303,3 +303,27 @@ fn a_new_cluster_does_not_wait_for_an_instance_that_has_been_released_since() {
     assert!(world.wait("b", "running") < 10 * SECOND);
     assert_eq!(world.instances()[0].reason.as_ref().unwrap().code, "restored");
 }
+
+#[test]
+fn containers_that_were_started_since_are_adopted_if_their_labels_suit_a_group() {
+    let mut world = World::default();
+    world.cloud.keeps_labels = true;
+    let group = |count, memory| json!({"groups": [{"name": "worker", "count": count, "ports": ["web"], "resources": {"memory": memory}}]});
+    for name in ["grown", "refilled", "replaced"] {
+        world.put(name, group(1, "10g"));
+        world.wait(name, "running");
+    }
+    let backup = world.journal.clone();
+    world.put("grown", group(2, "10g"));
+    world.kill(&world.running("refilled")[0], 1, true);
+    world.apply("replaced", group(1, "5g"), true).unwrap();
+    world.run_for(MINUTE);
+
+    restore_harmlessly(&mut world, backup);
+    let state =
+        |name| (world.cluster(name).groups[0].count, world.cluster(name).groups[0].running, is_paused(&world, name));
+    assert_eq!(["grown", "refilled", "replaced"].map(state), [(2, 2, false), (1, 1, false), (1, 0, true)]);
+    world.down("grown");
+    world.wait("grown", "stopped");
+    assert_eq!((world.count_events("adopted"), world.running("grown").len()), (2, 0));
+}

@@ -129,7 +129,17 @@ function showFigures(summary) {
         bill.unpriced_instances && `${counted(bill.unpriced_instances, "instance")} with no price`,
       ),
     ),
+    status.servers.length > 0 && figure("Servers", number(status.servers.length), standings(status.servers)),
   );
+}
+
+/** @param {Summary["status"]["servers"]} servers */
+function standings(servers) {
+  const words = servers.map(({ url, leads, lag_s }) => {
+    const lag = lag_s > 0 ? `is ${lag_s.toFixed(1)} s behind` : "is up to date";
+    return `${url.split("//")[1]} ${leads ? "leads" : lag}`;
+  });
+  return joined(...words, servers.length === 1 && "no standby");
 }
 
 /** @param {string} key @param {Child[]} line @param {Child} below */

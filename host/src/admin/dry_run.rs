@@ -47,6 +47,7 @@ impl DryRun {
     pub async fn offline(mut settings: Settings) -> Result<Self> {
         check_exposure(&settings)?;
         settings.tls.as_ref().map(Identity::load).transpose()?;
+        settings.store.as_ref().map(|store| store.access()).transpose()?;
         for index in 0..settings.pools.len() {
             let stood_in = stand_in(&mut settings.pools[index], &mut settings.instance_types, &settings.folder);
             settings.within(&settings.pools[index].name, stood_in)?;

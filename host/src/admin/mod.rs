@@ -3,4 +3,5 @@
 pub mod backup;
 pub mod destroy;
 pub mod dry_run;
+pub mod shared;
 pub mod simulate;

@@ -55,8 +55,10 @@ impl RuntimeClient {
         self.pools().next().is_some_and(|(_, own)| own.checks.uses_local_programs())
     }
 
-    pub fn has_local_pool(&self) -> bool {
-        self.pools().any(|(_, own)| own.checks.uses_local_programs())
+    /// Among `allowed`, or among all.
+    pub fn has_local_pool(&self, allowed: Option<&[String]>) -> bool {
+        let is_allowed = |pool: &str| allowed.is_none_or(|names| names.iter().any(|name| name == pool));
+        self.pools().any(|(pool, own)| is_allowed(pool) && own.checks.uses_local_programs())
     }
 
     /// Whether any pool delivers files, sees to those that a container writes, and can halt one.

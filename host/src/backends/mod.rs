@@ -4,6 +4,7 @@ pub mod capabilities;
 pub mod client;
 pub mod files;
 pub mod inbox;
+mod label;
 pub mod logs;
 pub mod pair;
 mod probe;

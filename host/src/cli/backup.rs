@@ -9,7 +9,9 @@ use serde_json::json;
 use super::global::{Format, Global};
 use super::{discover, print};
 use crate::admin::backup::{self, Choices, Restored, Summary, TokenSource};
+use crate::admin::shared;
 use crate::config::data_dir::DataDir;
+use crate::config::store::StoreConfig;
 use crate::model::views::Resumed;
 
 #[derive(clap::Subcommand)]
@@ -25,7 +27,7 @@ pub enum Command {
         #[arg(long)]
         replace: bool,
     },
-    /// Put a backup into the data directory, while no server runs
+    /// Put a backup into the data directory or the store, while no server runs
     Restore {
         /// What `berth backup` wrote, or a database on its own
         file: PathBuf,
@@ -50,7 +52,10 @@ pub enum Command {
 pub async fn run(command: Command, global: &Global) -> Result<()> {
     match command {
         Command::Backup { file, full, replace } => {
-            let summary = backup::create(&local(global)?, &file, full, replace)?;
+            let summary = match local(global)? {
+                (data_dir, Some(store)) => shared::back_up(&store, &data_dir, &file, full, replace)?,
+                (data_dir, None) => backup::create(&data_dir, &file, full, replace)?,
+            };
             let bytes = file.metadata()?.len();
             if global.output == Format::Json {
                 let Summary { owner, changed_at } = summary;
@@ -62,19 +67,22 @@ pub async fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Restore { file, replace, keep_tokens } => {
             let choices = Choices { may_replace: replace, keeps_tokens: keep_tokens };
-            let restored = crate::admin::backup::restore(&file, &local(global)?, choices)?;
+            let restored = match local(global)? {
+                (data_dir, Some(store)) => shared::restore(&file, &store, &data_dir, choices)?,
+                (data_dir, None) => backup::restore(&file, &data_dir, choices)?,
+            };
             if global.output == Format::Json { print::json(&restored) } else { report(&restored, global) }
         }
         Command::Resume { name, all: _ } => resume(name, global).await,
     }
 }
 
-fn local(global: &Global) -> Result<DataDir> {
+pub fn local(global: &Global) -> Result<(DataDir, Option<StoreConfig>)> {
     ensure!(
         global.server.is_none(),
         "this works on the data directory itself: run it on the server's machine, with --config or --data-dir in place of --server"
     );
-    global.data_dir()
+    Ok((global.data_dir()?, global.config_file()?.resolved_store()))
 }
 
 fn describe(Summary { owner, changed_at }: &Summary) -> String {

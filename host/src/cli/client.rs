@@ -1,7 +1,8 @@
 //! Calls the HTTP API.
 
 use std::path::Path;
-use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{CONNECTION, RETRY_AFTER, UPGRADE};
@@ -14,6 +15,10 @@ use crate::manager::clusters::view::Cluster;
 use crate::model::views::Page;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// With several servers: how long one may be silent, and how long a call goes on looking for a leader.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const TAKEOVER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long one call goes on waiting for its tenant's limits.
 const LIMIT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -68,6 +73,10 @@ pub fn server_url(text: &str) -> Result<Url> {
     url.ok_or_else(|| ClientError::Other(format!("{text:?} is not a server's URL, such as http://127.0.0.1:7410")))
 }
 
+pub fn server_urls(text: &str) -> Result<Vec<Url>> {
+    text.split(',').map(|url| server_url(url.trim())).collect()
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     url.host_str().is_some_and(|host| crate::util::http::loopback_address(host.trim_matches(['[', ']'])).is_some())
 }
@@ -80,32 +89,53 @@ struct Problem {
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    base: Url,
+    /// Servers that share a store, any of which answers.
+    bases: Arc<[Url]>,
+    /// The one that is asked, until it fails.
+    current: Arc<AtomicUsize>,
     token: String,
 }
 
 impl Client {
     /// For https, the file `trusted` takes the place of the system's authorities.
-    pub fn new(url: &str, token: String, trusted: Option<&Path>) -> Result<Self> {
-        let base = server_url(url)?;
-        let builder = match (base.scheme(), trusted) {
-            ("http", _) => crate::util::http::direct_client(),
+    /// Several URLs have commas between them.
+    pub fn new(urls: &str, token: String, trusted: Option<&Path>) -> Result<Self> {
+        let bases = server_urls(urls)?;
+        let builder = match (bases.iter().all(|base| base.scheme() == "http"), trusted) {
+            (true, _) => crate::util::http::direct_client(),
             (_, None) => crate::util::http::client(),
             (_, Some(path)) => crate::util::http::client().tls_backend_preconfigured(
                 crate::util::tls::trusting(path).map_err(|error| ClientError::Other(format!("{error:#}")))?,
             ),
         };
         // A proxy would see the token.
-        let http = builder.no_proxy().timeout(TIMEOUT).connect_timeout(Duration::from_secs(10)).build();
-        Ok(Self { http: http.map_err(|error| ClientError::Other(error.to_string()))?, base, token })
+        let http = builder
+            .no_proxy()
+            .timeout(TIMEOUT)
+            .connect_timeout(if bases.len() > 1 { PROBE_TIMEOUT } else { Duration::from_secs(10) })
+            .build();
+        Ok(Self {
+            http: http.map_err(|error| ClientError::Other(error.to_string()))?,
+            bases: bases.into(),
+            current: Arc::default(),
+            token,
+        })
+    }
+
+    fn base(&self) -> &Url {
+        &self.bases[self.current.load(Ordering::Relaxed)]
+    }
+
+    pub fn has_several(&self) -> bool {
+        self.bases.len() > 1
     }
 
     pub fn url(&self) -> &str {
-        self.base.as_str().trim_end_matches('/')
+        self.base().as_str().trim_end_matches('/')
     }
 
     pub fn is_local(&self) -> bool {
-        is_loopback(&self.base)
+        is_loopback(self.base())
     }
 
     /// Whether a Berth server answers there. It sends no token.
@@ -159,7 +189,7 @@ impl Client {
         if let Some(name) = path.iter().find(|part| matches!(**part, "" | "." | "..")) {
             return Err(ClientError::Other(format!("{name:?} is not a valid name: start it with a letter or digit")));
         }
-        let mut url = self.base.clone();
+        let mut url = self.base().clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path);
         }
@@ -198,7 +228,7 @@ impl Client {
         static NOTICE: Once = Once::new();
         let began = Instant::now();
         loop {
-            let response = request()?.send().await.map_err(|error| self.unreachable(error))?;
+            let response = self.ask_any(&request).await?;
             let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             let pause = Duration::from_secs(seconds.unwrap_or(1).max(1));
             if response.status() != StatusCode::TOO_MANY_REQUESTS
@@ -208,6 +238,59 @@ impl Client {
             }
             NOTICE.call_once(|| print::note("berth: slowing down, to keep to the server's limit on requests"));
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// With several servers, a failure leads to the next. A `POST` that may have arrived is for its caller to repeat.
+    async fn ask_any(&self, request: impl Fn() -> Result<RequestBuilder>) -> Result<Response> {
+        if !self.has_several() {
+            return request()?.send().await.map_err(|error| self.unreachable(error));
+        }
+        let mut give_up_at = None;
+        loop {
+            let (asked, request) =
+                (self.current.load(Ordering::Relaxed), request()?.build().map_err(|error| self.unreachable(error))?);
+            let mut can_repeat = request.method() != Method::POST;
+            let answer = tokio::select! {
+                answer = self.http.execute(request) => answer.map_err(|error| {
+                    can_repeat |= error.is_connect();
+                    self.unreachable(error)
+                }),
+                () = self.hangs(asked) => Err(ClientError::Unreachable { url: self.url().to_owned(), cause: "it has stopped answering".to_owned() }),
+            };
+            if !answer
+                .as_ref()
+                .map_or_else(ClientError::is_passing, |answer| answer.status() == StatusCode::SERVICE_UNAVAILABLE)
+            {
+                return answer;
+            }
+            self.current.store((asked + 1) % self.bases.len(), Ordering::Relaxed);
+            if !can_repeat || Instant::now() > *give_up_at.get_or_insert(Instant::now() + TAKEOVER_TIMEOUT) {
+                return answer;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    /// Resolves once that server is silent while another is well. An answer that merely takes long goes on.
+    async fn hangs(&self, asked: usize) {
+        let probe = |base: &Url| {
+            self.http.get(format!("{}/healthz", base.as_str().trim_end_matches('/'))).timeout(PROBE_TIMEOUT).send()
+        };
+        loop {
+            tokio::time::sleep(PROBE_TIMEOUT / 2).await;
+            if probe(&self.bases[asked]).await.is_ok() {
+                continue;
+            }
+            let others = self.bases.iter().filter(|base| **base != self.bases[asked]).map(probe);
+            if futures_util::future::join_all(others)
+                .await
+                .into_iter()
+                .flatten()
+                .any(|answer| answer.status().is_success())
+            {
+                return;
+            }
         }
     }
 

@@ -12,6 +12,7 @@ use super::args::fleet::Destroy;
 use super::global::{Format, Global};
 use super::{discover, print, serve};
 use crate::admin::destroy::{BETWEEN_LISTINGS, check_without_state, list, stop_all_work};
+use crate::admin::shared::SoleTerm;
 use crate::config::Settings;
 use crate::config::data_dir::DataDir;
 use crate::manager::schedules;
@@ -29,9 +30,11 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     settings.owner = arguments.owner.or(settings.owner);
     let data_dir = DataDir(settings.data_dir.clone());
     data_dir.make_room();
+    let begin = |store| SoleTerm::begin(store, &data_dir, settings.owner.as_deref());
+    let shared = settings.store.as_ref().map(begin).transpose()?.flatten();
     // A data directory of another owner has nothing to do with it.
-    let has_state =
-        data_dir.owner()?.is_some_and(|stored| settings.owner.as_ref().is_none_or(|owner| *owner == stored));
+    let has_state = shared.is_some()
+        || data_dir.owner()?.is_some_and(|stored| settings.owner.as_ref().is_none_or(|owner| *owner == stored));
 
     let mut is_confirmed = arguments.yes;
     let scratch = (!has_state).then(tempfile::tempdir).transpose()?;
@@ -46,8 +49,13 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
         stop_the_server(&settings, is_confirmed, global).await?;
         is_confirmed = true;
     }
-    let lock = DataDir(settings.data_dir.clone()).lock()?;
-    let mut assembly = Assembly::open(settings, lock).await?;
+    let mut assembly = match &shared {
+        Some(own) => Assembly::open_replica(settings.in_replica(own.folder.path()), own.term.clone()).await?,
+        None => {
+            let lock = DataDir(settings.data_dir.clone()).lock()?;
+            Assembly::open(settings, lock).await?
+        }
+    };
     // No types: nothing is to be launched, and the provider need not be asked about them.
     let config = crate::model::contract::Config {
         offerings: Vec::new(),
@@ -79,6 +87,9 @@ pub async fn destroy(arguments: Destroy, global: &Global) -> Result<()> {
     for provider in assembly.backends.providers.values().filter(|_| arguments.purge) {
         let removed = provider.remove_setup(&assembly.owner, Instant::now() + arguments.timeout.0).await?;
         removed.iter().for_each(|what| print::note(&format!("Removed {what}.")));
+        if let Some(config) = global.config.as_ref().filter(|_| !removed.is_empty()) {
+            super::init::set_aside(config, &assembly.owner)?;
+        }
     }
     match global.output {
         Format::Json => print::json(&json!({"owner": assembly.owner, "terminated": ended})),

@@ -12,6 +12,7 @@ use reqwest::{Method, Url};
 use serde::de::IgnoredAny;
 
 use super::args::fleet::LISTEN_VARIABLE;
+use super::client::server_urls;
 use super::client::{Client, is_loopback, server_url};
 use super::global::Global;
 use super::print;
@@ -118,11 +119,12 @@ fn not_running(global: &Global) -> String {
 /// The server that `--server` or the data directory leads to.
 pub async fn find_named(global: &Global) -> Result<Option<Client>> {
     let given_token = token_from_environment()?;
-    if let Some(url) = &global.server {
-        let (url, data_dir) = (server_url(url)?, global.data_dir().ok());
+    if let Some(given) = &global.server {
+        let (urls, data_dir) = (server_urls(given)?, global.data_dir().ok());
+        let url = &urls[0];
         let is_same = |own: Url| {
             let is_alias = url.host_str() == Some("localhost") && is_loopback(&own);
-            own == url || is_alias && (own.scheme(), own.port()) == (url.scheme(), url.port())
+            urls.len() == 1 && (own == *url || is_alias && (own.scheme(), own.port()) == (url.scheme(), url.port()))
         };
         // A data directory's token goes only to that directory's server.
         let data_dir =
@@ -131,7 +133,7 @@ pub async fn find_named(global: &Global) -> Result<Option<Client>> {
         let token = given_token.or_else(|| data_dir?.token());
         let token = token
             .with_context(|| format!("set {TOKEN_VARIABLE} to the token of {}", url.as_str().trim_end_matches('/')))?;
-        return Ok(Some(Client::new(url.as_str(), token, trusted.as_deref())?));
+        return Ok(Some(Client::new(given, token, trusted.as_deref())?));
     }
 
     let data_dir = global.data_dir()?;

@@ -13,7 +13,7 @@ pub struct Global {
     /// The server's data directory [default: ~/.local/state/berth]
     #[arg(long, global = true, env = "BERTH_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// The URL of a server elsewhere; BERTH_TOKEN gives its token
+    /// The URL of a server elsewhere, or several with commas; BERTH_TOKEN gives its token
     #[arg(long, global = true, env = "BERTH_SERVER", value_name = "URL")]
     pub server: Option<String>,
     /// Trust this authority's certificate, or the server's own [default: the system's authorities]

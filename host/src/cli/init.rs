@@ -74,6 +74,17 @@ pub async fn init(Init::Ec2(Ec2 { region, profile, vpc, yes }): Init, global: &G
     }
 }
 
+/// Once the group and the key pair are gone. The configuration may have been added to, so it is kept under another name.
+pub fn set_aside(config: &Path, owner: &str) -> Result<()> {
+    for ending in ["pem", "sh"] {
+        let _ = fs::remove_file(config.with_file_name(format!("{owner}.{ending}")));
+    }
+    let aside = config.with_added_extension("old");
+    fs::rename(config, &aside).with_context(|| format!("cannot rename {}", config.display()))?;
+    print::note(&format!("Its configuration is now {}.", aside.display()));
+    Ok(())
+}
+
 fn describe(
     Setup { owner, region, address, vpc, subnets, image, types, max_instances, .. }: &Setup,
     path: &Path,

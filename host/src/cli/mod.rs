@@ -35,6 +35,7 @@ mod simulate;
 mod sizing;
 mod spark;
 mod stop;
+mod store;
 mod summary;
 mod tenants;
 mod terminal;
@@ -120,7 +121,8 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Schedules { command } => block_on(schedules::run(command, global)).map(done),
         Command::Tenants => block_on(tenants::tenants(global)).map(done),
         Command::Tokens { command } => block_on(tokens::run(command, global)).map(done),
-        Command::Backup(command) => block_on(backup::run(command, global)).map(done),
+        Command::Store(command) => with_workers(store::run(command, global)).map(done),
+        Command::Backup(command) => with_workers(backup::run(command, global)).map(done),
         Command::Stop => block_on(stop::stop(global)).map(done),
     }
 }

@@ -15,7 +15,7 @@ use crate::manager::clusters::view::Cluster;
 use crate::manager::jobs::Job;
 use crate::model::contract::DEFAULT_TENANT;
 use crate::model::names::CLUSTER_PREFIX;
-use crate::model::views::{Container, Group, Page, PoolStatus, Status};
+use crate::model::views::{Container, Group, Page, PoolStatus, Server, Status};
 
 /// A cluster's page shows this many containers; JSON has all of them.
 const CONTAINERS_SHOWN: &str = "50";
@@ -42,7 +42,15 @@ pub async fn status(cluster: Option<String>, global: &Global) -> Result<()> {
             return print::json(&status);
         }
         (Some(name), Format::Text) => one_cluster(&client, &name, global).await?,
-        (None, Format::Text) => overview(&client, &status).await?,
+        (None, Format::Text) => {
+            overview(&client, &status).await?;
+            if !status.servers.is_empty() {
+                print::line("")?;
+                let row =
+                    |server: &Server| [server.url.clone(), server.version.clone(), super::wording::standing(server)];
+                print::table(["SERVER", "VERSION", "STATE"], status.servers.iter().map(row))?;
+            }
+        }
     }
     let orphans = (!status.orphans.is_empty()).then(|| {
         format!(

@@ -19,6 +19,7 @@ pub async fn stop(global: &Global) -> Result<()> {
             Format::Text => print::line("No server is running."),
         };
     };
+    anyhow::ensure!(!client.has_several(), "name only the server that is to stop, and not several");
     // A server whose component is broken cannot say, and must still be stoppable.
     let status = client.get::<Status>(&["status"], &[]).await.ok();
     let clusters: Vec<Cluster> = client.list("clusters", &[]).await.unwrap_or_default();
@@ -39,6 +40,13 @@ pub async fn stop(global: &Global) -> Result<()> {
     }
     print::line("The server has stopped.")?;
     let Some(status) = status else { return print::line("It could not say what is still running.") };
+    if status.servers.len() > 1 {
+        return print::line(if status.leader {
+            "A standby takes over."
+        } else {
+            "It was a standby, and the leader carries on."
+        });
+    }
     // The user's own machines cost nothing more, so only their containers are worth a word.
     let may_bill = status.provider.split('+').any(|kind| !matches!(kind, "local" | "static" | "kubernetes"))
         && status.instances as usize + status.orphans.len() > 0;

@@ -24,3 +24,11 @@ pub fn resources(resources: &Resources) -> String {
         |(name, amount): (&String, &serde_json::Value)| format!("{name} {}", amount.to_string().trim_matches('"'));
     amounts.map(text).collect::<Vec<_>>().join(", ")
 }
+
+pub fn standing(server: &crate::model::views::Server) -> String {
+    match server.lag_commits {
+        _ if server.leads => "leader".to_owned(),
+        0 => "standby, up to date".to_owned(),
+        _ => format!("standby, {:.1} s behind", server.lag_s),
+    }
+}

@@ -37,6 +37,11 @@ impl DataDir {
         self.0.join(file_names::MACHINES)
     }
 
+    /// With `[store]`: this server's replicas, and how far it has seen the database.
+    pub fn shared(&self) -> PathBuf {
+        self.0.join("shared")
+    }
+
     /// The files of runs.
     pub fn uploads(&self) -> PathBuf {
         self.0.join(file_names::UPLOADS)

@@ -9,6 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::catalog::Catalog;
+use super::store::StoreConfig;
 use super::tenants::Tenant;
 use super::{catalog, toml_file};
 use crate::backends::pair::Implementations;
@@ -37,6 +38,7 @@ pub struct ConfigFile {
     pub tls: Option<TlsFiles>,
     pub allow_plain_http: bool,
     pub data_dir: Option<PathBuf>,
+    pub store: Option<StoreConfig>,
     pub owner: Option<String>,
     pub log: LogConfig,
     pub container: ContainerDefaults,
@@ -79,7 +81,7 @@ pub struct PoolConfig {
 }
 
 /// What the API identifies itself with, in PEM form.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TlsFiles {
     pub cert_file: PathBuf,
@@ -175,7 +177,7 @@ pub struct JobDefaults {
     pub ranking: Ranking,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SparkConfig {
     /// Where every Spark cluster keeps its tables.
@@ -186,7 +188,7 @@ pub struct SparkConfig {
 }
 
 /// Hive's, as a service or as its database.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Metastore {
     Thrift(String),

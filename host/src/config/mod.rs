@@ -10,6 +10,7 @@ mod fuzzing;
 pub mod pools;
 mod settings;
 mod simulation;
+pub mod store;
 mod tenants;
 mod toml_file;
 

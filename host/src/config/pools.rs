@@ -87,6 +87,20 @@ impl ConfigFile {
         let statics = pools.iter().filter(|pool| pool.is_static()).count();
         ensure!(statics <= 1, "only one pool can have the static provider; tell its machines apart by zones or labels");
         pools.sort_by_key(|pool| std::cmp::Reverse(pool.priority));
+        let images: std::collections::BTreeSet<_> = pools.iter().filter_map(|pool| pool.spark_image()?).collect();
+        ensure!(
+            images.len() <= 1,
+            "the pools differ in spark_image, and a cluster can go to any; name one that all can pull"
+        );
+        // Here and not for each request, since work that waits can go to a pool that is added later.
+        let confined =
+            Vec::from_iter(pools.iter().filter(|pool| pool.runtime_kind() != "process").map(|pool| pool.name.clone()));
+        for tenant in self.tenants.values_mut().filter(|own| !own.allow_process_runtime && confined.len() < pools.len())
+        {
+            let mut left = confined.clone();
+            left.retain(|name| tenant.pools.as_ref().is_none_or(|allowed| allowed.contains(name)));
+            tenant.pools = Some(left).filter(|left| !left.is_empty()).or(tenant.pools.take());
+        }
         Ok(pools)
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::file::{ConfigFile, JobDefaults, SparkConfig, TlsFiles};
 use super::pools::{Pool, largest_memory, standard_type};
+use super::store::StoreConfig;
 use super::tenants::Tenant;
 use crate::engine::component::{Limits, user_cache_dir};
 use crate::model::fleet::{Fleet, InstanceType};
@@ -22,7 +23,7 @@ pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4
 
 const DEFAULT_CONTAINER: Size = Size(2 << 10);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub listen: SocketAddr,
     /// Where Spark's pages are served.
@@ -35,6 +36,7 @@ pub struct Settings {
     /// However far it is ahead of the last commit.
     pub trusts_clock: bool,
     pub data_dir: PathBuf,
+    pub store: Option<StoreConfig>,
     /// What the configuration's relative paths start from.
     pub folder: PathBuf,
     pub owner: Option<String>,
@@ -63,6 +65,12 @@ impl ConfigFile {
             None => default_data_dir()?,
         };
         Ok(std::path::absolute(path)?)
+    }
+
+    pub fn resolved_store(&self) -> Option<StoreConfig> {
+        let mut store = self.store.clone()?;
+        store.ca_file = store.ca_file.map(|path| locate(&self.folder, path));
+        Some(store)
     }
 
     /// Replaces the instance types with one of this size.
@@ -106,7 +114,16 @@ impl ConfigFile {
         self.expand_instance_types()?;
         let (names_pools, pools) = (!self.pools.is_empty(), self.resolve_pools(machine_memory)?);
 
-        let data_dir = self.resolved_data_dir()?;
+        let (data_dir, store) = (self.resolved_data_dir()?, self.resolved_store());
+        let kinds =
+            pools.iter().flat_map(|pool| [(pool.provider_kind(), "provider"), (pool.runtime_kind(), "runtime")]);
+        if let Some((kind, role)) =
+            kinds.filter(|_| store.is_some()).find(|(kind, _)| matches!(*kind, "local" | "process"))
+        {
+            anyhow::bail!(
+                "the {kind} {role} is tied to one machine, so no other server could take over from this one; choose another, or leave [store] out"
+            );
+        }
         let defaults = Limits::default();
         let listen = self.listen.unwrap_or(DEFAULT_LISTEN);
         let warehouse = self.spark.warehouse.as_deref();
@@ -142,6 +159,7 @@ impl ConfigFile {
             },
             configured_cache_dir: self.component.cache_dir.map(|path| locate(&self.folder, path)),
             data_dir,
+            store,
             folder: self.folder,
         })
     }
@@ -205,7 +223,12 @@ impl Settings {
 
     /// The same settings, keeping nothing in the real data directory.
     pub(crate) fn in_scratch_folder(self, folder: &Path) -> Self {
-        Self { data_dir: folder.to_owned(), webhooks: Vec::new(), ..self }
+        Self { data_dir: folder.to_owned(), store: None, webhooks: Vec::new(), ..self }
+    }
+
+    /// The same settings, for a replica of the shared store.
+    pub(crate) fn in_replica(&self, folder: &Path) -> Self {
+        Self { data_dir: folder.to_owned(), store: None, configured_cache_dir: Some(self.cache_dir()), ..self.clone() }
     }
 
     /// Where compiled components are kept, whether or not there is a data directory.

@@ -46,8 +46,10 @@ impl ConfigFile {
         }
         // A trace has no dates.
         self.fleet.quiet_hours.clear();
-        let mut settings =
-            Settings { names_pools, ..Self { data_dir: Some(PathBuf::from("/")), ..self }.resolve(Size(0))? };
+        let mut settings = Settings {
+            names_pools,
+            ..Self { data_dir: Some(PathBuf::from("/")), store: None, ..self }.resolve(Size(0))?
+        };
         settings.pools.iter_mut().for_each(|pool| pool.is_billed = billed.contains(&pool.name));
         largest_memory(&settings.instance_types).context(
             "a simulation asks no provider about instance types, so the file or a --catalog must describe them",

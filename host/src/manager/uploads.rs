@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use ring::digest::Context;
 use tempfile::NamedTempFile;
 
+use crate::engine::store::shared::Term;
 use crate::util::digest::Digest;
 use crate::util::sync::lock;
 
@@ -33,10 +34,13 @@ pub(crate) enum UploadError {
     Mismatch(Digest),
     #[error("cannot store the file: {0}")]
     Disk(#[from] io::Error),
+    #[error("cannot store the file for now: {0:#}")]
+    Unshared(anyhow::Error),
 }
 
 pub(crate) struct Uploads {
     folder: PathBuf,
+    term: Option<Arc<Term>>,
     /// So that a file is never both renewed and removed.
     turn: Mutex<()>,
     /// Those that are kept however old they are, by the schedule that needs them.
@@ -57,7 +61,15 @@ pub(crate) struct Draft {
 
 impl Uploads {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, turn: Mutex::default(), pinned: Mutex::default(), written: Arc::default() }
+        Self { folder, term: None, turn: Mutex::default(), pinned: Mutex::default(), written: Arc::default() }
+    }
+
+    /// In a replica. Their times of use are not shared, so the term's beginning counts as one.
+    pub fn shared(self, term: Option<Arc<Term>>) -> Self {
+        for (path, _) in self.files().filter(|_| term.is_some()) {
+            let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+        Self { term, ..self }
     }
 
     pub fn path(&self, digest: &Digest) -> PathBuf {
@@ -99,7 +111,10 @@ impl Uploads {
         if digest != *expected {
             return Err(UploadError::Mismatch(digest));
         }
-        draft.file.as_file().sync_all()?;
+        match &self.term {
+            Some(term) => term.share_large_file(draft.file.path(), &self.path(key)).map_err(UploadError::Unshared)?,
+            None => draft.file.as_file().sync_all()?,
+        }
         let _permit = lock(&self.turn);
         draft.file.persist(self.path(key)).map_err(io::Error::from)?;
         // The folder may be new itself.

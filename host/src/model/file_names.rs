@@ -14,6 +14,7 @@ pub const SIM_INSTANCES: &str = "sim.jsonl";
 pub const SIM_CONTAINERS: &str = "sim-containers.jsonl";
 pub const SAVED_LOGS: &str = "logs.db";
 pub const TASK_LOGS: &str = "task-logs.db";
+pub const DATABASES: [&str; 3] = [DATABASE, SAVED_LOGS, TASK_LOGS];
 
 pub const UPLOADS: &str = "uploads";
 

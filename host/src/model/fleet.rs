@@ -49,7 +49,7 @@ impl InstanceType {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fleet {
     pub reconcile_every: Span,

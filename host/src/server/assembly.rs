@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::backends::client::RuntimeClient;
 use crate::backends::inbox::Inbox;
@@ -11,7 +11,9 @@ use crate::backends::providers::machines::Machines;
 use crate::backends::vault::Vault;
 use crate::config::data_dir::{DataDir, Lock, OWNER, RESTORE};
 use crate::config::{Settings, backends};
+use crate::engine::component::Program;
 use crate::engine::store::SqliteStore;
+use crate::engine::store::shared::Term;
 use crate::model::clock::Clock;
 use crate::model::pools::ByPool;
 use crate::spark::SECRET_VARIABLE;
@@ -31,11 +33,32 @@ pub struct Assembly {
     pub(super) vault: Arc<Vault>,
     pub(super) inbox: Inbox,
     pub(super) lock: Lock,
+    /// If the data directory is a replica.
+    pub(super) term: Option<Arc<Term>>,
+    /// A standby has loaded it beforehand.
+    pub(super) program: Option<Program>,
 }
 
 impl Assembly {
-    pub async fn open(mut settings: Settings, lock: Lock) -> Result<Self> {
-        let facts = SqliteStore::open(&DataDir(settings.data_dir.clone()).database()).map_err(with_remedy)?;
+    pub async fn open(settings: Settings, lock: Lock) -> Result<Self> {
+        let data_dir = DataDir(settings.data_dir.clone());
+        ensure!(settings.store.is_none(), "leave [store] out, since this works on the data directory's own fleet");
+        ensure!(
+            data_dir.database().exists() || !data_dir.shared().exists(),
+            "the fleet of {0} is in PostgreSQL; put [store] back, or bring it here with `berth store move --to sqlite`. To start afresh, delete {0}/shared",
+            data_dir.0.display()
+        );
+        Self::assemble(settings, SqliteStore::open(&data_dir.database()).map_err(with_remedy)?, lock, None).await
+    }
+
+    /// `settings` are those of the term's replica.
+    pub async fn open_replica(settings: Settings, term: Arc<Term>) -> Result<Self> {
+        let replica = DataDir(settings.data_dir.clone());
+        Self::assemble(settings, SqliteStore::shared(&replica.database(), term.clone())?, replica.lock()?, Some(term))
+            .await
+    }
+
+    async fn assemble(mut settings: Settings, facts: SqliteStore, lock: Lock, term: Option<Arc<Term>>) -> Result<Self> {
         let clock = if settings.trusts_clock { Clock::start } else { Clock::start_warily }(facts.last_commit()?);
         let owner = match settings.owner.clone().or(facts.fact(OWNER)?) {
             Some(owner) => owner,
@@ -58,7 +81,7 @@ impl Assembly {
                 machines.doubt_inventory();
             }
         }
-        Ok(Self { settings, owner, clock, backends, machines, facts, vault, inbox, lock })
+        Ok(Self { settings, owner, clock, backends, machines, facts, vault, inbox, lock, term, program: None })
     }
 
     /// Once, before anything is launched.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures_util::future::Either;
 use tokio::task::JoinSet;
 
 use super::assembly::Assembly;
@@ -12,6 +13,7 @@ use crate::config::data_dir::{DataDir, Lock};
 use crate::config::{MachineTypes, Settings};
 use crate::engine::component::Program;
 use crate::engine::kernel::Kernel;
+use crate::engine::store::shared::Term;
 use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
 use crate::manager::access::Caller;
 use crate::manager::dispatch::Dispatcher;
@@ -37,9 +39,17 @@ impl Assembly {
             nonce
         });
         let mut kernel = tokio::task::block_in_place(|| {
-            let store = Box::new(SqliteStore::reopen(&DataDir(self.settings.data_dir.clone()).database())?);
+            let path = DataDir(self.settings.data_dir.clone()).database();
+            let store = Box::new(
+                self.term
+                    .clone()
+                    .map_or_else(|| SqliteStore::reopen(&path), |term| SqliteStore::shared(&path, term))?,
+            );
             let Settings { component, limits, .. } = &self.settings;
-            let program = Program::load(component.as_deref(), *limits, Some(&self.settings.cache_dir()));
+            let program = self
+                .program
+                .clone()
+                .map_or_else(|| Program::load(component.as_deref(), *limits, Some(&self.settings.cache_dir())), Ok);
             let started =
                 program.and_then(|program| Kernel::start(program, config, store, next_nonce, self.clock.now()));
             started.with_context(|| match component {
@@ -71,8 +81,9 @@ impl Assembly {
             provider.watch(self.inbox.reporter().of_pool(pool));
         }
         let files = DataDir(self.settings.data_dir.clone());
-        let uploads = Arc::new(Uploads::new(files.uploads()));
-        let archive = LogArchive::new(&files, runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
+        let uploads = Arc::new(Uploads::new(files.uploads()).shared(self.term.clone()));
+        let archive =
+            LogArchive::new(&files, self.term.clone(), runtime.clone(), self.settings.fleet.call_timeout.0, self.clock);
         let archive = Arc::new(archive);
         let (backends, reporter) = (self.backends, self.inbox.reporter());
         let class_archives = ClassArchives::new(&self.settings.cache_dir());
@@ -83,8 +94,9 @@ impl Assembly {
             class_archives,
             reporter,
         });
-        let service =
-            Service::start(kernel, self.clock, move |effect| dispatcher.clone().dispatch(effect), self.inbox)?;
+        let term = self.term.clone();
+        let dispatch = move |effect| as_leader(term.clone(), dispatcher.clone().dispatch(effect));
+        let service = Service::start(kernel, self.clock, dispatch, self.inbox)?;
         let spark = Platform::new(&self.settings, &config.offerings, runtime.is_local()).into();
         let (caller, job_defaults) = (Caller::sole_user(), self.settings.jobs);
         let manager = Manager {
@@ -97,7 +109,7 @@ impl Assembly {
             waits: Arc::default(),
         };
         let mut tasks = JoinSet::new();
-        tasks.spawn(sampler::run(manager.clone()));
+        tasks.spawn(as_leader(self.term.clone(), sampler::run(manager.clone())));
         tasks.spawn(sampler::watch_usage(manager.clone()));
         tasks.spawn(vault::keep_sweeping(self.vault, service.handle()));
         tasks.spawn(archive.clone().run(service.handle()));
@@ -112,7 +124,7 @@ impl Assembly {
         tasks.spawn(ledger.clone().keep());
         tasks.spawn(requests::keep_sweeping(manager.clone(), events.clone()));
         for webhook in webhooks {
-            tasks.spawn(webhook.run(runs.clone(), events.clone()));
+            tasks.spawn(as_leader(self.term.clone(), webhook.run(runs.clone(), events.clone())));
         }
         Ok(Running {
             manager,
@@ -128,6 +140,14 @@ impl Assembly {
             _tasks: tasks,
             _lock: self.lock,
         })
+    }
+}
+
+/// For what acts on the world outside. The database checks all else.
+fn as_leader<F: Future>(term: Option<Arc<Term>>, work: F) -> impl Future<Output = F::Output> {
+    match term {
+        Some(term) => Either::Left(Box::pin(async move { term.while_sure(work).await })),
+        None => Either::Right(work),
     }
 }
 

@@ -47,7 +47,7 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(settings: &Settings, offerings: &[Offering], is_local: bool) -> Self {
-        let options = match settings.pools.iter().find_map(Pool::spark_image).filter(|_| !is_local) {
+        let options = match settings.pools.iter().filter_map(Pool::spark_image).max().filter(|_| !is_local) {
             Some(image) => vec![("image", image.unwrap_or(IMAGE)), ("java_options", JAVA_OPTIONS)],
             None => Vec::new(),
         };

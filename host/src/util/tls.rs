@@ -36,10 +36,17 @@ pub fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
 
 /// Trusts a server whose certificate is in the file, or was issued for its name by an authority that is.
 pub fn trusting(path: &Path) -> Result<ClientConfig> {
-    let (listed, mut roots) = (certificates(path)?, RootCertStore::empty());
+    trusting_listed(certificates(path)?).with_context(|| format!("{} holds no usable certificate", path.display()))
+}
+
+pub fn trusting_pem(pem: &str) -> Result<ClientConfig> {
+    trusting_listed(vec![CertificateDer::from_pem_slice(pem.as_bytes())?])
+}
+
+fn trusting_listed(listed: Vec<CertificateDer<'static>>) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(listed.clone());
-    let issued = WebPkiServerVerifier::builder_with_provider(roots.into(), cryptography()).build();
-    let issued = issued.with_context(|| format!("{} holds no usable certificate", path.display()))?;
+    let issued = WebPkiServerVerifier::builder_with_provider(roots.into(), cryptography()).build()?;
     let builder = ClientConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(Trust { listed, issued })).with_no_client_auth())
 }

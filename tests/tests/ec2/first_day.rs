@@ -37,7 +37,7 @@ fn init_writes_a_configuration_that_the_next_command_launches_with_and_destroy_r
     assert_contains(&run("instances -o json", 0).stdout, "0.096");
 
     assert_contains(&run("destroy --purge --yes --settle 1s", 0).stderr, &format!("Removed the key pair {owner}"));
-    assert!(!made());
+    assert!(!made() && !key.exists() && !rig.berth.path(".config/berth/berth.toml").exists());
 }
 
 #[test]

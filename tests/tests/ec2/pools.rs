@@ -71,7 +71,7 @@ fn a_burst_overflows_and_comes_home_through_a_kill() {
     rig.berth.run(&["stop"]);
     std::fs::remove_dir_all(rig.berth.path("state/pools")).unwrap();
     rig.berth.run(&["restore", "all.tar", "--replace"]);
-    assert!(rig.berth.path("state/pools/rack/machines.json").exists());
+    assert!(rig.berth.path("state/pools/rack/sim-containers.jsonl").exists());
     rig.berth.serve();
 
     rig.ask_for("late", 1);

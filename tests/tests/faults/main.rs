@@ -5,7 +5,7 @@
 mod backups;
 mod clients;
 mod clock;
-mod cloud;
+
 mod components;
 mod damage;
 mod full_disk;
@@ -15,22 +15,15 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use berth_tests::cloud::Cloud;
 use berth_tests::sandbox::{Finished, Sandbox, assert_contains};
 use berth_tests::{eventually, sandbox};
-use cloud::Cloud;
 use serde_json::{Value, json};
 
-/// Its server has not started yet. An instance holds two containers.
+/// Its server has not started yet.
 fn with_cloud(more: &str) -> (Sandbox, Cloud) {
     let cloud = Cloud::start();
-    let sandbox = sandbox!(format!(
-        "provider = {{ kind = 'exec', command = ['bash', '-c', '{}'] }}
-        instance_types = [{{ name = 't', resources.memory = '2g' }}]
-        container.memory = '1g'
-        fleet.reconcile_every = '200ms'
-        {more}",
-        cloud.plugin()
-    ));
+    let sandbox = sandbox!(cloud.config() + more);
     (sandbox, cloud)
 }
 

@@ -52,7 +52,10 @@ def spark(layer):
     add_link(layer, "usr/local/bin/java", str(JAVA / "bin/java"))
     programs = ["/bin/bash", PYTHON, JAVA / "lib/server/libjvm.so", *LIBRARY.glob("lib-dynload/*.so")]
     needed = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=False).stdout
-    for name in set(re.findall(r"(/\S+) \(0x", needed)):
+    found = {Path(name) for name in re.findall(r"(/\S+) \(0x", needed)}
+    # Native libraries within Spark's jars need these.
+    libc = next(path for path in found if path.name == "libc.so.6")
+    for name in found | {libc.with_name(name) for name in ["libpthread.so.0", "libdl.so.2", "librt.so.1"]}:
         layer.add(Path(name).resolve(), name)
 
 

@@ -6,7 +6,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use berth_tests::eventually;
-use berth_tests::sandbox::{Finished, assert_contains, send_signal};
+use berth_tests::postgres::Postgres;
+use berth_tests::sandbox::{Background, Finished, assert_contains, send_signal};
 use berth_tests::visit::Visit;
 use namespace::{Namespace, rig};
 use rustix::process::Signal;
@@ -40,7 +41,7 @@ fn a_container_is_a_restricted_pod_with_its_own_address_secrets_scratch_and_sign
         "drain": {"signal": "USR1", "until": {"url": page, "contains": "done"}, "grace": "10m"},
     }]});
     assert_eq!(own.berth.http("PUT", "/v1/clusters/app", &spec.to_string()).0, 200);
-    own.berth.run(&words("wait app --timeout 90s"));
+    own.await_running("app");
 
     let (pods, log) = (own.pods(), own.berth.run(&["logs", "app"]));
     assert!(pods.len() == 2 && !format!("{pods:?} {log}").contains("open-sesame"));
@@ -72,7 +73,7 @@ fn a_run_gets_its_files_keeps_its_output_and_says_why_it_failed() {
     let read = ended_run(&own, "read", "cat 'a b'; echo; seq 20000; printf end", json!({"files": {"a b": hello}}));
     assert_eq!(read["state"], "succeeded", "{read}");
     let numbers: String = (1..=20_000).map(|number| format!("{number}\n")).collect();
-    assert!(own.berth.run(&["logs", "read"]).trim_end() == format!("hello\n{numbers}end"));
+    assert!(own.berth.run(&words("wait --logs read")).trim_end() == format!("hello\n{numbers}end"));
 
     for (name, script, more, cause) in [
         ("writes", "echo 1 >result.csv", json!({}), "wrote result.csv, which is removed with it"),
@@ -96,7 +97,7 @@ fn what_kubernetes_has_no_room_for_goes_to_the_next_pool() {
     own.berth.run(&["down", "wide"]);
     own.assert_empty();
 
-    own.kubectl("create quota small --hard pods=1");
+    own.kubectl("create quota small --hard pods=1,requests.cpu=1");
     eventually("the quota to count", || own.kubectl("get quota").contains("0/1").then_some(()));
     own.script(0, "up first --require pool=pods --timeout 90s", "sleep 999");
     own.script(0, "up second --count 2 --timeout 90s", "sleep 999");
@@ -112,7 +113,8 @@ fn no_pod_is_doubled_or_left_by_a_kill_a_restart_of_the_api_server_or_an_evictio
     let names = |own: &Namespace| Vec::from_iter(own.pods().iter().map(|pod| pod["metadata"]["name"].to_string()));
     own.script(0, "up app --count 3 --no-wait", "sleep 999");
     eventually("the first pod", || own.pods().pop());
-    own.berth.kill_server().serve().run(&words("wait app --timeout 90s"));
+    own.berth.kill_server().serve();
+    own.await_running("app");
     let first = names(&own);
     assert_eq!(first.len(), 3);
 
@@ -135,7 +137,7 @@ fn no_pod_is_doubled_or_left_by_a_kill_a_restart_of_the_api_server_or_an_evictio
         file.display()
     ));
     eventually("its replacement", || Some(names(&own)).filter(|now| now.len() == 3 && !now.contains(&first[0])));
-    own.berth.run(&words("wait app --timeout 90s"));
+    own.await_running("app");
 
     own.berth.run(&words("down app --no-wait"));
     own.berth.kill_server().serve();
@@ -158,6 +160,53 @@ fn a_spark_job_runs_in_pods_through_a_kill_and_can_be_looked_at_afterwards() {
     assert_contains(&own.berth.run(&words("wait --logs sums")), "SUMS [(0, 2499950000), (1, 2500000000)]");
     own.assert_empty();
     assert_contains(&Visit::to(&own.berth, "sums").page, "Completed Jobs (1)");
+    own.berth.run(&words("destroy --yes --settle 1s"));
+    own.assert_empty();
+}
+
+#[test]
+fn a_spark_job_and_its_followed_output_go_through_a_takeover_with_nothing_repeated() {
+    let database = Postgres::start();
+    let mut own = Namespace::serve("takeover", &format!("[store]\nurl = '{}'", database.url()));
+    own.apply_example("failover.yaml", "--dry-run=server");
+    let standby = own.standby();
+    own.berth.write(
+        "job.py",
+        "import os, time\nfrom pyspark import SparkContext\nspark, step = SparkContext(), 0\n\
+         while not os.path.exists('/tmp/last') or step < 3:\n    \
+             print('STEP', step, spark.parallelize(range(100), 2).sum(), flush=True); step += 1; time.sleep(0.2)\n\
+         print('STEPS', step)",
+    );
+    let line = "submit etl --ephemeral --workers 1 --memory 1536m --driver-memory 512m --timeout 5m --key steps job.py";
+    let mut submit = own.berth.unconfigured(&words(line));
+    submit.env("BERTH_SERVER", format!("{},{}", own.berth.url(), standby.url())).env("BERTH_TOKEN", standby.token());
+    let mut submit = Background::start(submit);
+
+    eventually("the run", || {
+        (standby.http("GET", "/v1/runs/steps?wait=running&timeout=50s", "").1["state"] == "running").then_some(())
+    });
+    submit.await_output("STEP 1 ");
+    // Through the standby: Spark's pages, and an upgraded connection.
+    assert_contains(&Visit::to(&standby, "steps").page, "Completed Jobs");
+    let driver = standby.json(&["runs", "steps"])["container"].as_str().unwrap().to_owned();
+    assert_eq!(standby.run(&["exec", &driver, "--", "echo", "hello"]), "hello\n");
+
+    own.berth.kill_server();
+    eventually("the takeover", || (standby.http("GET", "/v1/status", "").1["leader"] == true).then_some(()));
+    standby.run(&["exec", &driver, "--", "touch", "/tmp/last"]);
+    let output = submit.finish().expect(0).stdout;
+    let steps = Vec::from_iter(output.lines().filter(|line| line.starts_with("STEP")));
+    let expected =
+        (0..steps.len() - 1).map(|step| format!("STEP {step} 4950")).chain([format!("STEPS {}", steps.len() - 1)]);
+    assert_eq!(steps, Vec::from_iter(expected));
+
+    // The event log and the output have gone through the database once more.
+    own.assert_empty();
+    own.berth.serve();
+    drop(standby);
+    eventually("the takeover", || (own.berth.http("GET", "/v1/status", "").1["leader"] == true).then_some(()));
+    assert_contains(&Visit::to(&own.berth, "steps").page, "Completed Jobs");
+    own.berth.run(&["stop"]);
     own.berth.run(&words("destroy --yes --settle 1s"));
     own.assert_empty();
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 
+use berth_tests::postgres::KEY;
 use berth_tests::sandbox::{Finished, Sandbox};
 use berth_tests::{eventually, sandbox, workspace_root};
 use serde_json::Value;
@@ -41,8 +42,19 @@ impl Namespace {
         own.kubectl(&format!("--kubeconfig {} config set-credentials rig --token {token}", kubeconfig.display()));
         eventually("its default account", || own.kubectl("get serviceaccounts").contains("default").then_some(()));
         own.berth.set_env("KUBECONFIG", kubeconfig);
+        own.berth.set_env("BERTH_STORE_KEY", KEY);
         own.berth.serve();
         own
+    }
+
+    /// Another server with the same settings, and a disk of its own.
+    pub fn standby(&self) -> Sandbox {
+        let mut standby = sandbox!("");
+        fs::copy(self.berth.path("berth.toml"), standby.path("berth.toml")).unwrap();
+        standby.set_env("KUBECONFIG", self.berth.path("kubeconfig"));
+        standby.set_env("BERTH_STORE_KEY", KEY);
+        standby.serve();
+        standby
     }
 
     pub fn apply_example(&self, file: &str, flags: &str) -> String {
@@ -71,6 +83,12 @@ impl Namespace {
     pub fn script(&self, status: i32, line: &str, script: &str) -> Finished {
         let words: Vec<_> = line.split(' ').chain(["--", "sh", "-c", script]).collect();
         Finished::from(self.berth.berth(&words).output().unwrap()).expect(status)
+    }
+
+    #[track_caller]
+    pub fn await_running(&self, name: &str) {
+        let cluster = self.berth.http("GET", &format!("/v1/clusters/{name}?wait=running&timeout=90s"), "").1;
+        assert_eq!(cluster["state"], "running", "{cluster}");
     }
 
     #[track_caller]

@@ -34,6 +34,7 @@ pub fn begin(state: &mut State, mut plan: Plan) -> usize {
         since: state.now(),
         launched: Vec::new(),
         saving: Saving::default(),
+        convoy: plan.sources.first().map(|first| first.id).filter(|_| plan.cause == Cause::Home),
     };
     plan.sources.iter().for_each(|source| set(state, source.id, Some(blank.clone())));
 
@@ -74,8 +75,33 @@ fn saving_of(state: &State, plan: &Plan, source: InstanceId) -> Saving {
     }
 }
 
+/// It and those that move with it, unless they have handed over.
+fn convoy_of(state: &State, id: InstanceId) -> Vec<InstanceId> {
+    let convoy = |id: &InstanceId| {
+        state.instances()[id]
+            .consolidation
+            .as_ref()
+            .filter(|own| own.stage != Stage::Draining)
+            .and_then(|own| own.convoy)
+    };
+    let Some(own) = convoy(&id) else { return vec![id] };
+    state.emptying().iter().filter(|other| convoy(other) == Some(own)).collect()
+}
+
+fn is_at(state: &State, id: InstanceId, stage: Stage) -> bool {
+    state.instances()[&id].consolidation.as_ref().is_some_and(|own| own.stage == stage)
+}
+
 /// The disruption budget allows an instance that was queued to be emptied.
 pub fn admit(state: &mut State, id: InstanceId) {
+    for id in convoy_of(state, id) {
+        if is_at(state, id, Stage::Queued) {
+            admit_one(state, id);
+        }
+    }
+}
+
+fn admit_one(state: &mut State, id: InstanceId) {
     let instance = &state.instances()[&id];
     let Some(Consolidation { cause, saving, launched, .. }) = instance.consolidation.as_deref() else { return };
     let (label, (_, cause)) = (instance.label(id), cause.describe());
@@ -111,7 +137,12 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
         return abandon(state, id, cause);
     }
     let replacements: Vec<_> = state.replacements_for(id).collect();
+    let convoy = convoy_of(state, id);
     let proven_at = |state: &State| {
+        let is_ready =
+            |other: &InstanceId| is_at(state, *other, Stage::Starting) && hindrance(state, *other, stage).is_none();
+        convoy.iter().filter(|other| **other != id).all(is_ready).then_some(())?;
+        let replacements: Vec<_> = convoy.iter().flat_map(|id| state.replacements_for(*id)).collect();
         let members = replacements.iter().flat_map(|pod| state.pod_of(*pod)).map(|id| &state.containers()[&id]);
         let mut starts = members.map(|member| (member.state == ContainerState::Running).then_some(member.since));
         let latest = starts.try_fold(state.awake_since(), |latest, start| Some(latest.max(start?)))?;
@@ -128,7 +159,7 @@ pub fn reconcile(state: &mut State, id: InstanceId) {
             if state.now() < at {
                 state.wake_at(Work::Instance(id), at)
             } else {
-                hand_over(state, id, &replacements)
+                convoy.iter().for_each(|id| hand_over(state, *id))
             }
         }
         Stage::Queued | Stage::Draining => {}
@@ -186,9 +217,9 @@ fn enter(state: &mut State, id: InstanceId, stage: Stage) {
     set(state, id, consolidation.map(|consolidation| Consolidation { stage, since, ..consolidation }));
 }
 
-fn hand_over(state: &mut State, id: InstanceId, replacements: &[ContainerId]) {
+fn hand_over(state: &mut State, id: InstanceId) {
     let cause = state.instances()[&id].consolidation.as_ref().map_or("", |own| own.cause.describe().1);
-    for replacement in replacements {
+    for replacement in &state.replacements_for(id).collect::<Vec<_>>() {
         let new = &state.containers()[replacement];
         let Some((original, _)) = new.replaces() else { continue };
         let (old, cluster) = (&state.containers()[&original].name, new.cluster.clone());
@@ -223,7 +254,9 @@ fn discard_replacements(state: &mut State, id: InstanceId) {
 /// Leaves the instance as it is, and gives back what was launched for its containers.
 pub fn abandon(state: &mut State, id: InstanceId, cause: &str) {
     let Some(consolidation) = state.instances()[&id].consolidation.clone() else { return };
+    let convoy = convoy_of(state, id);
     set(state, id, None);
+    convoy.into_iter().for_each(|other| abandon(state, other, "another instance of the same plan stays"));
     if consolidation.cause == Cause::Unneeded {
         return;
     }
@@ -270,7 +303,14 @@ fn give_back(state: &mut State, abandoned: &Consolidation) {
             set(
                 state,
                 id,
-                Some(Consolidation { cause: Cause::Unneeded, stage: Stage::Draining, launched, saving, ..*abandoned }),
+                Some(Consolidation {
+                    cause: Cause::Unneeded,
+                    stage: Stage::Draining,
+                    launched,
+                    saving,
+                    convoy: None,
+                    ..*abandoned
+                }),
             );
             state.queue_mut().given_back.push(id);
             state.wake_at(Work::GivenBack, state.now() + state.config().call_timeout);

@@ -6,14 +6,16 @@ use crate::controllers::history::observations;
 use crate::controllers::stopping::pods;
 use crate::controllers::{applier, availability, run_costs};
 use crate::model::{Ask, Resources, WORKLOAD};
+use crate::scheduler::filter;
 use crate::scheduler::{Fit, Sampler, devices, moves};
 use crate::state::{
-    Choice, Container, ContainerChange, ContainerState, JobChange, Leader, Operation, Phase, PortNumbers, RunChange,
-    State, TaskAttempt, Work, task_key,
+    Choice, Container, ContainerChange, ContainerState, Inheritance, JobChange, Leader, Operation, Phase, PortNumbers,
+    RunChange, State, TaskAttempt, Work, task_key,
 };
 
 /// Ports come free without any sign, and running out of them is rare, so a timer will do.
 const PORT_RETRY_MS: u64 = 1000;
+const NO_ROOM_RETRY_MS: u64 = 10_000;
 
 /// Places a pod that waits, once nothing is in its way. Whatever is wakes it again.
 pub fn try_to_start(state: &mut State, id: ContainerId, sampler: &mut Sampler) {
@@ -184,11 +186,27 @@ pub fn found_no_room(state: &mut State, id: ContainerId, cause: String) {
             state.change_run(&run, RunChange::Unstarted);
         }
         state.log_event("no-capacity", Some(&cluster), format!("there is no room for container {name}: {cause}"));
-        availability::note_refusal(state, instance, cause);
+        if has_other_offering(state, id) {
+            availability::note_refusal(state, instance, cause);
+        } else {
+            // It may be one that never fits, and would keep everybody else out.
+            let (group, not_before) = (state.containers()[&id].group.clone(), state.now() + NO_ROOM_RETRY_MS);
+            state.pass_on(&cluster, &group, Inheritance { not_before, ..Inheritance::default() });
+        }
         pods::stop(state, id);
         state.requeue(&cluster);
     }
     state.wake(Work::Container(id));
+}
+
+fn has_other_offering(state: &State, id: ContainerId) -> bool {
+    let container = &state.containers()[&id];
+    let (mut ask, own) = (state.ask_of(container), state.instances()[&container.instance].offering);
+    if state.clusters()[&container.cluster].phase == Phase::Starting {
+        ask.constraints.scope.zone = None;
+    }
+    let mut offerings = state.config().offerings.iter().enumerate();
+    offerings.any(|(index, offering)| Some(index) != own && filter::count_on_new(&ask, offering) > 0)
 }
 
 pub fn became_ready(state: &mut State, id: ContainerId) {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lifecycle;
+use super::{adoption, lifecycle};
 use crate::base::{ContainerId, InstanceId, Millis, Name, describe_duration};
 use crate::controllers::containers::{exits, liveness};
 use crate::controllers::stopping::evictions;
@@ -37,7 +37,9 @@ pub fn inspect_failed(state: &mut State, instance: InstanceId, attempt: &Attempt
         state.log_event("listing-failed", None, format!("cannot list the containers of instance {label}: {message}"));
     }
     state.listings_mut().inspect_errors.insert(instance, message);
-    if state.instances()[&instance].is_unchecked {
+    // With its whole pool down, new work is better off in another.
+    let is_down = state.config().has_pools() && state.listings().pools[state.pool_of(instance)].error.is_some();
+    if is_down || state.instances()[&instance].is_unchecked {
         state.set_responsive(instance, false);
     }
     if kind == ErrorKind::Unknown {
@@ -116,6 +118,7 @@ pub fn inspected(state: &mut State, instance: InstanceId, attempt: &Attempt, lis
     }
     // An older listing may still show a container that has been unplaced since.
     if attempt.serial > state.instances()[&instance].transient.last_unplace {
+        strays.retain_mut(|stray| !adoption::adopt(state, instance, stray));
         note_strays(state, instance, strays);
         verify(state, instance);
     }

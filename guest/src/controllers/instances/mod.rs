@@ -1,5 +1,6 @@
 //! The instances: launching them, watching over them, and letting them go.
 
+mod adoption;
 pub mod disruptions;
 mod failing;
 pub mod inspection;

@@ -9,7 +9,6 @@ use crate::state::records::{
     Choice, Container, ContainerState, Inheritance, Leader, PortNumbers, Relocation, TaskAttempt,
 };
 use crate::state::store::State;
-use crate::state::transient::ContainerTransient;
 
 pub enum ContainerChange {
     /// It is about to be placed.
@@ -38,6 +37,18 @@ pub enum ContainerChange {
     TookOver,
 }
 
+/// A container that runs, and that the journal has lacked.
+pub struct Adoptee {
+    pub id: ContainerId,
+    pub name: String,
+    pub cluster: Name,
+    pub group: Name,
+    pub ports: PortNumbers,
+    pub devices: BTreeMap<String, Vec<u32>>,
+    pub leader: Option<Leader>,
+    pub address: Option<Name>,
+}
+
 impl State {
     /// Creates so many pods of the group, and binds them to the instance.
     pub fn bind(&mut self, cluster: &Name, group: &Name, instance: InstanceId, choice: Choice, pods: u32) {
@@ -53,31 +64,14 @@ impl State {
             let pod = (members.len() > 1).then_some(ContainerId(serials.container + 1));
             for (name, spec) in &members {
                 serials.container += 1;
-                let (id, (size, limits)) = (ContainerId(serials.container), spec.template.request_and_limits());
+                let id = ContainerId(serials.container);
                 let container = Container {
-                    name: self.nonce.container_name(cluster, name, id),
-                    cluster: cluster.clone(),
-                    group: (*name).clone(),
-                    role: spec.role.clone(),
-                    instance,
-                    size,
-                    limits: limits.map(Box::new),
-                    state: ContainerState::Waiting,
                     since: self.now.max(inherited.not_before),
                     failures: inherited.failures,
                     ports: std::mem::take(&mut inherited.ports),
-                    leader: None,
-                    devices: BTreeMap::new(),
                     pod,
-                    is_tallied: spec.placement.is_tallied(),
                     choice,
-                    task: None,
-                    is_preempted: false,
-                    relocation: None,
-                    first_started: None,
-                    address: None,
-                    lifetime: spec.lifetime,
-                    transient: ContainerTransient::default(),
+                    ..Container::waiting(self.nonce.container_name(cluster, name, id), cluster, name, spec, instance)
                 };
                 self.records.containers.insert(id, container);
                 ids.push(id);
@@ -85,6 +79,24 @@ impl State {
         }
         self.note_change(instance, true);
         self.index_containers(instance, &ids);
+    }
+
+    /// Records a container that runs already.
+    pub fn adopt(&mut self, adoptee: Adoptee, instance: InstanceId) {
+        let Adoptee { id, name, cluster, group, ports, devices, leader, address } = adoptee;
+        let new = Container::waiting(name, &cluster, &group, &self.records.clusters[&cluster].groups[&group], instance);
+        let (state, leader, choice) = (ContainerState::Running, leader.map(Box::new), Choice::Existing);
+        let mut container = Container { state, since: self.now, ports, devices, leader, address, choice, ..new };
+        container.transient.confirmed = self.operations.last_serial();
+        if let Some(address) = self.instance_address_of(&container) {
+            self.ports.mark_used(&address, instance, &container.ports);
+        }
+        let serials = self.records.serials.edit_or_default();
+        serials.container = serials.container.max(id.0);
+        self.records.containers.insert(id, container);
+        self.note_change(instance, true);
+        self.index_containers(instance, &[id]);
+        self.wake(Work::Cluster(cluster));
     }
 
     /// Removes a pod that waits. Its count of failures goes to the next, or moving would end any crash loop.

@@ -7,12 +7,13 @@ mod instances;
 mod jobs;
 mod launches;
 mod others;
+mod pauses;
 mod runs;
 mod signals;
 mod transient;
 
 pub use clusters::ClusterChange;
-pub use containers::ContainerChange;
+pub use containers::{Adoptee, ContainerChange};
 pub use instances::InstanceChange;
 pub use jobs::JobChange;
 pub use launches::LaunchChange;

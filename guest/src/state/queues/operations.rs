@@ -32,6 +32,19 @@ pub enum Operation {
 }
 
 impl Operation {
+    pub const METHODS: [&str; 10] = [
+        "launch",
+        "await_instance",
+        "terminate",
+        "list_instances",
+        "unplace",
+        "place",
+        "await_ready",
+        "check_liveness",
+        "signal",
+        "list_containers",
+    ];
+
     /// A throttle holds back every task of one method in one pool.
     pub fn method(&self) -> &'static str {
         match self {
@@ -183,9 +196,20 @@ impl Operations {
         if error.kind == ErrorKind::Throttled {
             // The clock counts whole milliseconds, so one more makes sure of "no sooner".
             let until = now.saturating_add(error.retry_after.min(LONGEST_THROTTLE) + 1);
-            let throttle = self.throttles.entry((progress.pool, attempt.operation.method())).or_default();
-            *throttle = (until.max(throttle.0), error.message.clone());
+            let pool = progress.pool;
+            self.throttle(pool, attempt.operation.method(), until, &error.message);
         }
+    }
+
+    pub fn throttle(&mut self, pool: usize, method: &'static str, until: Millis, message: &str) {
+        let throttle = self.throttles.entry((pool, method)).or_default();
+        *throttle = (until.max(throttle.0), message.to_owned());
+    }
+
+    /// Its pool, and until when and why its method is held back there.
+    pub fn throttle_of(&self, operation: &Operation) -> Option<(usize, Millis, String)> {
+        let pool = self.outstanding.get(operation)?.pool;
+        self.throttles.get(&(pool, operation.method())).map(|(until, message)| (pool, *until, message.clone()))
     }
 
     pub fn next_deadline(&self) -> Option<Millis> {

@@ -56,6 +56,9 @@ pub struct Consolidation {
     pub since: Millis,
     /// The instances that were launched for it.
     pub launched: Vec<InstanceId>,
+    /// Those with the same one move together or not at all, since they share a cluster that is held to one pool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub convoy: Option<InstanceId>,
     pub saving: Saving,
 }
 

@@ -8,7 +8,7 @@ use super::batches::Batched;
 use super::consolidation::Relocation;
 use crate::base::{ContainerId, InstanceId, Millis, Name, Nonce, is_default};
 use crate::model::wit::{Amount, Port};
-use crate::model::{DeviceGrant, DeviceNeed, Resources, Role, tag};
+use crate::model::{DeviceGrant, DeviceNeed, Group, Resources, Role, tag};
 use crate::state::ledger::{Claim, ClaimState, Tenure};
 use crate::state::transient::{ContainerTransient, Usage};
 
@@ -153,6 +153,35 @@ pub struct Container {
 }
 
 impl Container {
+    pub fn waiting(name: String, cluster: &Name, group: &Name, spec: &Group, instance: InstanceId) -> Self {
+        let (size, limits) = spec.template.request_and_limits();
+        Self {
+            name,
+            cluster: cluster.clone(),
+            group: group.clone(),
+            role: spec.role.clone(),
+            instance,
+            size,
+            limits: limits.map(Box::new),
+            state: ContainerState::Waiting,
+            since: 0,
+            failures: 0,
+            ports: PortNumbers::new(),
+            leader: None,
+            devices: BTreeMap::new(),
+            pod: None,
+            is_tallied: spec.placement.is_tallied(),
+            choice: Choice::default(),
+            task: None,
+            is_preempted: false,
+            relocation: None,
+            first_started: None,
+            address: None,
+            lifetime: spec.lifetime,
+            transient: ContainerTransient::default(),
+        }
+    }
+
     pub fn is_best_effort(&self) -> bool {
         self.size.memory == 0
     }

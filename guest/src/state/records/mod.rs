@@ -30,7 +30,7 @@ pub use instance::{Disruption, Instance, InstanceState};
 pub use job::{Job, Task, task_key};
 pub use launch::Launch;
 pub use loading::{check_references, restore_kinds};
-pub use offering::{BootFailures, Undersize};
+pub use offering::{BootFailures, Pause, Undersize};
 pub use restore::Restore;
 pub use run::{Retries, Run};
 pub use table::Table;

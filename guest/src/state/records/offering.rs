@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Name;
+use crate::base::{Millis, Name};
 use crate::model::{Resources, describe_amount};
 
 /// Stored, so that restarting the server does not start the spending again.
@@ -37,4 +37,12 @@ impl fmt::Display for Undersize {
         let amounts = amounts.collect::<Vec<_>>().join(" and ");
         write!(out, "instance {} reported only {amounts}; `berth instances resume-launches` forgets that", self.witness)
     }
+}
+
+/// A back-off or a throttle. Stored, so that neither a restart nor a takeover hammers a provider that has asked for rest.
+#[derive(Serialize, Deserialize)]
+pub struct Pause {
+    pub until: Millis,
+    pub failures: u32,
+    pub cause: String,
 }

@@ -11,7 +11,7 @@ use super::instance::Instance;
 use super::job::{Job, Task};
 use super::launch::Launch;
 use super::migrations;
-use super::offering::{BootFailures, Undersize};
+use super::offering::{BootFailures, Pause, Undersize};
 use super::restore::Restore;
 use super::run::Run;
 use super::table::Table;
@@ -33,6 +33,8 @@ pub struct Records {
     pub boot_failures: Table<Name, BootFailures>,
     /// By offering.
     pub undersizes: Table<Name, Undersize>,
+    /// By offering, or by pool and method.
+    pub pauses: Table<Name, Pause>,
     pub accounts: Table<Name, CostAccount>,
     /// By the instance that was given up.
     pub savings: Table<InstanceId, Saving>,
@@ -58,6 +60,7 @@ impl Default for Records {
             tasks: Table::new("task"),
             frameworks: Table::new("framework"),
             undersizes: Table::new("undersize"),
+            pauses: Table::new("pause"),
             accounts: Table::new("account"),
             savings: Table::new("saving"),
             saved: Table::new("saved"),
@@ -89,6 +92,7 @@ impl Records {
             "task" => self.tasks.restore(key, &record.value),
             "framework" => self.frameworks.restore(key, &record.value),
             "undersize" => self.undersizes.restore(key, &record.value),
+            "pause" => self.pauses.restore(key, &record.value),
             "account" => self.accounts.restore(key, &record.value),
             "saving" => self.savings.restore(key, &record.value),
             "saved" => self.saved.restore(key, &record.value),
@@ -112,6 +116,7 @@ impl Records {
         self.tasks.flush(outbox);
         self.frameworks.flush(outbox);
         self.undersizes.flush(outbox);
+        self.pauses.flush(outbox);
         self.accounts.flush(outbox);
         self.savings.flush(outbox);
         self.saved.flush(outbox);

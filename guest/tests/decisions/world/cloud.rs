@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use berth_guest::wit::{
     Amount, CallError, ContainerRequest, ErrorKind, Exit, LaunchRequest, ListedContainer, ListedInstance, Offering,
 };
+use berth_guest::wit::{Extension, ExtensionValue, Property};
 
 use super::{Millis, amount_of, error, fatal};
 
@@ -31,6 +32,7 @@ pub struct Instance {
 }
 
 struct Container {
+    label: Vec<Property>,
     resources: Vec<Amount>,
     exit_code: Option<i32>,
 }
@@ -38,6 +40,7 @@ struct Container {
 #[derive(Default)]
 pub struct Cloud {
     pub behaviour: Behaviour,
+    pub keeps_labels: bool,
     /// By the longest stock name.
     capacities: HashMap<String, Vec<Amount>>,
     launched: u64,
@@ -136,7 +139,13 @@ impl Cloud {
             let capacity = amount_of(&instance.capacity, name).unwrap_or(if name == "cpus" { u64::MAX } else { 0 });
             assert!(*used <= capacity, "{} overcommits the {name} of {id}", container.id);
         }
-        let placed = Container { resources: container.resources.clone(), exit_code: None };
+        let names = [("cluster", &container.cluster), ("group", &container.group), ("tenant", &container.tenant)];
+        let held =
+            container.resources.iter().map(|amount| (format!("resource.{}", amount.name), amount.value.to_string()));
+        let ports = container.ports.iter().map(|port| (format!("port.{}", port.name), port.number.to_string()));
+        let label = names.map(|(name, value)| (name.to_owned(), value.clone())).into_iter().chain(held).chain(ports);
+        let label = label.map(|(name, value)| Property { name, value }).collect();
+        let placed = Container { label, resources: container.resources.clone(), exit_code: None };
         instance.containers.insert(container.id.clone(), placed);
         Ok(())
     }
@@ -162,7 +171,10 @@ impl Cloud {
         let listed = |(id, container): (&String, &Container)| ListedContainer {
             id: id.clone(),
             exit: container.exit_code.map(exit),
-            extensions: Vec::new(),
+            extensions: Vec::from_iter(self.keeps_labels.then(|| Extension {
+                name: "label".to_owned(),
+                value: ExtensionValue::Properties(container.label.clone()),
+            })),
         };
         self.alive.get(id).into_iter().flat_map(|instance| &instance.containers).map(listed).collect()
     }

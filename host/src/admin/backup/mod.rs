@@ -14,8 +14,8 @@ use anyhow::{Context, Result, ensure};
 use archive::Packer;
 pub use contents::{LOG_DATABASES, check_file, essentials, files_among};
 pub use restore::{Choices, Restored, TokenSource, restore};
-pub use summary::Summary;
-use summary::{mark_copy, scratch_in};
+use summary::mark_copy;
+pub use summary::{Summary, scratch_in};
 use tempfile::NamedTempFile;
 
 use crate::config::data_dir::DataDir;

@@ -11,6 +11,8 @@ use tokio::process::Command;
 use super::finding::Finding;
 use crate::admin::backup::{LOG_DATABASES, check_file, essentials, files_among};
 use crate::config::data_dir::DataDir;
+use crate::config::store::StoreConfig;
+use crate::engine::store::shared::{KEY_VARIABLE, Member};
 use crate::engine::store::{NewerFormat, SqliteStore};
 use crate::model::file_names;
 use crate::model::units::Size;
@@ -25,6 +27,13 @@ const LITTLE: Size = Size::gib(1);
 const OLDEST_JAVA: u32 = 17;
 const JAVA_TIMEOUT: Duration = Duration::from_secs(30);
 const ONLY_FOR_SPARK: &str = "Only Spark clusters need it.";
+
+pub fn store(store: &StoreConfig) -> Finding {
+    match store.access().and_then(|access| Member::check(&access).map(|()| access.describe())) {
+        Ok(database) => Finding::ok("store", format!("{database} answers, and the key fits")),
+        Err(error) => Finding::problem("store", format!("{error:#}"), format!("Check store.url and {KEY_VARIABLE}.")),
+    }
+}
 
 pub fn data_directory(path: &Path) -> Vec<Finding> {
     const SUBJECT: &str = "data directory";

@@ -58,6 +58,7 @@ async fn examine(global: &Global) -> Vec<Finding> {
     let warnings = dry_run.assembly.settings.warnings();
     findings.extend(warnings.iter().map(|warning| Finding::warning("configuration", warning, "Check its spelling.")));
     findings.extend(machine::data_directory(&settings.data_dir));
+    findings.extend(settings.store.as_ref().map(machine::store));
 
     let (of_server, status) = server::examine(global, Some(&settings)).await;
     findings.extend(of_server);

@@ -9,12 +9,14 @@ use super::finding::Finding;
 use crate::cli::client::ClientError;
 use crate::cli::discover;
 use crate::cli::global::Global;
+use crate::cli::wording;
 use crate::config::Settings;
 use crate::model::names::TOKEN_VARIABLE;
 use crate::model::views::Status;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TIMEOUT: Duration = Duration::from_secs(20);
+const LONGEST_LAG_S: f64 = 2.0;
 const SEE_LOG: &str = "Look at the server's log.";
 
 /// `settings` are those that a server would start with here.
@@ -39,6 +41,21 @@ fn running(url: &str, status: &Status, global: &Global) -> Vec<Finding> {
         Finding::ok("server", format!("{url}: version {version}, provider {provider}, runtime {runtime}")),
         Finding::ok("token", format!("the server takes it{holder}")),
     ];
+    for server in status.servers.iter() {
+        let detail = format!("{}: {}", server.url, wording::standing(server));
+        findings.push(if server.lag_s > LONGEST_LAG_S {
+            Finding::warning("failover", detail, SEE_LOG)
+        } else {
+            Finding::ok("failover", detail)
+        });
+    }
+    if status.servers.len() == 1 {
+        findings.push(Finding::warning(
+            "failover",
+            "there is no standby",
+            "Start another server with the same [store].",
+        ));
+    }
     if version != VERSION {
         let detail = format!("the server has version {version}, and this program {VERSION}");
         findings.push(Finding::warning(

@@ -106,6 +106,9 @@ for that, nor for quiet hours to end. Only Spark Workers and groups that are mov
     Stop,
     #[command(flatten)]
     Backup(backup::Command),
+    /// Move a fleet between SQLite and PostgreSQL
+    #[command(subcommand)]
+    Store(crate::cli::store::Command),
     /// End every cluster, job, schedule and instance
     Destroy(Destroy),
     /// Set a cloud up for a first fleet

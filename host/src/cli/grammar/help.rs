@@ -9,7 +9,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Runs and jobs", &["run", "wait", "cancel", "runs", "jobs", "schedules"]),
     ("Looking inside", &["events", "explain", "exec", "forward", "secret", "instances", "cost"]),
     ("Planning and sizing", &["plan", "profile", "recommend", "history", "simulate", "consolidate"]),
-    ("The server", &["serve", "stop", "tenants", "tokens", "frameworks", "backup", "restore", "resume", "destroy"]),
+    (
+        "The server",
+        &["serve", "stop", "tenants", "tokens", "frameworks", "backup", "restore", "resume", "store", "destroy"],
+    ),
     ("Setting up", &["init", "doctor", "config", "provider", "completions", "component"]),
 ];
 const ENDING: &str = "To begin: berth up demo --count 2 -- sleep 600

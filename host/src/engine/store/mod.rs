@@ -7,6 +7,7 @@ mod journal;
 mod newer;
 mod reader;
 mod reserve;
+pub mod shared;
 mod sqlite;
 pub mod watermark;
 

@@ -11,8 +11,10 @@ use super::damage::{damaged, diagnose};
 use super::database::{self, Schema};
 use super::journal::{EventQuery, Store, Writes};
 use super::reserve::Reserve;
+use super::shared::{self, Capture, Term};
 use super::watermark::Watermark;
 use crate::model::contract::{Event, Millis, StoredRecord, actor_of, done_by};
+use crate::model::file_names::DATABASE;
 use crate::model::units::timestamp;
 
 const SCHEMA: Schema = Schema {
@@ -49,6 +51,7 @@ pub struct SqliteStore {
     connection: Connection,
     watermark: Option<Watermark>,
     reserve: Option<Arc<Reserve>>,
+    capture: Option<Capture>,
 }
 
 impl SqliteStore {
@@ -87,7 +90,7 @@ impl SqliteStore {
     pub fn in_memory() -> Result<Self> {
         let mut connection = Connection::open_in_memory()?;
         SCHEMA.migrate(&mut connection, 0)?;
-        Ok(Self { connection, watermark: None, reserve: None })
+        Ok(Self { connection, watermark: None, reserve: None, capture: None })
     }
 
     /// The manager's connection to a file that [`Self::open`] has passed. It keeps a reserve beside that.
@@ -95,7 +98,13 @@ impl SqliteStore {
         let mut connection = database::connect(path)?;
         SCHEMA.migrate(&mut connection, SCHEMA.steps.len())?;
         let reserve = path.parent().map(|folder| Reserve::in_folder(folder).into());
-        Ok(Self { connection, watermark: Some(Watermark::of(path)), reserve })
+        Ok(Self { connection, watermark: Some(Watermark::of(path)), reserve, capture: None })
+    }
+
+    /// The same for a replica's file, whose every commit is first PostgreSQL's.
+    pub(crate) fn shared(path: &Path, term: Arc<Term>) -> Result<Self> {
+        let store = Self::reopen(path)?;
+        Ok(Self { capture: Some(Capture::begin(&store.connection, DATABASE, term)?), watermark: None, ..store })
     }
 
     fn existing(path: &Path, watermark: Option<Watermark>) -> Result<Self> {
@@ -113,7 +122,7 @@ impl SqliteStore {
         // First, since a server may be writing.
         let acknowledged = watermark.as_ref().and_then(Watermark::read);
         refuse_if_gone(path, acknowledged)?;
-        let store = Self { connection: database::connect(path)?, watermark, reserve: None };
+        let store = Self { connection: database::connect(path)?, watermark, reserve: None, capture: None };
         let format = SCHEMA.format_of(&store.connection)?;
         let mut last_commit = 0;
         if format > 0 {
@@ -151,17 +160,22 @@ impl SqliteStore {
     }
 
     pub fn set_fact(&mut self, name: &str, value: &str) -> Result<()> {
-        set_fact(&self.connection, name, value)
+        self.change(|connection| set_fact(connection, name, value))
+    }
+
+    fn change(&mut self, change: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+        let transaction = self.connection.transaction()?;
+        change(&transaction)?;
+        shared::commit(transaction, self.capture.as_ref())
     }
 
     pub fn forget_fact(&mut self, name: &str) -> Result<()> {
-        self.connection.execute(FORGET_FACT, [name])?;
-        Ok(())
+        self.change(|connection| Ok(connection.execute(FORGET_FACT, [name]).map(drop)?))
     }
 
     /// Forgets every cluster and instance. The facts and the history stay.
     pub fn erase_records(&mut self) -> Result<()> {
-        Ok(self.connection.execute_batch("DELETE FROM records")?)
+        self.change(|connection| Ok(connection.execute_batch("DELETE FROM records")?))
     }
 
     /// The time of the last commit, before which the clock must not start.
@@ -251,7 +265,7 @@ impl SqliteStore {
             }
             set_fact(&transaction, LAST_COMMIT, &now.to_string())?;
         }
-        transaction.commit()?;
+        shared::commit(transaction, self.capture.as_ref())?;
         self.watermark.iter_mut().for_each(|watermark| watermark.raise(now));
         Ok(())
     }

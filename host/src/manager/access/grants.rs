@@ -27,13 +27,12 @@ impl Caller {
 
     /// Call it before anything looks at a path in the request.
     pub fn check_runtime(&self, runtime: &RuntimeClient) -> Result<(), Refusal> {
+        let is_exposed = |tenant: &Tenant| runtime.is_local() || runtime.has_local_pool(tenant.pools.as_deref());
         match self.grants() {
-            Some((name, tenant)) if runtime.has_local_pool() && !tenant.allow_process_runtime => {
-                Err(forbidden(format!(
-                    "the process runtime is no security boundary, so it runs no tenant's work; \
+            Some((name, tenant)) if is_exposed(tenant) && !tenant.allow_process_runtime => Err(forbidden(format!(
+                "the process runtime is no security boundary, so it runs no tenant's work; \
                      an operator who trusts this one can set tenants.{name}.allow_process_runtime = true"
-                )))
-            }
+            ))),
             _ => Ok(()),
         }
     }

@@ -16,6 +16,7 @@ use super::lazy::LazyDatabase;
 use crate::backends::client::RuntimeClient;
 use crate::backends::logs::{LogChunk, LogStart};
 use crate::config::data_dir::DataDir;
+use crate::engine::store::shared::Term;
 use crate::manager::access::Caller;
 use crate::manager::service::Handle;
 use crate::model::calls::within;
@@ -76,15 +77,21 @@ pub(crate) enum Saved {
 }
 
 impl LogArchive {
-    pub fn new(data_dir: &DataDir, runtime: RuntimeClient, call_timeout: Duration, clock: Clock) -> Self {
+    pub fn new(
+        data_dir: &DataDir,
+        term: Option<Arc<Term>>,
+        runtime: RuntimeClient,
+        call_timeout: Duration,
+        clock: Clock,
+    ) -> Self {
         let (placed, arrivals) = mpsc::unbounded_channel();
         // The unplace itself needs some of its time.
         let time_limit = TIMEOUT.min(call_timeout / 6);
         Self {
             runtime,
             handle: SetOnce::new(),
-            logs: LazyDatabase::new(data_dir.saved_logs(), Durability::PowerLoss),
-            of_tasks: LazyDatabase::new(data_dir.task_logs(), Durability::Crash),
+            logs: LazyDatabase::new(data_dir.saved_logs(), Durability::PowerLoss, term.clone()),
+            of_tasks: LazyDatabase::new(data_dir.task_logs(), Durability::Crash, term),
             time_limit,
             clock,
             slots: Default::default(),

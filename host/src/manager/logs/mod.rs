@@ -12,4 +12,4 @@ mod tasks;
 
 pub(crate) use archive::LogArchive;
 pub use archive::{LogPage, RUN_OUTPUT_BYTES};
-pub use database::{EventLog, LogFilter, SavedLog, check_logs};
+pub use database::{EventLog, LogFilter, SavedLog, check_logs, prepare_logs};

@@ -46,7 +46,7 @@ impl Runs {
 
     pub fn check_takes_files(&self) -> Result<(), Error> {
         self.manager.caller.check_runtime(&self.manager.runtime)?;
-        let refusal = "this server's runtime cannot put files into a container, as only `process` and `docker` can; \
+        let refusal = "this server's runtime cannot put files into a container, as only `process`, `docker` and `kubernetes` can; \
             name them by URL, such as s3a://bucket/app.py, or local:/path/app.py for one that is there already";
         if self.manager.runtime.takes_files() { Ok(()) } else { Err(invalid(refusal.to_owned())) }
     }

@@ -132,12 +132,12 @@ impl Manager {
             ..GroupSpec::default()
         };
         let within = |code: &str, cause: &str| Refusal::new(code, format!("placement {name}: {cause}"));
-        let contract::GroupSpec { template, placement, .. } = group
+        let contract::GroupSpec { template, mut placement, .. } = group
             .into_contract(self.container_memory)
             .map_err(|cause| within("invalid", cause.trim_start_matches(&format!("group {name}: "))))?;
         let granted = self.check_grants(&template);
         granted.map_err(|refusal| within(&refusal.code, &refusal.message))?;
-        self.runtime.unfit_pools(|own| own.checks.check(&template)).map_err(|cause| within("invalid", &cause))?;
+        self.fit_to_pools(&template, false, &mut placement).map_err(|cause| within("invalid", &cause))?;
         let (timeout, annotations) = (timeout.map(Span::millis), to_properties(&annotations));
         Ok(Assignment { name, instance, offer, template, placement, timeout, annotations, extensions: Vec::new() })
     }

@@ -171,6 +171,24 @@ pub struct Status {
     /// In falling order of priority. A tenant's token sees none.
     #[serde(default)]
     pub pools: Vec<PoolStatus>,
+    /// Whether the server that was asked leads. A standby passes requests on.
+    #[serde(default)]
+    pub leader: bool,
+    /// Those that share the store, if that is PostgreSQL. A tenant's token sees none.
+    #[serde(default)]
+    pub servers: Vec<Server>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Server {
+    /// How the others reach it.
+    pub url: String,
+    pub version: String,
+    pub leads: bool,
+    /// How many commits it lacked when it last reported.
+    pub lag_commits: u64,
+    /// How long ago that was, if it lacked any.
+    pub lag_s: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

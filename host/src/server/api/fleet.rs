@@ -16,6 +16,7 @@ use crate::backends::providers::machines::{Machine, Machines};
 use crate::manager::Manager;
 use crate::manager::access::AuditEntry;
 use crate::model::contract::Config;
+use crate::model::error::Unanswered;
 use crate::model::units::Span;
 use crate::model::views::{Consolidation, Page, Resumed};
 
@@ -167,6 +168,8 @@ where
         let config = api.config.lock().await;
         let before = machines.list();
         change(manager.clone(), machines.clone()).await?;
+        let shared = api.term.iter().try_for_each(|term| term.share_files());
+        shared.map_err(|error| Unanswered::paused(&format!("{error:#}")))?;
         let (offerings, release_idle_after) = api.type_defaults.offerings(&api.machine_types.with(&machines));
         manager.handle.reconfigure(Config { offerings, release_idle_after, ..config.clone() }).await?;
         if machines.list() != before {

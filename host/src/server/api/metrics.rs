@@ -19,7 +19,7 @@ pub struct Exposition(String);
 
 pub async fn scrape(State(api): Shared, manager: Manager) -> Result<Exposition, Problem> {
     let build = [env!("CARGO_PKG_VERSION"), &api.provider_kind, &api.runtime_kind];
-    metrics::scrape(&manager, build).await.map(Exposition).map_err(Problem::internal)
+    metrics::scrape(&manager, build, &api.servers()).await.map(Exposition).map_err(Problem::internal)
 }
 
 impl IntoResponse for Exposition {

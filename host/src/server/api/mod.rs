@@ -36,5 +36,5 @@ pub use problem::Problem;
 pub use routes::{list_routes, router};
 pub use spark::connect::ConnectLink;
 pub use spark::pages::{UiLink, router as pages_router};
-pub use state::Api;
+pub use state::{Api, VIA};
 pub use tickets::Ticket;

@@ -12,12 +12,13 @@ use super::problem::Problem;
 use crate::backends::providers::machines::Machines;
 use crate::config::MachineTypes;
 use crate::engine::store::EventReader;
+use crate::engine::store::shared::Term;
 use crate::manager::pages::Histories;
 use crate::manager::schedules::Schedules;
 use crate::manager::spending::Ledger;
 use crate::model::clock::Clock;
 use crate::model::contract::Config;
-use crate::model::views::PoolStatus;
+use crate::model::views::{PoolStatus, Server};
 use crate::server::tickets::Tickets;
 use crate::server::tokens::Tokens;
 
@@ -41,6 +42,8 @@ pub struct Api {
     pub schedules: Arc<Schedules>,
     pub owner: String,
     pub clock: Clock,
+    /// If the store is shared.
+    pub term: Option<Arc<Term>>,
     pub provider_kind: String,
     pub runtime_kind: String,
     /// As they are configured.
@@ -51,6 +54,19 @@ pub struct Api {
     /// Set once it does, for whatever reason. Streams end then.
     pub stopping: SetOnce<()>,
 }
+
+impl Api {
+    pub fn servers(&self) -> Vec<Server> {
+        self.term.as_ref().map(|term| term.servers()).unwrap_or_default()
+    }
+
+    pub fn is_cut_off(&self) -> bool {
+        self.term.as_ref().is_some_and(|term| !term.is_sure())
+    }
+}
+
+/// The header that a standby adds to what it passes on. It holds the port of its own for Spark's pages.
+pub const VIA: &str = "berth-via";
 
 pub type Shared = State<Arc<Api>>;
 

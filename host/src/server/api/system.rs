@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::openapi::{Describe, Operation};
-use super::state::{Answer, Done, Shared};
+use super::state::{Answer, Done, Shared, VIA};
 use crate::manager::Manager;
 use crate::manager::access::AuditEntry;
 use crate::model::error::Unanswered;
@@ -24,22 +24,24 @@ pub struct Health {
     berth: &'static str,
 }
 
-pub async fn health(manager: Manager) -> Answer<Health> {
-    match manager.handle.trouble() {
+pub async fn health(State(api): Shared, manager: Manager) -> Answer<Health> {
+    if manager.handle.trouble().is_some() || api.is_cut_off() {
         // The cause may name paths, and this route takes no token.
-        Some(_) => {
-            Err(Unanswered::Unavailable("changes are refused for now; `berth status` says why".to_owned()).into())
-        }
-        None => Ok(Json(Health { berth: "ok" })),
+        return Err(Unanswered::Unavailable("changes are refused for now; `berth status` says why".to_owned()).into());
     }
+    Ok(Json(Health { berth: "ok" }))
 }
 
-pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
+pub async fn status(State(api): Shared, manager: Manager, headers: HeaderMap) -> Answer<Status> {
     let mut fleet = manager.handle.fleet().await?;
     let mut warnings = manager.runtime.warnings();
     let mut pools: Vec<_> = api.pools.iter().map(|pool| pool.in_fleet(&fleet)).collect();
     warnings.extend(manager.handle.trouble().map(|cause| format!("changes are refused for now, because {cause}")));
     warnings.extend(api.clock.warning());
+    warnings.extend(
+        api.is_cut_off().then(|| "changes are refused for now, because the database does not answer".to_owned()),
+    );
+    let mut servers = api.servers();
     warnings.extend(fleet.listing_error.map(|cause| format!("instances cannot be listed: {cause}")));
     warnings.append(&mut fleet.warnings);
     let tenant = manager.caller.tenant().map(str::to_owned);
@@ -47,7 +49,7 @@ pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
         let own = manager.handle.tenants(tenant.as_deref()).await?;
         fleet.price = own.iter().map(|own| own.spend.per_hour).sum();
         // They are the operator's business, and name paths and the cloud's ids.
-        (fleet.orphans, warnings, pools) = Default::default();
+        (fleet.orphans, warnings, pools, servers) = Default::default();
     }
     Ok(Json(Status {
         actor: manager.caller.name().to_owned(),
@@ -65,14 +67,23 @@ pub async fn status(State(api): Shared, manager: Manager) -> Answer<Status> {
         orphans: fleet.orphans,
         warnings,
         pools,
+        leader: !headers.contains_key(VIA),
+        servers,
     }))
 }
 
-pub async fn stop(State(api): Shared, manager: Manager) -> Accepted {
+pub async fn stop(State(api): Shared, manager: Manager, headers: HeaderMap) -> Accepted {
+    // A standby stops itself when it sees the answer.
+    let is_standby = headers.contains_key(VIA);
     // A server that can store nothing must still be stoppable.
-    let recorded = manager.record(AuditEntry::on_server("stop-server", "stopped the server".to_owned()));
+    let recorded = manager.record(AuditEntry::on_server(
+        "stop-server",
+        format!("stopped {}", if is_standby { "a standby" } else { "the server" }),
+    ));
     let _ = tokio::time::timeout(RECORD_TIMEOUT, recorded).await;
-    api.stop.notify_one();
+    if !is_standby {
+        api.stop.notify_one();
+    }
     Accepted
 }
 

@@ -59,9 +59,7 @@ pub async fn complete(
 
     let mut target = InstanceType { arch: Some(arch), market: Some(shape.market.name().to_owned()), ..given.clone() };
     if target.price.is_none() && shape.market.name() == "on-demand" {
-        let (month, asked) = (jiff::Timestamp::now().strftime("%Y-%m").to_string(), account::price(client, name));
-        let asked = async { tokio::time::timeout(PRICE_TIMEOUT, asked).await? };
-        target.price = cache.get_or_fetch(&format!("price of {name} for {month}"), asked).await.ok();
+        target.price = price(client, cache, name).await;
     }
     let thousandths = |count: u32| u64::from(count) * 1000;
     let sizes = [
@@ -79,6 +77,19 @@ pub async fn complete(
         InstanceType { zone, parameters, ..target.clone() }
     };
     Ok(zones::subnets_by_zone(client, cache, given, &shape.subnets).await?.into_iter().map(in_zone).collect())
+}
+
+/// That of this month, or else the last that is known.
+async fn price(client: &Client, cache: &Cache, name: &str) -> Option<f64> {
+    let (key, month) = (format!("price {name}"), jiff::Timestamp::now().strftime("%Y-%m").to_string());
+    let known: Option<(String, f64)> = cache.get(&key);
+    if known.as_ref().is_none_or(|(of, _)| *of != month)
+        && let Ok(Ok(price)) = tokio::time::timeout(PRICE_TIMEOUT, account::price(client, name)).await
+    {
+        cache.put(&key, &(month, price));
+        return Some(price);
+    }
+    known.map(|(_, price)| price)
 }
 
 async fn fetch_hardware(client: &Client, name: &str) -> Result<Hardware> {

@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{OnTimeout, Plugin};
+use crate::backends::label;
 use crate::backends::logs::{LogChunk, LogStart};
 use crate::backends::provider::Provider;
 use crate::backends::runtime::{Runtime, Usage};
@@ -61,6 +62,7 @@ struct Container {
     state: State,
     /// Windows has exit codes beyond `i32`.
     exit_code: Option<i64>,
+    label: Option<String>,
 }
 
 /// Measurements are seldom whole numbers.
@@ -143,7 +145,7 @@ impl Provider for Plugin {
 #[async_trait]
 impl Runtime for Plugin {
     async fn place(&self, instance: &InstanceRef, mut container: ContainerRequest) -> CallResult<()> {
-        let size = scratch::size(&container);
+        let (size, label) = (scratch::size(&container), label::of(&container));
         let scratch =
             scratch::mount(&mut container).map(|volume| json!({"id": volume.id, "path": volume.path, "size": size}));
         let devices: BTreeMap<_, _> =
@@ -161,6 +163,7 @@ impl Runtime for Plugin {
             "ports": from_ports(container.ports),
             "devices": devices,
             "scratch": scratch,
+        "label": label,
             "options": from_properties(container.options),
         });
         self.command("place", json!({"instance": instance_param(instance), "container": container})).await
@@ -173,14 +176,14 @@ impl Runtime for Plugin {
     async fn list_containers(&self, instance: &InstanceRef, owner: &str) -> CallResult<Vec<ListedContainer>> {
         let params = json!({"instance": instance_param(instance), "owner": owner});
         let Containers { containers } = self.call("list_containers", params, OnTimeout::RestartIfSilent).await?;
-        let listed = |Container { id, state, exit_code }| ListedContainer {
+        let listed = |Container { id, state, exit_code, label }| ListedContainer {
             id,
             exit: (state == State::Exited).then(|| Exit {
                 code: exit_code.map(|code| code as i32),
                 log_tail: String::new(),
                 extensions: Vec::new(),
             }),
-            extensions: Vec::new(),
+            extensions: label::listed(&label.unwrap_or_default(), None),
         };
         Ok(containers.into_iter().map(listed).collect())
     }

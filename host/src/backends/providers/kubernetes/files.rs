@@ -76,7 +76,7 @@ impl Namespace {
         let leftovers = serde_json::from_str::<Leftovers>(status::annotation(pod, LEFTOVERS)).ok();
         let Some(leftovers) = leftovers.filter(|_| status::has_keeper(pod)) else { return Ok(None) };
         let entries = match self.entries(pod, KEEPER, ".").await {
-            Err(error) if error.kind == ErrorKind::Fatal => {
+            Err(error) if error.kind == ErrorKind::Fatal || status::has_long_ended(pod) => {
                 return Ok(Some(format!("may have left files that are removed with it ({})", error.message)));
             }
             listed => listed?,

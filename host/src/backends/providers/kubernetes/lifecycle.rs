@@ -16,10 +16,11 @@ use kube::runtime::watcher::{self, Event};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use super::manifest::{self, CONTAINER, INSTANCE, KEEPER, MAIN, UPLOAD};
+use super::manifest::{self, ADOPTION, CONTAINER, INSTANCE, KEEPER, MAIN, UPLOAD};
 use super::namespace::{Namespace, allow, failed_to, owned_by};
 use super::status;
 use crate::backends::files::PlaceOptions;
+use crate::backends::label;
 use crate::model::contract::{CallError, CallResult, ContainerRequest, ErrorKind, Exit, ListedContainer};
 
 /// For time limits, and for while the watch is down.
@@ -86,7 +87,10 @@ impl Namespace {
         handle.mark_unplaced();
         let _permit = handle.lock().await;
         self.delete(&self.name_of(id), DeleteParams::default()).await?;
-        self.await_pod(id, |_| false).await.map(drop)
+        if self.await_pod(id, status::is_abandoned).await?.is_some() {
+            self.delete(&self.name_of(id), DeleteParams::default().grace_period(0)).await?;
+        }
+        Ok(())
     }
 
     /// Only one with a keeper can be stopped and still be read.
@@ -124,7 +128,9 @@ impl Namespace {
         let mut listed = Vec::new();
         for pod in self.pods.list(&self.on_instance(owner, instance)).await.map_err(failed_to("list pods"))? {
             let id = status::annotation(&pod, CONTAINER).to_owned();
-            listed.push(ListedContainer { id, exit: self.exit_of(&pod).await?, extensions: Vec::new() });
+            let extensions = label::listed(status::annotation(&pod, ADOPTION), status::address(&pod));
+            // One pod that cannot be looked into says nothing of the others.
+            listed.push(ListedContainer { id, exit: self.exit_of(&pod).await.unwrap_or_default(), extensions });
         }
         Ok(listed)
     }

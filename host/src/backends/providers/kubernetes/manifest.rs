@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::config::{Config, Options};
 use crate::backends::files::PlaceOptions;
+use crate::backends::label;
 use crate::backends::runtimes::bounds::Bounds;
 use crate::backends::runtimes::scratch;
 use crate::model::contract::{CallError, CallResult, ContainerRequest, amount_of, from_properties};
@@ -19,6 +20,7 @@ pub const OWN_ADDRESS: &str = "pod.invalid";
 pub const OWNER: &str = "berth/owner";
 pub const INSTANCE: &str = "berth/instance";
 pub const CONTAINER: &str = "berth/container";
+pub const ADOPTION: &str = "berth/adoption";
 pub const LEFTOVERS: &str = "berth/leftovers";
 
 pub const MAIN: &str = "main";
@@ -111,7 +113,7 @@ pub fn build(
     };
     let metadata = json!({
         "name": name, "labels": BTreeMap::from(labels.map(|(label, value)| (label, label_value(value)))),
-        "annotations": {CONTAINER: request.id, INSTANCE: instance, LEFTOVERS: leftovers},
+        "annotations": {CONTAINER: request.id, INSTANCE: instance, LEFTOVERS: leftovers, ADOPTION: label::of(&request)},
     });
     let spec = json!({
         "containers": Vec::from_iter([main].into_iter().chain(keeper)), "initContainers": Vec::from_iter(upload),
@@ -149,10 +151,9 @@ fn resources(request: &ContainerRequest, gpus: u64) -> Value {
     let bounds = Bounds::new(&request.resources, &request.limits);
     let mut requests = BTreeMap::from([("memory", format!("{}Mi", bounds.memory_request))]);
     let mut limits = BTreeMap::from([("memory", format!("{}Mi", bounds.memory_limit))]);
-    if let Some(limit) = bounds.cpu_limit {
-        requests.insert("cpu", format!("{}m", amount_of(&request.resources, "cpus").unwrap_or(0)));
-        limits.insert("cpu", format!("{limit}m"));
-    }
+    // A ResourceQuota on CPUs refuses a pod that asks for none.
+    requests.insert("cpu", format!("{}m", amount_of(&request.resources, "cpus").unwrap_or(0).max(1)));
+    limits.extend(bounds.cpu_limit.map(|limit| ("cpu", format!("{limit}m"))));
     requests.extend(amount_of(&request.resources, "disk").map(|mib| ("ephemeral-storage", format!("{mib}Mi"))));
     limits.extend((gpus > 0).then(|| ("nvidia.com/gpu", gpus.to_string())));
     json!({"requests": requests, "limits": limits})

@@ -14,8 +14,8 @@ use crate::model::contract::{CallError, ErrorKind, Exit};
 /// A node that has not confirmed the end of a pod this long after its grace is taken to be gone.
 const NODE_PATIENCE: Duration = Duration::from_secs(30);
 
-/// A pod whose Secret has not come by then was created after its unplace.
-const SECRET_PATIENCE: Duration = Duration::from_secs(600);
+/// A pod whose Secret has not come by then was created after its unplace, and one that cannot be looked into never will.
+const POD_PATIENCE: Duration = Duration::from_secs(600);
 
 const CANNOT_START: [&str; 4] = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerError"];
 
@@ -43,6 +43,15 @@ pub fn is_running(pod: &Pod, container: &str) -> bool {
 /// One that is still starting counts, so that the main container's end is not judged without it.
 pub fn has_keeper(pod: &Pod) -> bool {
     states(pod).any(|(name, state)| name == KEEPER && state.terminated.is_none())
+}
+
+/// Kubernetes would keep it until its node comes back, or is removed.
+pub fn is_abandoned(pod: &Pod) -> bool {
+    is_older(pod.metadata.deletion_timestamp.as_ref(), NODE_PATIENCE)
+}
+
+pub fn has_long_ended(pod: &Pod) -> bool {
+    is_older(end_of(pod, MAIN).and_then(|ended| ended.finished_at.as_ref()), POD_PATIENCE)
 }
 
 pub fn has_started(pod: &Pod) -> bool {
@@ -94,8 +103,8 @@ pub fn exit(pod: &Pod) -> Option<Exit> {
         .any(|reason| reason == "CreateContainerConfigError");
     let is_over = ended.is_some()
         || status.phase.as_deref() == Some("Failed")
-        || is_older(pod.metadata.deletion_timestamp.as_ref(), NODE_PATIENCE)
-        || lacks_secret && is_older(pod.metadata.creation_timestamp.as_ref(), SECRET_PATIENCE);
+        || is_abandoned(pod)
+        || lacks_secret && is_older(pod.metadata.creation_timestamp.as_ref(), POD_PATIENCE);
     is_over.then(|| last_word(pod))
 }
 

@@ -27,6 +27,8 @@ pub mod label {
     pub const SCRATCH_SIZE: &str = "berth.scratch-size";
     /// What it may leave behind, as JSON, or empty if that is not checked.
     pub const LEFTOVERS: &str = "berth.leftovers";
+    /// What adopting it takes.
+    pub const ADOPTION: &str = "berth.adoption";
     pub const GPUS: &str = "berth.gpus";
     /// The manager's numbers for those.
     pub const ASKED_GPUS: &str = "berth.asked-gpus";

@@ -170,7 +170,8 @@ impl Site {
                     continue;
                 }
             };
-            listed.push(ListedContainer { id, exit, extensions: Vec::new() });
+            let extensions = crate::backends::label::listed(container.label(label::ADOPTION), None);
+            listed.push(ListedContainer { id, exit, extensions });
         }
         Ok(listed)
     }

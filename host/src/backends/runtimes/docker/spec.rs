@@ -125,6 +125,7 @@ impl ContainerSpec {
             (label::SCRATCH, volume.clone().unwrap_or_default()),
             (label::SCRATCH_SIZE, scratch::size(request).map(|size| size.to_string()).unwrap_or_default()),
             (label::LEFTOVERS, leftovers),
+            (label::ADOPTION, crate::backends::label::of(request)),
             (label::GPUS, gpus.join(",")),
             (label::ASKED_GPUS, to_list(self.asked_gpus().iter().copied())),
         ];

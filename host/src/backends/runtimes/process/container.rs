@@ -16,6 +16,7 @@ use super::folder::{Condition, Folder, Launch};
 use super::log;
 use super::platform::send_signal;
 use crate::backends::inbox::Reporter;
+use crate::backends::label;
 use crate::backends::logs::{LogStart, TAIL_BYTES, last_lines};
 use crate::model::contract::{CallError, CallResult, Exit, ListedContainer};
 
@@ -139,7 +140,8 @@ impl Container {
             Condition::Exited(code) => Some(Exit::new(Some(code), log_tail(), self.folder.cause()?)),
             Condition::Abandoned => Some(Exit::new(None, log_tail(), self.folder.cause()?)),
         };
-        Ok(Some(ListedContainer { id: self.id.clone(), exit, extensions: Vec::new() }))
+        let extensions = self.folder.launch().map(|launch| label::listed(&launch.label, None)).unwrap_or_default();
+        Ok(Some(ListedContainer { id: self.id.clone(), exit, extensions }))
     }
 
     pub async fn remove(&self) -> io::Result<()> {

@@ -34,6 +34,8 @@ pub struct Launch {
     pub scratch_size: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
+    #[serde(default)]
+    pub label: String,
 }
 
 /// How far the supervisor has got.
@@ -177,6 +179,7 @@ mod tests {
             scratch: None,
             scratch_size: None,
             output: None,
+            label: String::new(),
         };
         let lock = folder.create(&launch).unwrap();
         assert_eq!(folder.condition().unwrap(), Condition::Starting);

@@ -227,6 +227,7 @@ impl ContainerFiles for ProcessRuntime {
         let (bounds, scratch_size) = (Bounds::new(&request.resources, &request.limits), super::scratch::size(&request));
         let inherited = INHERITED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)));
         let launch = Launch {
+            label: crate::backends::label::of(&request),
             instance: instance.id.clone(),
             command: request.command,
             env: inherited.chain(from_properties(request.env)).collect::<BTreeMap<_, _>>(),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::{OptionalExtension, params};
 
 use super::{EventLog, LogDatabase};
+use crate::engine::store::shared;
 use crate::spark::event_log::application_of;
 
 impl LogDatabase {
@@ -25,7 +26,7 @@ impl LogDatabase {
             let insert = "INSERT INTO events VALUES (?1, ?2, ?3, ?4)";
             change.execute(insert, params![log, content.len() as i64, name, piece])?;
         }
-        Ok(change.commit()?)
+        shared::commit(change, self.1.as_ref())
     }
 
     pub fn events(&self, container_id: &str) -> Result<Option<EventLog>> {

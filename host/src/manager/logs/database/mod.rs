@@ -5,6 +5,7 @@ mod events;
 mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backends::logs::{LogChunk, LogStart, LogUpdate};
 use crate::engine::store::database::{self, Schema};
+use crate::engine::store::shared::{self, Capture, Term};
 use crate::model::contract::{ContainerStatus, Millis};
 use crate::model::units::timestamp;
 
@@ -112,7 +114,12 @@ pub fn check_logs(path: &Path) -> Result<()> {
     check().with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub struct LogDatabase(Connection);
+/// Creates the file, or brings it to the present format.
+pub fn prepare_logs(path: &Path) -> Result<()> {
+    LogDatabase::open(path, Durability::Crash).map(drop)
+}
+
+pub struct LogDatabase(Connection, Option<Capture>);
 
 impl LogDatabase {
     pub fn open(path: &Path, durability: Durability) -> Result<Self> {
@@ -125,9 +132,21 @@ impl LogDatabase {
                 Durability::Crash => "PRAGMA synchronous = NORMAL",
             })?;
             database::allow_checkpoint_at_close(&connection)?;
-            anyhow::Ok(Self(connection))
+            anyhow::Ok(Self(connection, None))
         };
         open().with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// For a replica's file of that name.
+    pub fn shared(self, name: &str, term: Arc<Term>) -> Result<Self> {
+        let capture = Capture::begin(&self.0, name, term)?;
+        Ok(Self(self.0, Some(capture)))
+    }
+
+    fn execute(&self, statement: &str, parameters: impl rusqlite::Params) -> Result<()> {
+        let change = self.0.unchecked_transaction()?;
+        change.execute(statement, parameters)?;
+        shared::commit(change, self.1.as_ref())
     }
 
     /// Each replaces an earlier one, unless it is empty: the container may have been removed since.
@@ -144,7 +163,7 @@ impl LogDatabase {
                 add_piece(&change, log, text, now)?;
             }
         }
-        Ok(change.commit()?)
+        shared::commit(change, self.1.as_ref())
     }
 
     /// `None` if there is no such log yet, and `Some(None)` once it is closed.
@@ -178,7 +197,7 @@ impl LogDatabase {
                 [log],
             )?;
         }
-        Ok(change.commit()?)
+        shared::commit(change, self.1.as_ref())
     }
 
     /// Does nothing if it is closed already.
@@ -188,7 +207,7 @@ impl LogDatabase {
         if let Some(log) = change.query_row(close, params![container_id, signed(now)], |row| row.get(0)).optional()? {
             add_piece(&change, log, ending, now)?;
         }
-        Ok(change.commit()?)
+        shared::commit(change, self.1.as_ref())
     }
 
     pub fn tenant_of(&self, container_id: &str) -> Result<Option<String>> {
@@ -205,8 +224,7 @@ impl LogDatabase {
     pub fn attribute(&self, run: &ContainerStatus, folder: &str, since: Millis) -> Result<()> {
         let change = "UPDATE logs SET run = ?1
             WHERE cluster = ?2 AND tenant = ?5 AND run IS NULL AND instr(file, ?3) = 1 AND written_at >= ?4";
-        self.0.execute(change, params![run.id, run.cluster, format!("{folder}/"), signed(since), run.tenant])?;
-        Ok(())
+        self.execute(change, params![run.id, run.cluster, format!("{folder}/"), signed(since), run.tenant])
     }
 
     pub fn read(&self, container_id: &str, file: &str, start: LogStart) -> Result<Option<LogChunk>> {
@@ -258,16 +276,13 @@ impl LogDatabase {
 
     /// Drops the closed logs that were saved before `oldest`, and then the oldest until the rest fit `total_bytes`.
     pub fn prune(&self, oldest: Millis, total_bytes: u64) -> Result<()> {
-        self.0.execute(
-            "DELETE FROM logs WHERE bookmark IS NULL AND (saved_at < ?1 OR number IN (
+        self.execute( "DELETE FROM logs WHERE bookmark IS NULL AND (saved_at < ?1 OR number IN (
                 SELECT number FROM (
                     SELECT number, sum(next - first + ?3 + (SELECT coalesce(max(events.next), 0) FROM events WHERE log = number))
                         OVER (ORDER BY saved_at DESC, number DESC) AS bytes
                     FROM logs WHERE bookmark IS NULL)
                 WHERE bytes > ?2))",
-            [signed(oldest), signed(total_bytes), OVERHEAD_BYTES],
-        )?;
-        Ok(())
+            [signed(oldest), signed(total_bytes), OVERHEAD_BYTES], )
     }
 }
 

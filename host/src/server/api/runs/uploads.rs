@@ -12,6 +12,7 @@ use tokio::task::block_in_place;
 
 use crate::manager::runs::Runs;
 use crate::manager::uploads::{KEPT_AT_LEAST, LARGEST_BYTES, UploadError};
+use crate::model::error::Unanswered;
 use crate::server::api::extract::Path;
 use crate::server::api::problem::Problem;
 use crate::server::api::state::Answer;
@@ -53,6 +54,7 @@ impl From<UploadError> for Problem {
         match error {
             UploadError::TooLarge => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", error),
             UploadError::Full | UploadError::Disk(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, "no-space", error),
+            UploadError::Unshared(_) => Unanswered::Unavailable(error.to_string()).into(),
             UploadError::Mismatch(_) => Self::invalid(error),
         }
     }

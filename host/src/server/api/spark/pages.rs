@@ -19,6 +19,7 @@ use crate::manager::runs::Runs;
 use crate::server::api::extract::Path;
 use crate::server::api::guard::{bearer, host_of};
 use crate::server::api::problem::Problem;
+use crate::server::api::state::VIA;
 use crate::server::api::state::{Answer, Api, Shared};
 use crate::util::random;
 
@@ -71,7 +72,8 @@ pub async fn link_to_cluster(
 
 async fn link(api: &Api, runs: &Runs, subject: Subject, headers: HeaderMap) -> Answer<UiLink> {
     let host = host_of(&headers)?;
-    let origin = api.ui_url.clone().unwrap_or_else(|| format!("{}://{}:{}", api.scheme, host.host(), api.ui_port));
+    let port = headers.get(VIA).and_then(|port| port.to_str().ok()?.parse().ok()).unwrap_or(api.ui_port);
+    let origin = api.ui_url.clone().unwrap_or_else(|| format!("{}://{}:{port}", api.scheme, host.host()));
     let waiting = match subject.entry(runs, &api.histories).await? {
         Entry::Open { .. } => None,
         Entry::Waiting(cause) => Some(cause),

@@ -24,6 +24,12 @@ pub struct Books {
     /// How often each task of each job has started.
     pub tasks: BTreeMap<(String, String), u32>,
     pub inspections: usize,
+    /// How often each command has started for each slot of a schedule.
+    pub slots: BTreeMap<(String, String), u32>,
+    /// Places that came after their unplace.
+    pub late_places: usize,
+    /// Whether it has what is optional: labels and logs.
+    pub is_complete: bool,
     /// What no manager may do, whatever has happened to it.
     pub offences: Vec<String>,
 }
@@ -33,6 +39,7 @@ struct Container {
     cluster: String,
     memory: u64,
     has_exited: bool,
+    label: Value,
 }
 
 pub struct Cloud {
@@ -52,6 +59,17 @@ impl Cloud {
             }
         });
         cloud
+    }
+
+    /// The settings of a server for it. An instance holds two containers.
+    pub fn config(&self) -> String {
+        format!(
+            "provider = {{ kind = 'exec', command = ['bash', '-c', '{}'] }}
+            instance_types = [{{ name = 't', resources.memory = '2g' }}]
+            container.memory = '1g'
+            fleet.reconcile_every = '200ms'\n",
+            self.plugin()
+        )
     }
 
     /// A script for bash.
@@ -91,7 +109,7 @@ impl Cloud {
             let books = self.books();
             (books.inspections, books.instances.len())
         };
-        berth_tests::eventually("listings", || (self.books().inspections > before + 4 * instances).then_some(()));
+        crate::eventually("listings", || (self.books().inspections > before + 4 * instances).then_some(()));
     }
 }
 
@@ -143,9 +161,15 @@ impl Books {
                 self.inspections += 1;
                 let listed = self.on(&instance).map(|(id, container)| match container.has_exited {
                     true => json!({"id": id, "state": "exited", "exit_code": 0}),
-                    false => json!({"id": id, "state": "running"}),
+                    false => {
+                        json!({"id": id, "state": "running", "label": self.is_complete.then_some(&container.label)})
+                    }
                 });
                 json!({"containers": Value::from_iter(listed)})
+            }
+            "logs" if self.is_complete => {
+                let whole = format!("output of {}\n", text(&params["container"]["id"]));
+                json!({"text": whole.get(params["offset"].as_u64().unwrap_or(0) as usize..).unwrap_or_default(), "next": whole.len()})
             }
             _ => return Err(json!({"code": -32601, "message": "no such method"})),
         })
@@ -169,6 +193,7 @@ impl Books {
     fn place(&mut self, instance: String, request: &Value) -> Result<Value, Value> {
         let (id, cluster) = (text(&request["id"]), text(&request["cluster"]));
         if self.unplaced.contains(&id) {
+            self.late_places += 1;
             return Err(failure("fatal"));
         }
         if !self.containers.contains_key(&id) {
@@ -178,7 +203,11 @@ impl Books {
             }
             let task = request["env"].get("BERTH_TASK_INDEX").map(text);
             task.iter().for_each(|index| *self.tasks.entry((cluster.clone(), index.clone())).or_default() += 1);
-            self.containers.insert(id, Container { instance, cluster, memory, has_exited: task.is_some() });
+            if let Some(slot) = request["env"].get("BERTH_SCHEDULED_AT") {
+                *self.slots.entry((request["command"].to_string(), text(slot))).or_default() += 1;
+            }
+            let label = request["label"].clone();
+            self.containers.insert(id, Container { instance, cluster, memory, has_exited: task.is_some(), label });
             self.started += 1;
         }
         Ok(json!({}))

@@ -1,0 +1,366 @@
+//! What one server asks of the database besides commits: who leads, what has changed, and the lease.
+
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use tokio_postgres::IsolationLevel;
+
+use super::access::Access;
+use super::connection::{Connection, within};
+use super::item::Item;
+use super::replica::Replica;
+use super::schema::{self, PATIENCE};
+use super::seen::{Mark, Seen};
+use super::term::Term;
+use crate::model::views::Server;
+use crate::util::sync::lock;
+
+const LEASE: &str = "
+    SELECT epoch, holder, card, version, expires_at < clock_timestamp() AS has_expired, format, pruned, has_moved,
+        EXISTS (SELECT FROM pg_stat_activity WHERE application_name = holder) AS has_session,
+        EXISTS (SELECT FROM berth_terms WHERE epoch = $1 AND holder = $2 AND version >= $3) AS is_whole
+    FROM berth_fleet, (SELECT * FROM berth_terms ORDER BY epoch DESC LIMIT 1) AS latest";
+const CHANGES: &str = "SELECT key, part, value FROM berth_items WHERE version > $1 ORDER BY version, key, part";
+const END_SESSIONS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1";
+const TAKE: &str = "
+    WITH last AS (
+        UPDATE berth_terms SET is_over = true WHERE epoch = $1 AND NOT is_over AND ($2 OR expires_at < clock_timestamp())
+        RETURNING version
+    ), unfinished AS (
+        DELETE FROM berth_items WHERE version = 0 AND EXISTS (SELECT FROM last)
+    ) INSERT INTO berth_terms SELECT $1 + 1, $3, $4, version, clock_timestamp() + make_interval(secs => $5) FROM last
+    RETURNING version";
+
+/// Neither of these two waits for the disk.
+const RENEW: &str = "
+    UPDATE berth_terms SET expires_at = clock_timestamp() + make_interval(secs => $4)
+    WHERE epoch = $1 AND holder = $2 AND version >= $3 AND NOT is_over RETURNING set_config('synchronous_commit', 'off', true)";
+const ANNOUNCE: &str = "
+    INSERT INTO berth_servers VALUES ($1, $2, $3, clock_timestamp())
+    ON CONFLICT (holder) DO UPDATE SET version = excluded.version, seen_at = excluded.seen_at
+    RETURNING set_config('synchronous_commit', 'off', true)";
+const SERVERS: &str = "
+    SELECT holder, card, version, extract(epoch FROM clock_timestamp() - seen_at)::float8 AS age FROM berth_servers
+    WHERE seen_at > clock_timestamp() - make_interval(secs => $1) ORDER BY holder";
+const LEAVE: &str = "DELETE FROM berth_servers WHERE holder = $1";
+const TIDY: &str = "
+    WITH fence AS (
+        SELECT FROM berth_terms WHERE epoch = $1 AND holder = $2 AND NOT is_over
+    ), fleet AS (
+        UPDATE berth_fleet SET pruned = greatest(pruned, $3) WHERE EXISTS (SELECT FROM fence)
+    ), servers AS (
+        DELETE FROM berth_servers WHERE seen_at < clock_timestamp() - interval '1 hour'
+    ) DELETE FROM berth_items WHERE value IS NULL AND version <= $3 AND EXISTS (SELECT FROM fence)";
+
+const CARD: &str = "card";
+const RENEW_EVERY: Duration = Duration::from_millis(200);
+
+/// A server that has been silent for this long is no longer listed.
+const LISTED_FOR: Duration = Duration::from_secs(4);
+
+/// A standby that is further behind than this copies everything again.
+const DELETIONS_KEPT_FOR: Duration = Duration::from_secs(600);
+
+/// How the other servers reach one.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub host: String,
+    pub port: u16,
+    pub ui_port: u16,
+    /// Its own, as PEM, if it has TLS.
+    pub certificate: Option<String>,
+    pub version: String,
+}
+
+impl Card {
+    pub fn url(&self) -> String {
+        let scheme = if self.certificate.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}:{}", crate::util::http::bracketed(&self.host), self.port)
+    }
+}
+
+/// The latest term.
+pub struct Lease {
+    pub epoch: i64,
+    /// `None` if no server holds it, but a command.
+    pub card: Option<Card>,
+    pub is_ours: bool,
+    pub has_expired: bool,
+    pub has_session: bool,
+    /// The fleet has been moved to a data directory.
+    pub has_moved: bool,
+    holder: String,
+    version: i64,
+    pruned: i64,
+    is_whole: bool,
+}
+
+pub enum Progress {
+    Followed(Lease),
+    /// The replica is of no more use, and a new one must follow.
+    StartAgain,
+}
+
+pub struct Member {
+    pub(super) connection: Connection,
+    card: Option<Vec<u8>>,
+    seen: Arc<Seen>,
+    /// The database lacks commits that this server has seen.
+    has_noticed_loss: bool,
+    /// The servers as the leader last read them.
+    cards: Vec<Card>,
+}
+
+impl Member {
+    /// `seen` is the file in which a server remembers how far it has got.
+    pub fn join(access: Arc<Access>, card: Option<&Card>, seen: Option<&Path>) -> Result<Self> {
+        let card = card.map(|card| access.cipher.seal(CARD, serde_json::to_vec(card)?)).transpose()?;
+        let seen = seen.map(Seen::in_file).transpose()?.unwrap_or_default().into();
+        let mut connection = Connection::new(access.clone());
+        schema::prepare(&mut connection, true).with_context(|| format!("cannot use {}", access.describe()))?;
+        Ok(Self { connection, card, seen, has_noticed_loss: false, cards: Vec::new() })
+    }
+
+    /// Whether a server could join. It creates nothing.
+    pub fn check(access: &Arc<Access>) -> Result<()> {
+        schema::prepare(&mut Connection::new(access.clone()), false)
+            .with_context(|| format!("cannot use {}", access.describe()))
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.connection.access
+    }
+
+    /// With the owner of the fleet that it has seen, if it had one yet.
+    pub fn noticed_loss(&self) -> Option<Option<String>> {
+        self.has_noticed_loss.then(|| self.seen.get().owner)
+    }
+
+    pub fn note_owner(&self, owner: Option<String>) {
+        if !self.has_noticed_loss && self.seen.get().owner != owner {
+            self.seen.change(|mark| mark.owner = owner);
+        }
+    }
+
+    pub fn lease(&mut self) -> Result<Lease> {
+        let Mark { epoch, holder, version, .. } = self.seen.get();
+        let rows = self.connection.query(LEASE, &[&epoch, &holder, &version])?;
+        read_lease(rows.first().context("its tables are empty")?, &self.connection.access)
+    }
+
+    /// Brings the replica up to one moment of the database's.
+    pub fn follow(&mut self, replica: &mut Replica) -> Result<Progress> {
+        if replica.is_torn {
+            return Ok(Progress::StartAgain);
+        }
+        let (lease, from) = (self.lease()?, replica.version);
+        if lease.version == from && lease.is_whole != self.has_noticed_loss {
+            return Ok(Progress::Followed(lease));
+        }
+        let (Mark { epoch, holder, version, .. }, access) = (self.seen.get(), self.connection.access.clone());
+        let has_noticed_loss = self.has_noticed_loss;
+        let (lease, is_copied) = self.connection.run(async |session| {
+            let start = session
+                .client
+                .build_transaction()
+                .isolation_level(IsolationLevel::RepeatableRead)
+                .read_only(true)
+                .start();
+            let snapshot = within(access.lease, start).await?;
+            let lease = read_lease(
+                &within(access.lease, snapshot.query_one(LEASE, &[&epoch, &holder, &version])).await?,
+                &access,
+            )?;
+            let can_follow =
+                from == 0 || (lease.pruned..=lease.version).contains(&from) && lease.is_whole != has_noticed_loss;
+            if can_follow {
+                replica.is_torn = true;
+                // A first pass may have much to sort.
+                let limit = if from == 0 { PATIENCE } else { 2 * access.lease };
+                let mut rows = pin!(within(limit, snapshot.query_raw(CHANGES, [from])).await?);
+                while let Some(row) = within(limit, rows.try_next()).await? {
+                    replica.apply(&Item::open(&access.cipher, row.try_get(0)?, row.try_get(1)?, row.try_get(2)?)?)?;
+                }
+            }
+            within(access.lease, snapshot.commit()).await?;
+            Ok((lease, can_follow))
+        })?;
+        self.has_noticed_loss = !lease.is_whole;
+        if !is_copied {
+            return Ok(Progress::StartAgain);
+        }
+        replica.reach(lease.version)?;
+        if lease.is_whole {
+            self.seen.raise(lease.epoch, &lease.holder, lease.version);
+        }
+        Ok(Progress::Followed(lease))
+    }
+
+    /// Ends that term and begins the next, unless another server has been quicker. Only an expired one, unless `by_force`.
+    pub fn take(&mut self, lease: &Lease, by_force: bool, replica: &mut Replica) -> Result<Option<Arc<Term>>> {
+        if lease.has_expired && lease.has_session && !lease.is_ours {
+            // It may have frozen within a statement. Another role's sessions cannot be ended, and time out.
+            let _ = self.connection.query(END_SESSIONS, &[&lease.holder]);
+        }
+        let (access, asked_at) = (self.connection.access.clone(), Instant::now());
+        let taken = self
+            .connection
+            .query(TAKE, &[&lease.epoch, &by_force, &access.holder, &self.card, &access.lease.as_secs_f64()])?;
+        let Some(version) = taken.first().map(|row| row.try_get(0)).transpose()? else { return Ok(None) };
+        if !matches!(self.follow(replica)?, Progress::Followed(now) if now.is_ours && now.version == version) {
+            return Ok(None);
+        }
+        let term = Term::begin(access, self.seen.clone(), lease.epoch + 1, version, &replica.folder)?;
+        self.extend(&term, asked_at);
+        Ok(Some(term.into()))
+    }
+
+    /// Renews the lease until the term is over, and shows `on_renewal` the other servers.
+    pub fn hold(&mut self, term: &Arc<Term>, mut on_renewal: impl FnMut(&[Card])) {
+        let (access, mut tidied) =
+            (self.connection.access.clone(), (Instant::now(), term.version.load(Ordering::Relaxed)));
+        let mut is_away = false;
+        while !term.is_over() {
+            let (asked_at, version) = (Instant::now(), term.version.load(Ordering::Relaxed));
+            let mut renew =
+                || self.connection.query(RENEW, &[&term.epoch, &access.holder, &version, &access.lease.as_secs_f64()]);
+            // Once more on a new connection, before anything is held up.
+            match renew().or_else(|_| {
+                term.standing.send_modify(|standing| _ = standing.leads_until.take_if(|until| *until < Instant::now()));
+                renew()
+            }) {
+                // After a failed commit, a new term takes stock.
+                Ok(rows) if rows.is_empty() || term.standing.borrow().failure.is_some() => return term.end(),
+                Ok(_) => {
+                    self.extend(term, asked_at);
+                    is_away = false;
+                    if self.read_servers(term, version).is_ok() {
+                        on_renewal(&self.cards);
+                    }
+                }
+                Err(error) => {
+                    term.standing.send_modify(|standing| standing.leads_until = None);
+                    if !std::mem::replace(&mut is_away, true) {
+                        tracing::error!("refusing changes, since {} is away: {error:#}", access.describe());
+                    }
+                }
+            }
+            if tidied.0.elapsed() > DELETIONS_KEPT_FOR {
+                tidy(access.clone(), term.epoch, std::mem::replace(&mut tidied, (asked_at, version)).1);
+            }
+            self.connection.wait(RENEW_EVERY.min(access.lease / 10), term.over());
+        }
+    }
+
+    /// So that the next server need not wait. If it fails, the lease expires.
+    pub fn release(&mut self, term: &Term) {
+        let holder = self.access().holder.clone();
+        let _ = self.connection.query(RENEW, &[&term.epoch, &holder, &0_i64, &-1.0_f64]);
+    }
+
+    /// Tells how far it has followed.
+    pub fn announce(&mut self, replica: &Replica) -> Result<()> {
+        self.announce_version(replica.version)
+    }
+
+    pub fn leave(&mut self) {
+        let holder = self.access().holder.clone();
+        let _ = self.connection.query(LEAVE, &[&holder]);
+    }
+
+    /// For a command that must be alone. It waits out servers that have just been killed.
+    pub fn await_solitude(&mut self) -> Result<()> {
+        let (access, began) = (self.connection.access.clone(), Instant::now());
+
+        loop {
+            let rows = self.connection.query(SERVERS, &[&LISTED_FOR.as_secs_f64()])?;
+            let urls = rows
+                .iter()
+                .map(|row| Ok(open_card(&access, row.try_get("card")?)?.url()))
+                .collect::<Result<Vec<_>>>()?;
+            if urls.is_empty() && self.lease()?.has_expired {
+                return Ok(());
+            }
+            let users = if urls.is_empty() {
+                "a server that has not yet lost its lease, or another command".to_owned()
+            } else {
+                urls.join(" and ")
+            };
+            ensure!(
+                began.elapsed() < LISTED_FOR + 2 * RENEW_EVERY,
+                "{} is in use by {users}; stop every server first",
+                access.describe()
+            );
+            std::thread::sleep(RENEW_EVERY);
+        }
+    }
+
+    /// A part of the lease is left over, for clocks that run at different speeds and for calls on their way out.
+    fn extend(&self, term: &Term, asked_at: Instant) {
+        term.standing.send_modify(|standing| standing.leads_until = Some(asked_at + self.access().lease * 3 / 4));
+    }
+
+    fn announce_version(&mut self, version: i64) -> Result<()> {
+        let (Some(card), holder) = (&self.card, self.connection.access.holder.clone()) else { return Ok(()) };
+        self.connection.query(ANNOUNCE, &[&holder, card, &version]).map(drop)
+    }
+
+    fn read_servers(&mut self, term: &Term, version: i64) -> Result<()> {
+        self.announce_version(version)?;
+        let (access, mut servers) = (self.connection.access.clone(), Vec::new());
+        let rows = self.connection.query(SERVERS, &[&LISTED_FOR.as_secs_f64()])?;
+        self.cards.clear();
+        for row in rows {
+            let (card, leads) =
+                (open_card(&access, row.try_get("card")?)?, row.try_get::<_, &str>("holder")? == access.holder);
+            let lag_commits = version.saturating_sub(row.try_get("version")?).max(0) as u64;
+            let lag_s = if lag_commits == 0 { 0.0 } else { (row.try_get::<_, f64>("age")? * 1000.0).round() / 1000.0 };
+            servers.push(Server { url: card.url(), version: card.version.clone(), leads, lag_commits, lag_s });
+            self.cards.extend((!leads).then_some(card));
+        }
+        // One that has been started again is listed twice for a moment.
+        servers.sort_by(|one, other| {
+            (&one.url, !one.leads, one.lag_commits).cmp(&(&other.url, !other.leads, other.lag_commits))
+        });
+        servers.dedup_by(|later, earlier| later.url == earlier.url);
+        *lock(&term.servers) = servers;
+        Ok(())
+    }
+}
+
+/// Forgets the deletions up to a commit. It may take long.
+fn tidy(access: Arc<Access>, epoch: i64, version: i64) {
+    let _ = std::thread::Builder::new().name("tidy".into()).spawn(move || {
+        let holder = access.holder.clone();
+        let tidied = Connection::new(access)
+            .run(async |session| within(PATIENCE, session.query(TIDY, &[&epoch, &holder, &version])).await);
+        tidied.map(drop).unwrap_or_else(|error| tracing::debug!("cannot forget old deletions: {error:#}"));
+    });
+}
+
+fn open_card(access: &Access, sealed: Vec<u8>) -> Result<Card> {
+    Ok(serde_json::from_slice(&access.cipher.open(CARD, sealed)?)?)
+}
+
+fn read_lease(row: &tokio_postgres::Row, access: &Access) -> Result<Lease> {
+    schema::check_format(row.try_get("format")?)?;
+    let holder: String = row.try_get("holder")?;
+    Ok(Lease {
+        epoch: row.try_get("epoch")?,
+        card: row.try_get::<_, Option<_>>("card")?.map(|card| open_card(access, card)).transpose()?,
+        is_ours: holder == access.holder,
+        has_expired: row.try_get("has_expired")?,
+        has_session: row.try_get("has_session")?,
+        has_moved: row.try_get("has_moved")?,
+        holder,
+        version: row.try_get("version")?,
+        pruned: row.try_get("pruned")?,
+        is_whole: row.try_get("is_whole")?,
+    })
+}
