@@ -156,7 +156,8 @@ fn a_throttle_and_a_back_off_outlast_a_restart() {
     world.fates.clear();
     world.restart();
     world.wait("a", "running");
-    assert_eq!(world.times_of("launch"), [0, 30 * SECOND + 1]);
+    let times = world.times_of("launch");
+    assert_eq!((times.len(), times[1] - times[0]), (2, 30 * SECOND + 1));
 
     let [steady, restarted] = [false, true].map(|restarts| {
         let mut world = World::default();

@@ -68,17 +68,17 @@ pub fn restore(file: &Path, store: &StoreConfig, data_dir: &DataDir, choices: Ch
         "{} has a fleet already; pass --replace to set it aside",
         member.access().describe()
     );
-    drop(replica);
+    replica.close()?;
     let folder = scratch.path().join(if owner.is_some() { "" } else { "new" });
     let mut restored = backup::restore(file, &DataDir(folder.clone()), choices)?;
     // First, since the database is about to lose it.
     if let Some(replaced) = &mut restored.set_aside_in {
-        let kept = unused_folder(data_dir, "replaced")?;
+        let kept = data_dir.unused_folder("replaced")?;
         move_in(replaced, &kept, &files_among(replaced, &[own_files(replaced)?, database_files()].concat())?)?;
         *replaced = kept;
     }
     send(&mut member, &lease, &folder)?;
-    let _ = fs::remove_file(data_dir.shared().join("seen"));
+
     Ok(restored)
 }
 
@@ -99,7 +99,7 @@ pub fn move_to_postgres(store: &StoreConfig, data_dir: &DataDir) -> Result<(Stri
 
     let _ = fs::remove_dir_all(data_dir.shared());
     private_folder(&data_dir.shared())?;
-    let (aside, mut names) = (unused_folder(data_dir, "moved")?, database_files());
+    let (aside, mut names) = (data_dir.unused_folder("moved")?, database_files());
     names.extend(own_files(root)?.into_iter().filter(|name| name != ADMIN_TOKEN));
     move_in(root, &aside, &files_among(root, &names)?)?;
     Ok((moving, aside))
@@ -111,7 +111,8 @@ pub fn move_to_sqlite(store: &StoreConfig, data_dir: &DataDir) -> Result<String>
     ensure!(!data_dir.database().exists(), "{} holds a fleet already; name another with --data-dir", root.display());
     let Snapshot { mut member, lease, replica, owner, scratch } =
         Snapshot::take(store, data_dir, true)?.require_fleet()?;
-    drop(replica);
+    replica.close()?;
+    SqliteStore::examine(&scratch.path().join(DATABASE))?;
     // The main database comes last, since a server takes it for the whole.
     let names = [own_files(scratch.path())?, DATABASES.into_iter().rev().map(str::to_owned).collect()].concat();
     move_in(scratch.path(), root, &names)?;
@@ -141,7 +142,7 @@ impl SoleTerm {
         let held = term.clone();
         let holder = std::thread::Builder::new().spawn(move || {
             member.hold(&held, |_| {});
-            member.release(&held);
+            member.release(held.epoch);
         })?;
         Ok(Some(Self { term, folder: scratch, holder: Some(holder) }))
     }
@@ -170,11 +171,6 @@ fn own_files(root: &Path) -> Result<Vec<String>> {
 
 fn database_files() -> Vec<String> {
     DATABASES.iter().flat_map(|name| ["", "-wal", "-shm", "-mark"].map(|suffix| format!("{name}{suffix}"))).collect()
-}
-
-fn unused_folder(data_dir: &DataDir, stem: &str) -> Result<PathBuf> {
-    let mut candidates = (1..u32::MAX).map(|number| data_dir.0.join(format!("{stem}-{number}")));
-    candidates.find(|folder| !folder.exists()).with_context(|| format!("there are too many folders named {stem}-N"))
 }
 
 fn move_in(from: &Path, to: &Path, names: &[String]) -> Result<()> {

@@ -53,8 +53,11 @@ pub async fn run(command: Command, global: &Global) -> Result<()> {
     match command {
         Command::Backup { file, full, replace } => {
             let summary = match local(global)? {
-                (data_dir, Some(store)) => shared::back_up(&store, &data_dir, &file, full, replace)?,
-                (data_dir, None) => backup::create(&data_dir, &file, full, replace)?,
+                // One with a database is a replica, or has yet to be moved.
+                (data_dir, Some(store)) if !data_dir.database().exists() => {
+                    shared::back_up(&store, &data_dir, &file, full, replace)?
+                }
+                (data_dir, _) => backup::create(&data_dir, &file, full, replace)?,
             };
             let bytes = file.metadata()?.len();
             if global.output == Format::Json {

@@ -43,7 +43,14 @@ pub async fn serve(arguments: Serve, global: &Global) -> Result<ExitCode> {
             crate::config::data_dir::DataDir(settings.data_dir.clone()).log(),
         ));
     }
-    match server::serve(settings).await {
+    let served = async {
+        // A standby builds its providers and runtimes only when it is needed, which is too late to find a mistake.
+        if settings.store.is_some() {
+            crate::admin::dry_run::DryRun::offline(settings.clone()).await?;
+        }
+        server::serve(settings).await
+    };
+    match served.await {
         Err(error) if format == LogFormat::Json => {
             tracing::error!("{error:#}");
             Ok(ExitCode::FAILURE)

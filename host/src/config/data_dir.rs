@@ -42,6 +42,12 @@ impl DataDir {
         self.0.join("shared")
     }
 
+    /// For what is set aside: `STEM-1`, or else the next.
+    pub fn unused_folder(&self, stem: &str) -> Result<PathBuf> {
+        let mut candidates = (1..u32::MAX).map(|number| self.0.join(format!("{stem}-{number}")));
+        candidates.find(|folder| !folder.exists()).with_context(|| format!("there are too many folders named {stem}-N"))
+    }
+
     /// The files of runs.
     pub fn uploads(&self) -> PathBuf {
         self.0.join(file_names::UPLOADS)

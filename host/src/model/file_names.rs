@@ -9,6 +9,8 @@ pub const SPARK_KEY: &str = "spark.key";
 pub const SECRETS: &str = "secrets";
 pub const MACHINES: &str = "machines.json";
 pub const SSH_HOST_KEYS: &str = "ssh/host-keys";
+/// It is in no backup.
+pub const SSH_SOCKETS: &str = "ssh/sockets";
 pub const LOCAL_INSTANCES: &str = "local.jsonl";
 pub const SIM_INSTANCES: &str = "sim.jsonl";
 pub const SIM_CONTAINERS: &str = "sim-containers.jsonl";

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures_util::future::Either;
 use tokio::task::JoinSet;
 
 use super::assembly::Assembly;
@@ -13,7 +12,7 @@ use crate::config::data_dir::{DataDir, Lock};
 use crate::config::{MachineTypes, Settings};
 use crate::engine::component::Program;
 use crate::engine::kernel::Kernel;
-use crate::engine::store::shared::Term;
+use crate::engine::store::shared::as_leader;
 use crate::engine::store::{EventReader, SqliteStore, Store, Writes};
 use crate::manager::access::Caller;
 use crate::manager::dispatch::Dispatcher;
@@ -140,14 +139,6 @@ impl Assembly {
             _tasks: tasks,
             _lock: self.lock,
         })
-    }
-}
-
-/// For what acts on the world outside. The database checks all else.
-fn as_leader<F: Future>(term: Option<Arc<Term>>, work: F) -> impl Future<Output = F::Output> {
-    match term {
-        Some(term) => Either::Left(Box::pin(async move { term.while_sure(work).await })),
-        None => Either::Right(work),
     }
 }
 

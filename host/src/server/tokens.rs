@@ -120,7 +120,7 @@ impl Tokens {
         self.holder(id, |known| self.signature(known, scope).as_bytes().ct_eq(given.as_bytes()).into())
     }
 
-    /// The admin's token is in no database or backup, so the hashes there are not enough to make one.
+    /// The admin's token is not in `berth.db`, so the hashes there are not enough to make one.
     fn signature(&self, token_sha256: &Digest, scope: &str) -> String {
         let key = [self.admin_sha256.as_bytes(), token_sha256.as_bytes()].concat();
         hex::encode(&hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), scope.as_bytes()).as_ref()[..16])

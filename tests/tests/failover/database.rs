@@ -59,6 +59,7 @@ fn one_that_comes_back_older_is_taken_for_a_restore_and_later_containers_are_ado
         eventually("the adoption", || (cluster("grown")["groups"][0]["running"] == 2).then_some(()));
         rig.cloud.await_listings();
         assert_eq!(rig.cloud.census(), before);
+        rig.servers[0].run(&["backup", "newer.tar", "--data-dir", "state/replaced-1"]);
     }
 }
 

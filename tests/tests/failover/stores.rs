@@ -180,3 +180,17 @@ fn a_fleet_moves_to_postgres_and_back_without_disturbing_a_container() {
     rig.cloud.await_listings();
     assert_eq!(rig.cloud.census(), before);
 }
+
+#[test]
+fn a_change_of_key_is_no_restore() {
+    let mut rig = Rig::serving("");
+    up(&rig.servers[0], "etl", 1);
+    eventually("the standby", || rig.servers[0].run(&["status"]).contains("up to date").then_some(()));
+    rig.servers.iter_mut().rev().for_each(|server| _ = server.terminate_server());
+    rig.servers[0].run(&words("store move --to sqlite"));
+    rig.database.sql("DROP TABLE berth_fleet, berth_terms, berth_servers, berth_items");
+    rig.servers.iter_mut().for_each(|server| server.set_env("BERTH_STORE_KEY", "x".repeat(32)));
+    rig.servers[0].run(&words("store move --to postgres"));
+    rig.servers.iter_mut().for_each(|server| _ = server.serve());
+    assert!(rig.leader() == 0 && !rig.servers[1].run(&["events"]).contains("comes from a backup"));
+}

@@ -134,6 +134,12 @@ fn what_could_not_be_taken_over_or_opened_is_refused_by_name() {
         rig.configure(config);
         assert_contains(&rig.servers[1].fail(1, &["serve"]), cause);
     }
+    rig.servers[1].set_env("BERTH_STORE_KEY", berth_tests::postgres::KEY);
+    rig.configure(&rig.cloud.config().replace("'bash'", "'missing'"));
+    assert_contains(&rig.servers[1].fail(1, &["serve"]), "is not in PATH");
+    rig.configure(&format!("store.advertise = '127.0.0.1'\n{}", rig.cloud.config()));
+    let twin = rig.servers[0].url().replace("http://127.0.0.1", "127.0.0.2");
+    assert_contains(&rig.servers[1].fail(1, &["serve", "--listen", &twin]), "store.advertise");
     rig.configure("provider.kind = 'sim'");
     rig.servers[0].kill_server();
     rig.database.sql("UPDATE berth_fleet SET format = 99");

@@ -51,7 +51,7 @@ fn a_container_is_a_restricted_pod_with_its_own_address_secrets_scratch_and_sign
     assert_contains(&log, ", 185, ");
 
     let id = pods[0]["metadata"]["annotations"]["berth/container"].as_str().unwrap();
-    let mut exec = own.berth.berth(&["exec", "-i", id, "--", "sh", "-c", "cat; echo $KEY >&2; exit 7"]);
+    let mut exec = own.berth.berth(&["exec", id, "--", "sh", "-c", "cat; echo $KEY >&2; exit 7"]);
     let mut exec = exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     exec.stdin.take().unwrap().write_all(b"typed").unwrap();
     let done = Finished::from(exec.wait_with_output().unwrap()).expect(7);
@@ -70,10 +70,14 @@ fn a_run_gets_its_files_keeps_its_output_and_says_why_it_failed() {
     let own = Namespace::serve("runs", "");
     let hello = "2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824";
     own.berth.http("PUT", &format!("/v1/uploads/{hello}"), "hello");
-    let read = ended_run(&own, "read", "cat 'a b'; echo; seq 20000; printf end", json!({"files": {"a b": hello}}));
+    // containerd 1.6 drops what it has not read when a container exits.
+    let read =
+        ended_run(&own, "read", "cat 'a b'; echo; seq 20000; sleep 2; printf end", json!({"files": {"a b": hello}}));
     assert_eq!(read["state"], "succeeded", "{read}");
     let numbers: String = (1..=20_000).map(|number| format!("{number}\n")).collect();
-    assert!(own.berth.run(&words("wait --logs read")).trim_end() == format!("hello\n{numbers}end"));
+    let (output, expected) = (own.berth.run(&words("wait --logs read")), format!("hello\n{numbers}end"));
+    let difference = output.lines().zip(expected.lines()).find(|(line, wanted)| line != wanted);
+    assert_eq!((difference, output.lines().count()), (None, expected.lines().count()));
 
     for (name, script, more, cause) in [
         ("writes", "echo 1 >result.csv", json!({}), "wrote result.csv, which is removed with it"),

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::{mpsc, watch};
 
 use super::front::{Front, Lead};
-use super::replicas::{self, new_replica};
+use super::replicas;
 use crate::config::data_dir::{DataDir, OWNER, RESTORE};
-use crate::engine::store::shared::{Access, Card, Lease, Member, Progress, Replica, Term};
+use crate::engine::store::shared::{Access, CannotLead, Card, Lease, Member, Progress, Replica, Term};
 use crate::engine::store::{NewerFormat, SqliteStore};
 use crate::server::doors::Address;
 use crate::util::files::private_folder;
@@ -46,8 +46,12 @@ pub struct Election {
     address: Address,
     front: Arc<Front>,
     replica: Option<Replica>,
-    /// Whether older replicas have been removed, and clients been told of this server.
-    is_settled: bool,
+    /// Whether that has taken the place of older ones.
+    is_promoted: bool,
+    /// Whether this machine's clients have been told of this server.
+    is_published: bool,
+    /// Since when another server with this one's address has led.
+    twin_since: Option<Instant>,
     /// When the database last failed to answer.
     away_at: Option<Instant>,
 }
@@ -62,7 +66,18 @@ impl Election {
     ) -> Result<Self> {
         private_folder(&data_dir.shared()).with_context(|| format!("cannot create {}", data_dir.shared().display()))?;
         let member = Member::join(access, Some(&card), Some(&data_dir.shared().join("seen")))?;
-        Ok(Self { member, card, data_dir, address, front, replica: None, is_settled: false, away_at: None })
+        Ok(Self {
+            member,
+            card,
+            data_dir,
+            address,
+            front,
+            replica: None,
+            is_promoted: false,
+            is_published: false,
+            twin_since: None,
+            away_at: None,
+        })
     }
 
     /// Until nobody takes its terms any more.
@@ -72,7 +87,7 @@ impl Election {
             match self.look() {
                 Ok(Some((term, folder))) => self.lead(term, folder, terms),
                 Ok(None) => is_away = false,
-                Err(error) if error.is::<Hopeless>() || error.is::<NewerFormat>() => {
+                Err(error) if error.is::<Hopeless>() || error.is::<NewerFormat>() || error.is::<CannotLead>() => {
                     return Err(error.context(format!("cannot use {}", self.member.access().describe())));
                 }
                 Err(error) => {
@@ -92,7 +107,7 @@ impl Election {
         let (cards, others) = watch::channel(Vec::new());
         drop(terms.blocking_send(Elected { term: term.clone(), folder, others }));
         self.member.hold(&term, |others| drop(cards.send_replace(others.to_vec())));
-        self.member.release(&term);
+        self.member.release(term.epoch);
         // Its manager must have stopped before its folder is removed, or another begins.
         tokio::runtime::Handle::current().block_on(cards.closed());
     }
@@ -101,19 +116,19 @@ impl Election {
         let replica = match &mut self.replica {
             Some(replica) => replica,
             empty => {
-                self.is_settled = false;
-                empty.insert(new_replica(&self.data_dir.shared().join(random::hex::<6>()?))?)
+                self.is_promoted = false;
+                empty.insert(replicas::begin(&self.data_dir)?)
             }
         };
         let Progress::Followed(lease) = self.member.follow(replica)? else {
             self.replica = None;
             return Ok(None);
         };
-        let (owner, loss, seen) = (replica.fact(OWNER), self.member.noticed_loss(), self.data_dir.shared());
+        let (owner, seen) = (replica.fact(OWNER), self.data_dir.shared());
         if lease.has_moved {
             bail!(Hopeless("its fleet has been moved to a data directory, whose server needs no [store]".to_owned()));
         }
-        if let Some(known) = loss.clone().flatten().filter(|known| owner.as_ref() != Some(known)) {
+        if let Some(known) = self.member.noticed_loss().flatten().filter(|known| owner.as_ref() != Some(known)) {
             let _ = std::fs::remove_dir_all(replica.folder());
             bail!(Hopeless(format!(
                 "it does not hold the fleet {known}, which this server has served. Correct store.url, or restore a backup; \
@@ -121,7 +136,24 @@ impl Election {
                 seen.display()
             )));
         }
-        self.member.note_owner(owner.clone());
+        let differed = self.member.noticed_loss().is_some();
+        self.member.note_fleet(&lease, owner.clone());
+        let loss = self.member.noticed_loss();
+        if !self.is_promoted {
+            replicas::promote(replica.folder(), &self.data_dir, differed)?;
+            self.is_promoted = true;
+        }
+        // For a lease, it can be this server's last process.
+        let is_twin = !lease.is_ours
+            && !lease.has_expired
+            && lease.card.as_ref().is_some_and(|card| card.url() == self.card.url());
+        self.twin_since = is_twin.then(|| self.twin_since.unwrap_or_else(Instant::now));
+        if self.twin_since.is_some_and(|since| since.elapsed() > 2 * self.member.access().lease) {
+            bail!(Hopeless(format!(
+                "its leader is at {} too; set `listen` or store.advertise to an address by which the servers reach each other",
+                self.card.url()
+            )));
+        }
 
         let is_sure = loss.is_some() || lease.is_ours || has_crashed(&lease, &self.card);
         // After an outage the leader goes first, since it knows best whether the database has lost anything.
@@ -137,19 +169,16 @@ impl Election {
                 SqliteStore::shared(&DataDir(folder.clone()).database(), term.clone())?
                     .set_fact(RESTORE, &random::hex::<8>()?)?;
             }
-            if !self.is_settled {
-                replicas::remove_all_but(&folder);
-            }
+
             return Ok(Some((term, folder)));
         }
         self.member.announce(replica)?;
         if self.front.follow(lease.card.as_ref())? {
             tracing::info!("this server is a standby of {}", lease.card.as_ref().map(Card::url).unwrap_or_default());
         }
-        if !self.is_settled && owner.is_some() {
-            replicas::remove_all_but(replica.folder());
+        if !self.is_published && owner.is_some() {
             replicas::publish(replica.folder(), &self.data_dir, &self.address)?;
-            self.is_settled = true;
+            self.is_published = true;
         }
         Ok(None)
     }

@@ -1,7 +1,7 @@
 //! The folders of a server's replicas.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -11,6 +11,10 @@ use crate::engine::store::shared::Replica;
 use crate::manager::logs::prepare_logs;
 use crate::server::doors::Address;
 use crate::util::files::private_folder;
+use crate::util::random;
+
+/// The file that marks a replica which has once been complete.
+const WHOLE: &str = ".whole";
 
 pub fn new_replica(folder: &Path) -> Result<Replica> {
     private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -20,10 +24,37 @@ pub fn new_replica(folder: &Path) -> Result<Replica> {
     Replica::in_folder(folder)
 }
 
-/// Each has a new name, since what was under way in an earlier term may still write to its own.
-pub fn remove_all_but(kept: &Path) {
-    let beside = fs::read_dir(kept.parent().unwrap_or(kept)).into_iter().flatten().flatten().map(|entry| entry.path());
-    beside.filter(|path| path != kept && path.is_dir()).for_each(|path| drop(fs::remove_dir_all(path)));
+/// Beside the others, under a new name: what was under way in an earlier term may still write to its own.
+pub fn begin(data_dir: &DataDir) -> Result<Replica> {
+    all_in(data_dir).filter(|folder| !folder.join(WHOLE).exists()).for_each(|folder| drop(fs::remove_dir_all(folder)));
+    new_replica(&data_dir.shared().join(random::hex::<6>()?))
+}
+
+/// It has all of the database, and takes the place of the others. They are kept if they may have more.
+pub fn promote(replica: &Path, data_dir: &DataDir, keeps_others: bool) -> Result<()> {
+    fs::write(replica.join(WHOLE), "")?;
+    for other in Vec::from_iter(all_in(data_dir).filter(|folder| folder != replica)) {
+        if keeps_others {
+            let aside = data_dir.unused_folder("replaced")?;
+            fs::rename(other, &aside)?;
+            tracing::warn!(
+                "this server's newer copy of the fleet is now in {}, which `berth backup` takes as its --data-dir",
+                aside.display()
+            );
+        } else {
+            let _ = fs::remove_dir_all(other);
+        }
+    }
+    Ok(())
+}
+
+fn all_in(data_dir: &DataDir) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(data_dir.shared())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir())
 }
 
 /// Lets clients on this machine find the server and the admin's token.

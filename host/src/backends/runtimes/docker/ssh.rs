@@ -64,7 +64,7 @@ impl Ssh {
             arguments.extend(only_known_hosts(&existing("known_hosts_file", path)?)?);
         }
         let data_dir = std::path::absolute(data_dir)?;
-        let sockets = data_dir.join("ssh/sockets");
+        let sockets = data_dir.join(file_names::SSH_SOCKETS);
         // Those of a server that was killed.
         let _ = fs::remove_dir_all(&sockets);
         let first_keys = (config.host_keys == HostKeys::FirstUse).then(|| data_dir.join(file_names::SSH_HOST_KEYS));

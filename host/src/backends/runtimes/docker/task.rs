@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
+use crate::engine::store::shared::{Term, as_leader};
 use crate::model::calls::within;
 use crate::model::contract::{CallError, CallResult};
 
@@ -27,5 +28,5 @@ pub async fn detached<T: Send + 'static>(
     limit: Duration,
     work: impl Future<Output = CallResult<T>> + Send + 'static,
 ) -> CallResult<T> {
-    tokio::spawn(within(limit, work)).await.map_err(CallError::unknown)?
+    tokio::spawn(within(limit, as_leader(Term::current(), work))).await.map_err(CallError::unknown)?
 }

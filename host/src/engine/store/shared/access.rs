@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::cipher::Cipher;
@@ -41,6 +41,8 @@ impl Access {
             config.password(password);
         }
         config.application_name(&holder).target_session_attrs(TargetSessionAttrs::ReadWrite).connect_timeout(lease);
+        // In order, a first host that hangs would use up every try.
+        config.load_balance_hosts(LoadBalanceHosts::Random);
         let builder = ClientConfig::builder_with_provider(tls::cryptography()).with_safe_default_protocol_versions()?;
         let trust = match ca_file {
             Some(path) => tls::trusting(path).context("store.ca_file")?,

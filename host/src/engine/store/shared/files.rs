@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 
 use super::item::{FILE, Item};
 use super::watcher::Watcher;
-use crate::model::file_names::{DATABASES, FORMAT, UPLOADS};
+use crate::model::file_names::{DATABASES, FORMAT, SSH_SOCKETS, UPLOADS};
 use crate::util::files::{if_found, open_private, private_folder};
 
 const PART_BYTES: u64 = 4 << 20;
@@ -65,15 +65,19 @@ impl Files {
         let is_own = path.parent() == Some(&self.root)
             && (DATABASES.iter().any(|database| name.starts_with(database))
                 || [FORMAT, "lock", "reserve"].contains(&&*name));
+        let is_own = is_own || path == self.root.join(SSH_SOCKETS);
         if path != self.root && (is_own || name.starts_with('.') || name.ends_with(".new")) {
             return Ok(());
         }
-        if !path.is_dir() {
-            found.insert(path);
-            return Ok(());
+        match if_found(fs::symlink_metadata(&path))?.map(|about| about.file_type()) {
+            Some(kind) if kind.is_dir() => {
+                let entries = if_found(self.watcher.add(&path).and_then(|()| fs::read_dir(&path)))?;
+                entries.into_iter().flatten().try_for_each(|entry| self.gather(entry?.path(), found))?;
+            }
+            Some(kind) if !kind.is_file() => {}
+            _ => _ = found.insert(path),
         }
-        self.watcher.add(&path)?;
-        fs::read_dir(&path)?.try_for_each(|entry| self.gather(entry?.path(), found))
+        Ok(())
     }
 
     fn change_of(&mut self, path: PathBuf) -> Result<Option<Item>> {
@@ -145,6 +149,7 @@ mod tests {
 
         fs::create_dir_all(path("ssh/keys")).unwrap();
         ["ssh/keys/a", "berth.db-wal", "ssh/.draft"].into_iter().for_each(|name| fs::write(path(name), "key").unwrap());
+        let _socket = std::os::unix::net::UnixListener::bind(path("ssh/engine")).unwrap();
         let mut log = replace_durably(&path("sim.jsonl"), b"one ").unwrap();
         assert_eq!(follow(), "file/sim.jsonl@0 file/ssh/keys/a@0");
         log.write_all(b"two").unwrap();

@@ -24,7 +24,8 @@ use crate::util::sync::lock;
 const LEASE: &str = "
     SELECT epoch, holder, card, version, expires_at < clock_timestamp() AS has_expired, format, pruned, has_moved,
         EXISTS (SELECT FROM pg_stat_activity WHERE application_name = holder) AS has_session,
-        EXISTS (SELECT FROM berth_terms WHERE epoch = $1 AND holder = $2 AND version >= $3) AS is_whole
+        (SELECT holder FROM berth_terms WHERE epoch = 0) AS origin,
+        $3::bigint = 0 OR EXISTS (SELECT FROM berth_terms WHERE epoch = $1 AND holder = $2 AND version >= $3) AS is_whole
     FROM berth_fleet, (SELECT * FROM berth_terms ORDER BY epoch DESC LIMIT 1) AS latest";
 const CHANGES: &str = "SELECT key, part, value FROM berth_items WHERE version > $1 ORDER BY version, key, part";
 const END_SESSIONS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1";
@@ -95,11 +96,17 @@ pub struct Lease {
     pub has_session: bool,
     /// The fleet has been moved to a data directory.
     pub has_moved: bool,
+    /// Tells these tables from any that were created anew.
+    origin: String,
     holder: String,
-    version: i64,
+    pub(super) version: i64,
     pruned: i64,
     is_whole: bool,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("this server cannot watch its files, and so cannot lead")]
+pub struct CannotLead;
 
 pub enum Progress {
     Followed(Lease),
@@ -142,9 +149,15 @@ impl Member {
         self.has_noticed_loss.then(|| self.seen.get().owner)
     }
 
-    pub fn note_owner(&self, owner: Option<String>) {
-        if !self.has_noticed_loss && self.seen.get().owner != owner {
-            self.seen.change(|mark| mark.owner = owner);
+    /// New tables have been filled by a move or by a restore, so what they lack of the old ones' history is no loss.
+    pub fn note_fleet(&mut self, lease: &Lease, owner: Option<String>) {
+        let seen = self.seen.get();
+        if self.has_noticed_loss && seen.origin != lease.origin {
+            self.has_noticed_loss = false;
+            self.seen.raise(lease.epoch, &lease.holder, lease.version);
+        }
+        if !self.has_noticed_loss && (&seen.owner, &seen.origin) != (&owner, &lease.origin) {
+            self.seen.change(|mark| (mark.owner, mark.origin) = (owner, lease.origin.clone()));
         }
     }
 
@@ -216,7 +229,8 @@ impl Member {
         if !matches!(self.follow(replica)?, Progress::Followed(now) if now.is_ours && now.version == version) {
             return Ok(None);
         }
-        let term = Term::begin(access, self.seen.clone(), lease.epoch + 1, version, &replica.folder)?;
+        let begun = Term::begin(access, self.seen.clone(), lease.epoch + 1, version, &replica.folder);
+        let term = begun.context(CannotLead).inspect_err(|_| self.release(lease.epoch + 1))?;
         self.extend(&term, asked_at);
         Ok(Some(term.into()))
     }
@@ -259,9 +273,9 @@ impl Member {
     }
 
     /// So that the next server need not wait. If it fails, the lease expires.
-    pub fn release(&mut self, term: &Term) {
+    pub fn release(&mut self, epoch: i64) {
         let holder = self.access().holder.clone();
-        let _ = self.connection.query(RENEW, &[&term.epoch, &holder, &0_i64, &-1.0_f64]);
+        let _ = self.connection.query(RENEW, &[&epoch, &holder, &0_i64, &-1.0_f64]);
     }
 
     /// Tells how far it has followed.
@@ -360,6 +374,7 @@ fn read_lease(row: &tokio_postgres::Row, access: &Access) -> Result<Lease> {
         has_moved: row.try_get("has_moved")?,
         holder,
         version: row.try_get("version")?,
+        origin: row.try_get("origin")?,
         pruned: row.try_get("pruned")?,
         is_whole: row.try_get("is_whole")?,
     })

@@ -19,7 +19,7 @@ mod transfer;
 mod watcher;
 
 pub use access::{Access, KEY_VARIABLE};
-pub use member::{Card, Lease, Member, Progress};
+pub use member::{CannotLead, Card, Lease, Member, Progress};
 pub use replica::Replica;
-pub use term::{Capture, Term, commit};
+pub use term::{Capture, Term, as_leader, commit};
 pub use transfer::{mark_as_moved, replace_all};

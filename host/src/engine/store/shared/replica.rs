@@ -42,6 +42,15 @@ impl Replica {
         &self.folder
     }
 
+    /// Each database is then one whole file.
+    pub fn close(self) -> Result<()> {
+        for (connection, _) in self.databases {
+            let is_busy: bool = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            anyhow::ensure!(!is_busy, "another program has opened the copy");
+        }
+        Ok(())
+    }
+
     pub fn fact(&self, name: &str) -> Option<String> {
         self.databases[0].0.query_row("SELECT value FROM facts WHERE name = ?1", [name], |row| row.get(0)).ok()
     }

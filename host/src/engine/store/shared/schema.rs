@@ -29,7 +29,7 @@ const TABLES: &str = "
     CREATE TABLE berth_items (key bytea, part bigint, value bytea, version bigint NOT NULL, PRIMARY KEY (key, part));
     ALTER TABLE berth_items ALTER value SET STORAGE EXTERNAL;
     CREATE INDEX ON berth_items (version);
-    INSERT INTO berth_terms VALUES (0, '', NULL, 0, '-infinity')";
+    INSERT INTO berth_terms VALUES (0, random()::text, NULL, 0, '-infinity')";
 
 /// Creates them if they are missing, and refuses a newer format or another key.
 pub fn prepare(connection: &mut Connection, may_keep: bool) -> Result<()> {

@@ -15,6 +15,7 @@ pub struct Mark {
     pub epoch: i64,
     pub holder: String,
     pub version: i64,
+    pub origin: String,
     /// Tells another fleet from an older state of this one.
     pub owner: Option<String>,
 }

@@ -11,6 +11,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::future::Either;
 use tokio::sync::watch;
 
 use super::access::Access;
@@ -40,8 +41,12 @@ const HAS_COMMITTED: &str = "SELECT FROM berth_terms WHERE epoch = $1 AND holder
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
 
+tokio::task_local! {
+    static CURRENT: Arc<Term>;
+}
+
 pub struct Term {
-    pub(super) epoch: i64,
+    pub epoch: i64,
     /// Of its last commit.
     pub(super) version: AtomicI64,
     pub(super) standing: watch::Sender<Standing>,
@@ -88,6 +93,11 @@ impl Term {
         Ok(Self { epoch, version: version.into(), standing, servers, access, seen, writer, sending })
     }
 
+    /// That of the [`as_leader`] which the caller runs within. A task that it spawns needs it too.
+    pub fn current() -> Option<Arc<Self>> {
+        CURRENT.try_with(Arc::clone).ok()
+    }
+
     /// Whether no other server can be leading.
     pub fn is_sure(&self) -> bool {
         self.standing.borrow().is_sure()
@@ -101,7 +111,7 @@ impl Term {
     }
 
     /// Lets `work` take a step only while that holds, so that a leader that wakes up deposed sends nothing more.
-    pub async fn while_sure<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn while_sure<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
             let step = |context: &mut std::task::Context| {
@@ -208,6 +218,14 @@ impl Term {
 
     fn fail(&self, error: &anyhow::Error) {
         self.standing.send_modify(|standing| _ = standing.failure.get_or_insert(format!("{error:#}")));
+    }
+}
+
+/// For what acts on the world outside. The database checks all else.
+pub fn as_leader<F: Future>(term: Option<Arc<Term>>, work: F) -> impl Future<Output = F::Output> {
+    match term {
+        Some(term) => Either::Left(Box::pin(CURRENT.scope(term.clone(), async move { term.while_sure(work).await }))),
+        None => Either::Right(work),
     }
 }
 

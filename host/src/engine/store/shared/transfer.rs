@@ -18,7 +18,8 @@ const BATCH_BYTES: usize = 4 << 20;
 /// A term of one commit, which has expired from its start. Replicas from before it must start again.
 const PASS: &str = "
     WITH last AS (
-        UPDATE berth_terms SET is_over = true WHERE epoch = $1 AND NOT is_over AND expires_at < clock_timestamp() RETURNING version
+        UPDATE berth_terms SET is_over = true WHERE epoch = $1 AND version = $4 AND NOT is_over AND expires_at < clock_timestamp()
+        RETURNING version
     ), fleet AS (
         UPDATE berth_fleet SET pruned = version + 1, has_moved = $3 FROM last
     ) INSERT INTO berth_terms SELECT $1 + 1, $2, NULL, version + 1, '-infinity' FROM last RETURNING version";
@@ -53,8 +54,8 @@ pub fn mark_as_moved(member: &mut Member, since: &Lease) -> Result<()> {
 
 fn pass(connection: &mut Connection, since: &Lease, has_moved: bool) -> Result<i64> {
     let holder = connection.access.holder.clone();
-    let rows = run(connection, PASS, &[&since.epoch, &holder, &has_moved])?;
-    ensure!(!rows.is_empty(), "a server has started on the database meanwhile; stop it, and run this again");
+    let rows = run(connection, PASS, &[&since.epoch, &holder, &has_moved, &since.version])?;
+    ensure!(!rows.is_empty(), "a server has used the database meanwhile; stop it, and run this again");
     Ok(rows[0].try_get(0)?)
 }
 
