@@ -42,6 +42,16 @@ impl Postgres {
             .to_owned()
     }
 
+    pub fn dump(&self) -> String {
+        self.run("pg_dump", &["--no-owner", &self.url()])
+    }
+
+    pub fn load(&self, dump: &Path) {
+        let mut psql = self.command("psql");
+        psql.args(["--no-psqlrc", "--set", "ON_ERROR_STOP=1", &self.url()]).stdin(File::open(dump).unwrap());
+        Finished::from(psql.output().unwrap()).expect(0);
+    }
+
     /// With no checkpoint, so that the next start has to recover.
     pub fn crash(&mut self) {
         if let Some(mut server) = self.server.take() {

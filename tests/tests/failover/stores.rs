@@ -1,8 +1,8 @@
 //! What must hold for both stores, and the way from each to the other.
 
-use berth_tests::eventually;
 use berth_tests::postgres::url_at;
 use berth_tests::sandbox::{Sandbox, assert_contains, http};
+use berth_tests::{eventually, releases};
 use serde_json::json;
 
 use crate::rig::{Rig, call, up, words};
@@ -193,4 +193,18 @@ fn a_change_of_key_is_no_restore() {
     rig.servers[0].run(&words("store move --to postgres"));
     rig.servers.iter_mut().for_each(|server| _ = server.serve());
     assert!(rig.leader() == 0 && !rig.servers[1].run(&["events"]).contains("comes from a backup"));
+}
+
+#[test]
+fn what_a_release_has_stored_in_postgres_opens_whole() {
+    let dumps = releases::all().into_iter().map(|release| release.join("exec-postgres.sql"));
+    let dumps = Vec::from_iter(dumps.filter(|dump| dump.exists()));
+    assert!(!dumps.is_empty());
+    for dump in dumps {
+        let Rig { servers: [mut server, _], database, .. } = Rig::new("");
+        database.load(&dump);
+        releases::install(&server, &dump.with_file_name("exec"), &format!("store.url = '{}'", database.url()));
+        std::fs::remove_dir_all(server.path("state")).unwrap();
+        releases::assert_as_it_was(server.serve());
+    }
 }

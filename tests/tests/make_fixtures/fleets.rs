@@ -17,7 +17,11 @@ tenants.red = { weight = 2, quota.memory = "4g", max_priority = 5 }
 
 const SIM: &str = r#"
 provider = { kind = "sim", boot_time = "1ms" }
-instance_types = [{ name = "large", resources = { memory = "60g", cpus = 16, gpus = 2 }, price = 0.77 }]
+instance_types = [
+    { name = "large", resources = { memory = "60g", cpus = 16, gpus = 2 }, price = 0.77 },
+    { name = "rented", pool = "rack", resources.memory = "4g", taints = ["odd"], price = 1 },
+]
+pools.rack = { priority = -1, provider.kind = "sim" }
 "#;
 
 const STATIC: &str = r#"
@@ -59,6 +63,7 @@ pub fn exec() -> Fleet {
     fleet.ask("PUT", "frameworks/outsider", json!({"minimum": {"memory": "1g"}}));
     let placement = json!({"name": "one", "instance": "node-1", "command": ["work"]});
     fleet.ask("POST", "transactions", json!({"scheduler": "outsider", "placements": [placement]}));
+    fleet.ask("PUT", "schedules/leap", json!({"cron": "0 0 29 2 *", "job": {"command": ["work"]}}));
     let past = json!({"workload": "sort", "instance_type": "plain", "instances": 4, "runtime_s": 90.5});
     fleet.once("POST", "history", json!({"runs": [past]}));
 
@@ -113,6 +118,7 @@ pub fn sim() -> Fleet {
     fleet.ask("PUT", "clusters/by-api", json!({"spark": spark}));
     fleet.await_state("clusters/by-api", "running");
     fleet.readings.push("clusters/by-api/secret".to_owned());
+    consolidate(&mut fleet);
 
     fleet.sandbox.terminate_server().run(&["backup", "backup.tar"]);
     fleet.sandbox.run(&["restore", "backup.tar", "--replace"]);
@@ -120,6 +126,25 @@ pub fn sim() -> Fleet {
     fleet.sandbox.serve().run(&["resume", "--all"]);
     fleet.sandbox.terminate_server();
     fleet
+}
+
+/// Two instances of another pool become one.
+fn consolidate(fleet: &mut Fleet) {
+    let movable = |memory: &str| {
+        let mut group = on_type("rented", 1);
+        (group["movable"], group["resources"]) = (json!(true), json!({"memory": memory}));
+        json!({"groups": [group]})
+    };
+    for (name, memory) in [("first", "1g"), ("filler", "3g"), ("second", "1g")] {
+        fleet.once("PUT", &format!("clusters/{name}"), movable(memory));
+        fleet.await_state(&format!("clusters/{name}"), "running");
+    }
+    fleet.ask("DELETE", "clusters/filler", json!({}));
+    fleet.await_state("clusters/filler", "stopped");
+    fleet.sandbox.run(&["consolidate"]);
+    eventually("the move", || {
+        fleet.sandbox.run(&["events", "-n", "100"]).contains("its containers have been moved").then_some(())
+    });
 }
 
 /// A machine, and the folder of a process that has ended while no server ran.

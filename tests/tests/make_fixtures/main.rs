@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use berth_host::internals::contract::StoredRecord;
 use berth_host::internals::engine::{SqliteStore, Store, Writes};
+use berth_tests::postgres::{KEY, Postgres};
 use berth_tests::releases::{self, copy_folder, facts};
 use berth_tests::sandbox::Sandbox;
 use berth_tests::{eventually, sandbox, workspace_root};
@@ -16,8 +17,19 @@ use serde_json::{Value, json};
 /// The start of the year 2200. A server's clock never goes back, so whenever a fixture is opened, no time has passed.
 const START: u64 = 7_258_118_400_000;
 
-const LISTS: [&str; 10] =
-    ["clusters", "containers", "instances", "jobs", "runs", "logs", "frameworks", "history", "tokens", "machines"];
+const LISTS: [&str; 11] = [
+    "schedules",
+    "clusters",
+    "containers",
+    "instances",
+    "jobs",
+    "runs",
+    "logs",
+    "frameworks",
+    "history",
+    "tokens",
+    "machines",
+];
 
 struct Fleet {
     sandbox: Sandbox,
@@ -121,6 +133,12 @@ fn main() {
     let fleets = BTreeMap::from([("exec", exec), ("sim", fleets::sim()), ("static", fleets::machines())]);
     let kinds: BTreeSet<_> = fleets.into_iter().flat_map(|(name, fleet)| fleet.save(&file(name))).collect();
     assert_eq!(kinds, all_kinds(), "the fleets must have every kind of record");
+
+    let (database, mut mover) = (Postgres::start(), sandbox!(""));
+    mover.set_env("BERTH_STORE_KEY", KEY);
+    releases::install(&mover, &file("exec"), &format!("store.url = '{}'", database.url()));
+    mover.run(&["store", "move", "--to", "postgres"]);
+    fs::write(file("exec-postgres.sql"), database.dump()).unwrap();
 
     copy_folder(draft.path(), &release, &[]);
     println!("wrote {}", release.display());
