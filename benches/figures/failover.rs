@@ -47,7 +47,7 @@ pub fn takeover(_: &Peers) {
         {
             let times = Times::from_iter((0..3).map(|_| take_over(&mut servers, signal)));
             let what = format!("{label} containers: {fault} to the standby's next placement");
-            goal(&what, times.to_string(), &format!("under {most} s"), times.median() < most);
+            goal(&what, times.to_string(), &format!("under {most} s"), times.median() < 1000.0 * most);
         }
     }
 }

@@ -125,3 +125,52 @@ fn a_cluster_comes_home_only_as_a_whole() {
     }
     assert!(world.alive().is_empty());
 }
+
+#[test]
+fn a_cluster_stays_away_as_a_whole_if_a_part_of_it_cannot_start_at_home() {
+    let mut world = world("");
+    world.up_and_running("first", 2);
+    let group = json!({"name": "w", "count": 2, "movable": true, "placement": {"max_per_instance": 1}});
+    world.put("burst", json!({"groups": [group]}));
+    world.wait("burst", "running");
+    world.chance = Some(Box::new(|action: &Action| match action {
+        Action::Place { instance, .. } if instance.id == "rack:vm-2" => {
+            Fate::refused(CallError::fatal("no such image"))
+        }
+        _ => Fate::default(),
+    }));
+    world.down("first");
+    world.run_for(180 * MINUTE);
+    assert!(world.count_events("consolidation-abandoned") > 0);
+    assert_eq!((world.count_events("container-moved"), places(&mut world, "burst").1), (0, 2));
+}
+
+#[test]
+fn the_free_capacity_of_a_pool_that_is_down_takes_no_work() {
+    let mut world = world("");
+    world.up_and_running("first", 1);
+    world.down("first");
+    world.wait("first", "stopped");
+    afflict_rack(&mut world, &["launch", "list_instances", "list_containers", "place"], CallError::unknown("down"));
+    world.run_for(MINUTE);
+    world.up("etl", 1);
+    assert!(world.wait("etl", "running") < 5 * SECOND);
+}
+
+#[test]
+fn a_container_that_never_finds_room_keeps_no_other_out() {
+    let mut world = world("");
+    world.chance = Some(Box::new(|action: &Action| match action {
+        Action::Place { container, .. } if container.cluster == "huge" => {
+            Fate::refused(CallError::new(ErrorKind::NoCapacity, "no node"))
+        }
+        _ => Fate::default(),
+    }));
+    let on_a = |memory| json!({"groups": [{"name": "w", "count": 1, "resources": {"memory": memory}, "placement": {"require": {"type": "a"}}}]});
+    world.put("huge", on_a("20g"));
+    world.run_for(5 * MINUTE);
+    assert!((5..40).contains(&world.count_events("no-capacity")));
+    assert!(!world.reason("huge").contains("fail"), "{}", world.reason("huge"));
+    world.put("small", on_a("1g"));
+    assert!(world.wait("small", "running") < SECOND);
+}
