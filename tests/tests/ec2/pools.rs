@@ -68,7 +68,7 @@ fn a_burst_overflows_and_comes_home_through_a_kill() {
     assert_eq!((rig.running().len(), rig.proxy.cloud().launched.len()), (0, 2));
 
     rig.berth.run(&["backup", "all.tar"]);
-    rig.berth.run(&["stop"]);
+    rig.berth.terminate_server();
     std::fs::remove_dir_all(rig.berth.path("state/pools")).unwrap();
     rig.berth.run(&["restore", "all.tar", "--replace"]);
     assert!(rig.berth.path("state/pools/rack/sim-containers.jsonl").exists());

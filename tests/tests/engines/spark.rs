@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_tests::ports::own_fleet_ports;
-use berth_tests::sandbox::{Finished, assert_contains, http};
+use berth_tests::sandbox::{Finished, assert_contains};
 use berth_tests::visit::Visit;
 use berth_tests::within;
 

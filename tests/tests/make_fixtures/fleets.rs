@@ -63,7 +63,9 @@ pub fn exec() -> Fleet {
     fleet.ask("PUT", "frameworks/outsider", json!({"minimum": {"memory": "1g"}}));
     let placement = json!({"name": "one", "instance": "node-1", "command": ["work"]});
     fleet.ask("POST", "transactions", json!({"scheduler": "outsider", "placements": [placement]}));
-    fleet.ask("PUT", "schedules/leap", json!({"cron": "0 0 29 2 *", "job": {"command": ["work"]}}));
+    fleet.once("PUT", "schedules/leap", json!({"cron": "0 0 29 2 *", "job": {"command": ["work"]}}));
+    // Or it would fire one day.
+    fleet.ask("PUT", "schedules/leap/pause", json!({}));
     let past = json!({"workload": "sort", "instance_type": "plain", "instances": 4, "runtime_s": 90.5});
     fleet.once("POST", "history", json!({"runs": [past]}));
 

@@ -91,7 +91,7 @@ const PLUGIN: &str = r#"
     while read -r line; do
         id=$(echo "$line" | sed 's/^{"id":\([0-9]*\),.*/\1/')
         case $line in
-            *'"place"'*) container=$(echo "$line" | sed 's/.*"container":{.*"id":"\([^"]*\)",\("limits"\|"owner"\).*/\1/'); result={} ;;
+            *'"place"'*) container=$(echo "$line" | sed 's/.*"container":{.*"id":"\([^"]*\)",\("label"\|"limits"\|"owner"\).*/\1/'); result={} ;;
             *'"unplace"'*) container= result={} ;;
             *'"logs"'*) result='{"text":"up","next":2}' ;;
             *'"list_containers"'*)

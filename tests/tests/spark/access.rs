@@ -8,6 +8,9 @@ use crate::rig::{Job, printed, python, up, wait_until, with_spark};
 #[test]
 fn only_the_secret_lets_a_client_in_whether_by_spark_submit_or_by_connect_through_a_tunnel() {
     let mut sandbox = with_spark("");
+    // The Connect URL holds the server's address.
+    sandbox.set_env("BERTH_LISTEN", berth_tests::ports::own_address().to_string());
+    sandbox.kill_server().serve();
     let flags = "--memory 1536m --authenticate --connect";
     let output = up(&sandbox, flags);
     let secret = sandbox.run(&["secret", "etl"]).trim().to_owned();

@@ -77,7 +77,7 @@ pub fn table() -> Vec<Route> {
         }
         containers {
             /// List containers. The oldest come first.
-            GET "/v1/containers" Read lists::containers as list_containers;
+            GET "/v1/containers" Read lists::containers as list_containers, 404;
             /// Read a container.
             GET "/v1/containers/{id}" Read lists::container as get_container;
             /// Read a container's output. It is saved when the container goes.
