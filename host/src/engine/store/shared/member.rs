@@ -6,20 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
-use serde::{Deserialize, Serialize};
 use tokio_postgres::IsolationLevel;
 
 use super::access::Access;
+use super::card::{Card, open_card};
 use super::connection::{Connection, within};
 use super::item::Item;
 use super::replica::Replica;
 use super::schema::{self, PATIENCE};
 use super::seen::{Mark, Seen};
 use super::term::Term;
-use crate::model::views::Server;
-use crate::util::sync::lock;
 
 const LEASE: &str = "
     SELECT epoch, holder, card, version, expires_at < clock_timestamp() AS has_expired, format, pruned, has_moved,
@@ -38,18 +36,10 @@ const TAKE: &str = "
     ) INSERT INTO berth_terms SELECT $1 + 1, $3, $4, version, clock_timestamp() + make_interval(secs => $5) FROM last
     RETURNING version";
 
-/// Neither of these two waits for the disk.
+/// It does not wait for the disk.
 const RENEW: &str = "
     UPDATE berth_terms SET expires_at = clock_timestamp() + make_interval(secs => $4)
     WHERE epoch = $1 AND holder = $2 AND version >= $3 AND NOT is_over RETURNING set_config('synchronous_commit', 'off', true)";
-const ANNOUNCE: &str = "
-    INSERT INTO berth_servers VALUES ($1, $2, $3, clock_timestamp())
-    ON CONFLICT (holder) DO UPDATE SET version = excluded.version, seen_at = excluded.seen_at
-    RETURNING set_config('synchronous_commit', 'off', true)";
-const SERVERS: &str = "
-    SELECT holder, card, version, extract(epoch FROM clock_timestamp() - seen_at)::float8 AS age FROM berth_servers
-    WHERE seen_at > clock_timestamp() - make_interval(secs => $1) ORDER BY holder";
-const LEAVE: &str = "DELETE FROM berth_servers WHERE holder = $1";
 const TIDY: &str = "
     WITH fence AS (
         SELECT FROM berth_terms WHERE epoch = $1 AND holder = $2 AND NOT is_over
@@ -59,32 +49,10 @@ const TIDY: &str = "
         DELETE FROM berth_servers WHERE seen_at < clock_timestamp() - interval '1 hour'
     ) DELETE FROM berth_items WHERE value IS NULL AND version <= $3 AND EXISTS (SELECT FROM fence)";
 
-const CARD: &str = "card";
-const RENEW_EVERY: Duration = Duration::from_millis(200);
-
-/// A server that has been silent for this long is no longer listed.
-const LISTED_FOR: Duration = Duration::from_secs(4);
+pub(super) const RENEW_EVERY: Duration = Duration::from_millis(200);
 
 /// A standby that is further behind than this copies everything again.
 const DELETIONS_KEPT_FOR: Duration = Duration::from_secs(600);
-
-/// How the other servers reach one.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Card {
-    pub host: String,
-    pub port: u16,
-    pub ui_port: u16,
-    /// Its own, as PEM, if it has TLS.
-    pub certificate: Option<String>,
-    pub version: String,
-}
-
-impl Card {
-    pub fn url(&self) -> String {
-        let scheme = if self.certificate.is_some() { "https" } else { "http" };
-        format!("{scheme}://{}:{}", crate::util::http::bracketed(&self.host), self.port)
-    }
-}
 
 /// The latest term.
 pub struct Lease {
@@ -116,18 +84,18 @@ pub enum Progress {
 
 pub struct Member {
     pub(super) connection: Connection,
-    card: Option<Vec<u8>>,
+    pub(super) card: Option<Vec<u8>>,
     seen: Arc<Seen>,
     /// The database lacks commits that this server has seen.
     has_noticed_loss: bool,
     /// The servers as the leader last read them.
-    cards: Vec<Card>,
+    pub(super) cards: Vec<Card>,
 }
 
 impl Member {
     /// `seen` is the file in which a server remembers how far it has got.
     pub fn join(access: Arc<Access>, card: Option<&Card>, seen: Option<&Path>) -> Result<Self> {
-        let card = card.map(|card| access.cipher.seal(CARD, serde_json::to_vec(card)?)).transpose()?;
+        let card = card.map(|card| card.seal(&access)).transpose()?;
         let seen = seen.map(Seen::in_file).transpose()?.unwrap_or_default().into();
         let mut connection = Connection::new(access.clone());
         schema::prepare(&mut connection, true).with_context(|| format!("cannot use {}", access.describe()))?;
@@ -244,11 +212,8 @@ impl Member {
             let (asked_at, version) = (Instant::now(), term.version.load(Ordering::Relaxed));
             let mut renew =
                 || self.connection.query(RENEW, &[&term.epoch, &access.holder, &version, &access.lease.as_secs_f64()]);
-            // Once more on a new connection, before anything is held up.
-            match renew().or_else(|_| {
-                term.standing.send_modify(|standing| _ = standing.leads_until.take_if(|until| *until < Instant::now()));
-                renew()
-            }) {
+            // A successor ends our sessions, so a broken one must not pass for a database that is away.
+            match renew().or_else(|_| renew()) {
                 // After a failed commit, a new term takes stock.
                 Ok(rows) if rows.is_empty() || term.standing.borrow().failure.is_some() => return term.end(),
                 Ok(_) => {
@@ -278,73 +243,9 @@ impl Member {
         let _ = self.connection.query(RENEW, &[&epoch, &holder, &0_i64, &-1.0_f64]);
     }
 
-    /// Tells how far it has followed.
-    pub fn announce(&mut self, replica: &Replica) -> Result<()> {
-        self.announce_version(replica.version)
-    }
-
-    pub fn leave(&mut self) {
-        let holder = self.access().holder.clone();
-        let _ = self.connection.query(LEAVE, &[&holder]);
-    }
-
-    /// For a command that must be alone. It waits out servers that have just been killed.
-    pub fn await_solitude(&mut self) -> Result<()> {
-        let (access, began) = (self.connection.access.clone(), Instant::now());
-
-        loop {
-            let rows = self.connection.query(SERVERS, &[&LISTED_FOR.as_secs_f64()])?;
-            let urls = rows
-                .iter()
-                .map(|row| Ok(open_card(&access, row.try_get("card")?)?.url()))
-                .collect::<Result<Vec<_>>>()?;
-            if urls.is_empty() && self.lease()?.has_expired {
-                return Ok(());
-            }
-            let users = if urls.is_empty() {
-                "a server that has not yet lost its lease, or another command".to_owned()
-            } else {
-                urls.join(" and ")
-            };
-            ensure!(
-                began.elapsed() < LISTED_FOR + 2 * RENEW_EVERY,
-                "{} is in use by {users}; stop every server first",
-                access.describe()
-            );
-            std::thread::sleep(RENEW_EVERY);
-        }
-    }
-
     /// A part of the lease is left over, for clocks that run at different speeds and for calls on their way out.
     fn extend(&self, term: &Term, asked_at: Instant) {
         term.standing.send_modify(|standing| standing.leads_until = Some(asked_at + self.access().lease * 3 / 4));
-    }
-
-    fn announce_version(&mut self, version: i64) -> Result<()> {
-        let (Some(card), holder) = (&self.card, self.connection.access.holder.clone()) else { return Ok(()) };
-        self.connection.query(ANNOUNCE, &[&holder, card, &version]).map(drop)
-    }
-
-    fn read_servers(&mut self, term: &Term, version: i64) -> Result<()> {
-        self.announce_version(version)?;
-        let (access, mut servers) = (self.connection.access.clone(), Vec::new());
-        let rows = self.connection.query(SERVERS, &[&LISTED_FOR.as_secs_f64()])?;
-        self.cards.clear();
-        for row in rows {
-            let (card, leads) =
-                (open_card(&access, row.try_get("card")?)?, row.try_get::<_, &str>("holder")? == access.holder);
-            let lag_commits = version.saturating_sub(row.try_get("version")?).max(0) as u64;
-            let lag_s = if lag_commits == 0 { 0.0 } else { (row.try_get::<_, f64>("age")? * 1000.0).round() / 1000.0 };
-            servers.push(Server { url: card.url(), version: card.version.clone(), leads, lag_commits, lag_s });
-            self.cards.extend((!leads).then_some(card));
-        }
-        // One that has been started again is listed twice for a moment.
-        servers.sort_by(|one, other| {
-            (&one.url, !one.leads, one.lag_commits).cmp(&(&other.url, !other.leads, other.lag_commits))
-        });
-        servers.dedup_by(|later, earlier| later.url == earlier.url);
-        *lock(&term.servers) = servers;
-        Ok(())
     }
 }
 
@@ -356,10 +257,6 @@ fn tidy(access: Arc<Access>, epoch: i64, version: i64) {
             .run(async |session| within(PATIENCE, session.query(TIDY, &[&epoch, &holder, &version])).await);
         tidied.map(drop).unwrap_or_else(|error| tracing::debug!("cannot forget old deletions: {error:#}"));
     });
-}
-
-fn open_card(access: &Access, sealed: Vec<u8>) -> Result<Card> {
-    Ok(serde_json::from_slice(&access.cipher.open(CARD, sealed)?)?)
 }
 
 fn read_lease(row: &tokio_postgres::Row, access: &Access) -> Result<Lease> {

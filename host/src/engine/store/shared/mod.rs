@@ -5,6 +5,7 @@
 //! leader commits there first, within its [`Term`]. The others read what has a higher number than they have seen.
 
 mod access;
+mod card;
 mod cipher;
 mod connection;
 mod files;
@@ -14,12 +15,14 @@ mod replica;
 mod rows;
 mod schema;
 mod seen;
+mod servers;
 mod term;
 mod transfer;
 mod watcher;
 
 pub use access::{Access, KEY_VARIABLE};
-pub use member::{CannotLead, Card, Lease, Member, Progress};
+pub use card::Card;
+pub use member::{CannotLead, Lease, Member, Progress};
 pub use replica::Replica;
 pub use term::{Capture, Term, as_leader, commit};
 pub use transfer::{mark_as_moved, replace_all};
